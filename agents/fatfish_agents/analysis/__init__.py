@@ -1,0 +1,1 @@
+"""Studying play: tables from records, advice and replays."""

@@ -1,0 +1,57 @@
+"""The ``fatfish`` command. A command's module imports only click until the command runs."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+COMMANDS = ("train", "match", "tournament", "exploit", "play", "replay", "advise")
+"""Each is the attribute ``command`` of the module with its name."""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="fatfish-env")
+def fatfish() -> None:
+    """Train, compare and study players of the card game Fat Fish."""
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 2 after a user's mistake, 130 after Ctrl-C."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # for consoles that cannot show every name
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # so that module:attribute finds the user's modules
+    try:
+        return int(fatfish.main(args, prog_name="fatfish", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as request:
+        click.echo(request.format_message())
+        return 0
+    except click.Abort:
+        click.echo("fatfish: interrupted", err=True)
+        return 130
+    except click.ClickException as error:
+        return _fail(error.format_message())
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Exception as error:
+        from fatfish_env import FatFishError
+
+        if not isinstance(error, FatFishError):
+            raise
+        return _fail(str(error))
+
+
+def _fail(message: str) -> int:
+    click.echo(f"fatfish: {' '.join(message.splitlines())}", err=True)
+    return 2

@@ -1,0 +1,1 @@
+"""The self-play network: playing it needs only NumPy, and training it uses MaskablePPO."""

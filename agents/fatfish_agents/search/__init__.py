@@ -1,0 +1,1 @@
+"""Agents that look ahead over sampled hidden cards."""

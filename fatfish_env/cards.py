@@ -1,0 +1,81 @@
+"""Cards and their notation. In arrays a card is its code, 0 (R1) to 29 (P6), in sorting order."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fatfish_env.checks import whole_number
+from fatfish_env.errors import CardError, shown
+
+COLOURS = "RYGBP"
+COLOUR_NAMES = ("red", "yellow", "green", "blue", "purple")
+VALUES = 6
+CARDS = len(COLOURS) * VALUES
+NO_CARD = CARDS
+"""The code of an empty or hidden place. It sorts after every card."""
+NO_COLOUR = len(COLOURS)
+
+COLOUR_OF = (np.arange(CARDS + 1) // VALUES).astype(np.int8)
+VALUE_OF = np.append(np.arange(CARDS) % VALUES + 1, 0).astype(np.int8)
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Card:
+    """One card; ``str(card)`` is its notation, such as ``R3``."""
+
+    code: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "code", whole_number("a card's code", self.code, 0, CARDS - 1, CardError))
+
+    @property
+    def colour(self) -> str:
+        """The colour's letter."""
+        return COLOURS[self.code // VALUES]
+
+    @property
+    def value(self) -> int:
+        """The value, 1 to 6."""
+        return self.code % VALUES + 1
+
+    def __repr__(self) -> str:
+        return f"{self.colour}{self.value}"
+
+
+Cards = str | Iterable[Card | str | int]
+"""Several cards: text such as ``"R3 b6, G2"``, or cards, names or codes one by one."""
+
+_BY_CODE = tuple(Card(code) for code in range(CARDS))
+_BY_NAME = {str(card): card for card in _BY_CODE}
+
+
+def parse_card(card: Card | str | int) -> Card:
+    """Return the card that a name in any letter case, or a code, stands for."""
+    if isinstance(card, Card):
+        return card
+    if not isinstance(card, str):
+        return Card(card)
+    if (found := _BY_NAME.get(card.strip().upper())) is None:
+        raise CardError(f"{shown(card)} is not a card: write one of {' '.join(COLOURS)} and a value 1 to 6, like R3")
+    return found
+
+
+def parse_cards(cards: Cards) -> list[Card]:
+    """Return the cards in a text, where spaces or commas part them, or in a sequence."""
+    if isinstance(cards, str):
+        return [parse_card(name) for name in re.findall(r"[^\s,\ufeff]+", cards)]
+    if not isinstance(cards, Iterable):
+        raise CardError(f'cards are text such as "R3 B6", or a list, not {shown(cards)}')
+    return [parse_card(card) for card in cards]
+
+
+def cards_of(codes: Iterable[int]) -> tuple[Card, ...]:
+    """Return the cards in an array of codes, without its empty places."""
+    return tuple(_BY_CODE[code] for code in codes if code != NO_CARD)
+
+
+def card_text(codes: Iterable[int]) -> str:
+    """Return the notation of an array of codes, such as ``"R3 B6"``."""
+    return " ".join(map(str, cards_of(codes)))

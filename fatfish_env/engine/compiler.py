@@ -1,0 +1,89 @@
+"""Compiles kernels with Numba, and caches them in the user's cache folder.
+
+Numba's own cache misses a change to a callee in another file, so the folder is named by a hash of all the
+sources that a kernel can reach. Nothing is written beside the package, which may be read-only.
+"""
+
+import hashlib
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parents[1]
+_ENGINE_SOURCES = (
+    *(_PACKAGE / name for name in ("cards.py", "licences.py", "rules.py")),
+    *sorted(_PACKAGE.glob("engine/*.py")),
+    *sorted(_PACKAGE.glob("engine/numba_engine/*.py")),
+)
+_config: Any = numba.config
+_config_lock = threading.Lock()
+
+
+class Compiler:
+    """Decorators for kernels that reach the engine's sources and, beyond them, only `sources`."""
+
+    def __init__(self, *sources: Path) -> None:
+        digest = hashlib.blake2b(digest_size=8)
+        for source in (*_ENGINE_SOURCES, *sources):
+            digest.update(source.read_bytes())
+        self._folder = _cache_folder(digest.hexdigest())
+
+    def inner(self, function: Function) -> Function:
+        """Compile a function that only kernels call. It allocates nothing, so it counts no references."""
+        options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
+        return cast(Function, _njit(function, **options))
+
+    def kernel(self, function: Function) -> Function:
+        """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+        with _config_lock:  # Numba reads this setting once, when it wraps the function.
+            usual, _config.CACHE_DIR = _config.CACHE_DIR, self._folder or ""
+            try:
+                return cast(Function, _njit(function, no_cfunc_wrapper=True, nogil=True, cache=bool(self._folder)))
+            finally:
+                _config.CACHE_DIR = usual
+
+
+def _njit(function: Callable[..., Any], **options: Any) -> object:
+    return numba.njit(error_model="numpy", **options)(function)
+
+
+def _cache_folder(name: str) -> str | None:
+    """Return a folder that can be written to, if there is one."""
+    base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("fatfish", appauthor=False)
+    folder = Path(base, f"kernels-{name}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return str(folder)
+
+
+@cache
+def _announce() -> None:
+    print("fatfish: compiling for this machine; this takes some seconds, on first use only", file=sys.stderr)
+
+
+class _Notice(event.Listener):
+    def on_start(self, started: event.Event) -> None:
+        if str(started.data["dispatcher"].py_func.__module__).startswith("fatfish_"):
+            _announce()
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
+_engine_compiler = Compiler()
+inner, kernel = _engine_compiler.inner, _engine_compiler.kernel

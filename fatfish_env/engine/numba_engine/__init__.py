@@ -1,0 +1,10 @@
+"""The rules compiled, one game at a time. Each module has a twin in `numpy_engine`, which defines them."""
+
+from fatfish_env.engine.numba_engine.dealing import shuffle, start
+from fatfish_env.engine.numba_engine.following import action_mask
+from fatfish_env.engine.numba_engine.observation import observe
+from fatfish_env.engine.numba_engine.play import play_out, step
+from fatfish_env.engine.numba_engine.secrets import fill, hide
+from fatfish_env.engine.numba_engine.whole_turns import turns
+
+__all__ = ["action_mask", "fill", "hide", "observe", "play_out", "shuffle", "start", "step", "turns"]

@@ -1,0 +1,72 @@
+"""Shuffling, and setting up the table."""
+
+import numpy as np
+
+from fatfish_env.cards import CARDS, NO_CARD
+from fatfish_env.engine.compiler import kernel
+from fatfish_env.engine.keys import LICENCE_COUNTER
+from fatfish_env.engine.numba_engine.chance import draw, mix
+from fatfish_env.engine.numba_engine.following import update_legal
+from fatfish_env.engine.numba_engine.table import clear_row, sort_hand, start_row
+from fatfish_env.engine.state import DECK, MAX_BOX, NO_ROW, NOBODY, OWN_CARDS, ROWS, SLOTS, STATE, Array
+from fatfish_env.rules import DEALT_PER_PLAYER, MAX_LICENCES, MAX_PLAYERS
+
+_BLANK = np.zeros(1, STATE)
+_BLANK.flags.writeable = False
+
+
+@kernel
+def _shuffle(
+    decks: Array, licences: Array, books: Array, key: np.uint64, deal_ids: Array, episodes: Array, pool: Array
+) -> None:
+    book = books[0]
+    for index in range(len(decks)):
+        deal_key = mix(mix(key, deal_ids[index]), np.int64(episodes[index]))
+        for place in range(book.box_size):
+            pool[place] = book.box[place]
+        for place in range(DECK):
+            is_dealt = place < DEALT_PER_PLAYER * book.players
+            decks[index, place] = draw(pool, book.box_size, place, deal_key, 0) if is_dealt else NO_CARD
+        for place in range(book.pool_size):
+            pool[place] = place
+        for place in range(MAX_LICENCES):
+            licences[index, place] = book.named[place]
+            if book.drawn and place < book.licence_count:
+                licences[index, place] = draw(pool, book.pool_size, place, deal_key, LICENCE_COUNTER)
+
+
+def shuffle(books: Array, key: np.uint64, deal_ids: Array, episodes: Array) -> tuple[Array, Array]:
+    """Return the decks and the licences of these deals."""
+    decks, licences = np.empty((len(deal_ids), DECK), np.int8), np.empty((len(deal_ids), MAX_LICENCES), np.int8)
+    _shuffle(decks, licences, books, key, deal_ids, episodes, np.empty(MAX_BOX, np.int8))
+    return decks, licences
+
+
+@kernel
+def _start(states: Array, books: Array, games: Array, decks: Array, licences: Array, blank: Array) -> None:
+    book = books[0]
+    for index in range(len(games)):
+        states[games[index]] = blank[0]
+        game = states[games[index]]
+        for place in range(DECK):
+            game.deck[place] = decks[index, place]
+        for place in range(MAX_LICENCES):
+            game.licences[place] = licences[index, place]
+        for card in range(CARDS):
+            game.face_down[card] = book.copies[card]
+        game.row, game.fiasco, game.reserve = NO_ROW, NOBODY, ROWS * (book.players - 1)
+        for seat in range(MAX_PLAYERS):
+            plays = seat < book.players
+            for slot in range(SLOTS):
+                game.hands[seat, slot] = game.deck[OWN_CARDS * seat + slot] if plays else NO_CARD
+            sort_hand(game, seat)
+            game.left[seat] = OWN_CARDS * plays
+        for row in range(ROWS):
+            clear_row(game, row)
+            start_row(game, row, OWN_CARDS * book.players + row)
+        update_legal(game)
+
+
+def start(states: Array, books: Array, games: Array, decks: Array, licences: Array) -> None:
+    """Set up the games at these indices."""
+    _start(states, books, games, decks, licences, _BLANK)

@@ -1,0 +1,202 @@
+"""A step: laying a card, catching, mistakes, the end of a turn and of the game."""
+
+import numpy as np
+
+from fatfish_env.cards import CARDS, NO_CARD
+from fatfish_env.engine.compiler import inner, kernel
+from fatfish_env.engine.numba_engine.catches import catch_of, score_catch, score_final_licences
+from fatfish_env.engine.numba_engine.chance import choose, lowest
+from fatfish_env.engine.numba_engine.following import update_legal
+from fatfish_env.engine.numba_engine.table import clear_row, extend_row, sort_hand, start_row
+from fatfish_env.engine.state import (
+    CATCH,
+    END_TURN,
+    FIASCO_POINTS,
+    LOG_BITS,
+    MARGIN,
+    MAX_MISTAKES,
+    NO_ACTION,
+    NO_ROW,
+    NOBODY,
+    OWN_CARDS,
+    POINTS_PER_REWARD,
+    ROWS,
+    SCORE,
+    SLOTS,
+    Array,
+    Record,
+)
+from fatfish_env.engine.threads import run_split
+from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS
+
+_ONLY_END = 1 << END_TURN
+
+
+def step(states: Array, books: Array, log: Array, actions: Array, reward: int) -> Array:
+    """Take and log one action in each game whose action is not NO_ACTION, and return the rewards."""
+    rewards = np.zeros((len(states), books["players"].item()), np.float32)
+    run_split(_step, 2048, (states, log, actions, rewards), books, reward)
+    return rewards
+
+
+def play_out(states: Array, books: Array, log: Array, keys: Array) -> None:
+    """Finish every game with uniformly chosen legal actions."""
+    run_split(_play_out, 64, (states, log, keys), books)
+
+
+@kernel
+def _step(states: Array, log: Array, actions: Array, rewards: Array, books: Array, reward: int) -> None:
+    book = books[0]
+    for index in range(len(states)):
+        if actions[index] != NO_ACTION:
+            game, action = states[index], actions[index] + 0
+            for seat in range(book.players):
+                rewards[index, seat] = game.scores[seat]
+            _write_log(game, log, index, action)
+            act(game, book, action)
+            _pay(game, book, rewards, index, reward)
+
+
+@kernel
+def _play_out(states: Array, log: Array, keys: Array, books: Array) -> None:
+    for index in range(len(states)):
+        game = states[index]
+        while game.seat != NOBODY:
+            action = choose(game.legal, keys[index], game.steps + 0)
+            _write_log(game, log, index, action)
+            act(game, books[0], action)
+
+
+@inner
+def _write_log(game: Record, log: Array, index: int, action: int) -> None:
+    place, is_second = game.steps >> 1, game.steps & 1
+    log[index, place] = log[index, place] * is_second | action << (LOG_BITS * is_second)
+    game.steps += 1
+
+
+@inner
+def act(game: Record, book: Record, action: int) -> None:
+    """Take one action, legal or not."""
+    is_forced = False
+    if not game.legal >> action & 1:
+        make_mistake(game)
+        if game.mistakes < MAX_MISTAKES:
+            return
+        action, is_forced = lowest(game.legal), True
+    if action == END_TURN or lay(game, book, action) or is_forced:
+        end_turn(game, book)
+
+
+@inner
+def lay(game: Record, book: Record, action: int) -> bool:
+    """Lay a legal card, and return whether that ends the turn."""
+    seat, slot, row = game.seat, action // ROWS, action % ROWS
+    card = game.hands[seat, slot]
+    game.hands[seat, slot] = NO_CARD
+    game.left[seat] -= 1
+    game.face_down[card] -= 1
+    game.history[game.played] = ((game.laid * MAX_PLAYERS + seat) * ROWS + row) * CARDS + card
+    game.played, game.laid, game.row = game.played + 1, game.laid + 1, row
+    if game.length[row] == CATCH - 1:
+        catch(game, book, row, card)
+        return True
+    extend_row(game, row, card)
+    update_legal(game)
+    return bool(game.legal == _ONLY_END)
+
+
+@inner
+def catch(game: Record, book: Record, row: int, card: int) -> None:
+    """Take a row with its fifth card. The reserve starts a new one, as long as it lasts."""
+    score_catch(game, book, catch_of(game.rows[row], card))
+    clear_row(game, row)
+    if game.reserve > 0:
+        start_row(game, row, DEALT_PER_PLAYER * book.players - game.reserve)
+        game.reserve -= 1
+
+
+@inner
+def make_mistake(game: Record) -> None:
+    """Hand the fiasco card to the seat on turn, and start its turn again."""
+    if game.fiasco != NOBODY:
+        game.scores[game.fiasco] += FIASCO_POINTS
+    game.scores[game.seat] -= FIASCO_POINTS
+    game.fiasco = game.seat
+    game.mistakes += 1
+    if game.laid > 0:
+        take_back(game)
+    update_legal(game)
+
+
+@inner
+def take_back(game: Record) -> None:
+    """Return this turn's cards to the hand, as if they had never been shown."""
+    seat, row = game.seat + 0, game.row + 0
+    cards, length = catch_of(game.rows[row], game.rows[row, 0]), game.length[row]
+    sort_hand(game, seat)
+    clear_row(game, row)
+    for place in range(length):
+        if place < length - game.laid:
+            extend_row(game, row, cards[place])
+        else:
+            game.hands[seat, SLOTS - length + place] = cards[place]
+            game.face_down[cards[place]] += 1
+            game.played -= 1
+            game.history[game.played] = 0
+    sort_hand(game, seat)
+    game.left[seat] += game.laid
+    game.row, game.laid = NO_ROW, 0
+
+
+@inner
+def end_turn(game: Record, book: Record) -> None:
+    """Refill the hand, and pass the turn to the next seat that has cards, or end the game."""
+    seat = game.seat + 0
+    pile = game.left[seat] + game.laid - SLOTS
+    for slot in range(SLOTS):
+        card = game.hands[seat, slot]
+        draws = (card == NO_CARD) & (pile > 0)
+        top = game.deck[OWN_CARDS * (seat + 1) - pile]
+        game.hands[seat, slot] = top if draws else card
+        pile -= draws
+    sort_hand(game, seat)
+    game.row, game.laid, game.mistakes = NO_ROW, 0, 0
+
+    if game.played == OWN_CARDS * book.players:
+        game.seat, game.legal = NOBODY, _ONLY_END
+        score_final_licences(game, book)
+        return
+    while True:
+        seat = seat + 1 if seat + 1 < book.players else 0
+        if game.left[seat] > 0:
+            break
+    game.seat = seat
+    update_legal(game)
+
+
+@inner
+def win_share(game: Record, book: Record, seat: int) -> float:
+    """Return a seat's share of the win in a game that is over."""
+    winners = 0
+    for other in range(book.players):
+        if game.scores[other] > game.scores[seat]:
+            return 0.0
+        winners += game.scores[other] == game.scores[seat]
+    return 1 / winners
+
+
+@inner
+def _pay(game: Record, book: Record, rewards: Array, index: int, reward: int) -> None:
+    """Replace the scores before a step, which a line of `rewards` holds, by the rewards for it."""
+    players, total = book.players, 0.0
+    for seat in range(players):
+        rewards[index, seat] = game.scores[seat] - rewards[index, seat]
+        total += rewards[index, seat]
+    for seat in range(players):
+        change = np.float64(rewards[index, seat])
+        if reward == SCORE:
+            rewards[index, seat] = change / POINTS_PER_REWARD
+        elif reward == MARGIN:
+            rewards[index, seat] = (players * change - total) / (POINTS_PER_REWARD * (players - 1))
+        else:
+            rewards[index, seat] = win_share(game, book, seat) - 1 / players if game.seat == NOBODY else 0.0

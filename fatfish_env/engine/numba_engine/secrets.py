@@ -1,0 +1,101 @@
+"""What a seat may not know: taking it out of a game, and filling it in again by chance."""
+
+import numpy as np
+
+from fatfish_env.cards import CARDS, NO_CARD
+from fatfish_env.engine.compiler import inner, kernel
+from fatfish_env.engine.numba_engine.chance import draw, mix
+from fatfish_env.engine.numba_engine.following import update_legal
+from fatfish_env.engine.numba_engine.table import sort_hand
+from fatfish_env.engine.state import DECK, END_TURN, MAX_BOX, NOBODY, OWN_CARDS, ROWS, SLOTS, STATE, Array, Record
+from fatfish_env.engine.threads import run_split
+from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS
+
+
+def hide(states: Array, books: Array, games: Array, seats: Array) -> Array:
+    """Return copies of some games without what their seats may not know. Of the deck, the row starters stay."""
+    known = np.empty(len(games), STATE)
+    _hide(known, games, seats, states, books)
+    return known
+
+
+def fill(states: Array, books: Array, seats: Array, keys: Array) -> None:
+    """Deal the unseen cards at random to the places that `hide` emptied."""
+    run_split(_fill, 512, (states, seats, keys), books)
+
+
+@kernel
+def _hide(known: Array, games: Array, seats: Array, states: Array, books: Array) -> None:
+    players = books[0].players
+    for index in range(len(games)):
+        known[index] = states[games[index]]
+        game, seat = known[index], seats[index]
+        for other in range(MAX_PLAYERS):
+            for slot in range(SLOTS):
+                game.hands[other, slot] = game.hands[other, slot] if other == seat else NO_CARD
+        for place in range(OWN_CARDS * players):
+            game.deck[place] = NO_CARD
+        for place in range(DEALT_PER_PLAYER * players - game.reserve, DECK):
+            game.deck[place] = NO_CARD
+        game.legal *= game.seat == seat or game.seat == NOBODY
+        game.steps = 0
+
+
+@kernel
+def _fill(states: Array, seats: Array, keys: Array, books: Array) -> None:
+    pool, known = np.empty(MAX_BOX, np.int8), np.empty(1, STATE)
+    for index in range(len(states)):
+        known[0], attempt = states[index], 0
+        while True:  # A turn goes on only while a card can follow, so a deal that leaves its seat none is made again.
+            game = states[index]
+            deal_unseen(game, books[0], seats[index] + 0, mix(keys[index], attempt), pool)
+            if game.seat == NOBODY or game.legal != 1 << END_TURN:
+                break
+            states[index], attempt = known[0], attempt + 1
+
+
+@inner
+def deal_unseen(game: Record, book: Record, observer: int, key: np.uint64, pool: Array) -> None:
+    """Rebuild a deal: for each seat the cards that it laid, in that order, then its hand, then its pile."""
+    for seat in range(book.players):
+        pool[seat] = OWN_CARDS * seat
+    for nth in range(game.played):
+        seat = game.history[nth] // (ROWS * CARDS) % MAX_PLAYERS
+        game.deck[pool[seat]] = game.history[nth] % CARDS
+        pool[seat] += 1
+    place, size = OWN_CARDS * (observer + 1) - game.left[observer], 0
+    for card in range(CARDS):
+        unseen = game.face_down[card] + 0
+        for slot in range(SLOTS):
+            if game.hands[observer, slot] == card:
+                game.deck[place] = card
+                place, unseen = place + 1, unseen - 1
+        for _ in range(unseen):
+            pool[size] = card
+            size += 1
+    drawn = 0
+    for place in range(DEALT_PER_PLAYER * book.players):
+        if game.deck[place] == NO_CARD:
+            game.deck[place] = draw(pool, size, drawn, key, 0)
+            drawn += 1
+    for seat in range(book.players):
+        if seat != observer:
+            _take_up_hand(game, seat + 0)
+    if game.seat != NOBODY:
+        update_legal(game)
+
+
+@inner
+def _take_up_hand(game: Record, seat: int) -> None:
+    """Give a seat its hand from the deck, with gaps for the cards that it has laid in this turn."""
+    laid = game.laid * (game.seat == seat)
+    held = game.left[seat] + laid
+    first = OWN_CARDS * (seat + 1) - held
+    for slot in range(SLOTS):
+        game.hands[seat, slot] = game.deck[first + slot] if slot < held else NO_CARD
+    sort_hand(game, seat)
+    for nth in range(laid):
+        for slot in range(SLOTS):
+            if game.hands[seat, slot] == game.deck[first + nth]:
+                game.hands[seat, slot] = NO_CARD
+                break

@@ -1,0 +1,46 @@
+"""Moving cards on and off the rows."""
+
+from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
+from fatfish_env.engine.compiler import inner
+from fatfish_env.engine.numba_engine.catches import worth_change
+from fatfish_env.engine.state import CATCH, Record
+
+
+@inner
+def extend_row(game: Record, row: int, card: int) -> None:
+    """Put a card, which is not its fifth, at the end of a row."""
+    colour, value = COLOUR_OF[card], VALUE_OF[card]
+    highest = game.highest[row, colour]
+    game.rows[row, game.length[row]] = card
+    game.length[row] += 1
+    game.end[row] = colour
+    game.worth[row] += worth_change(highest, value)
+    game.highest[row, colour] = max(highest, value)
+
+
+@inner
+def clear_row(game: Record, row: int) -> None:
+    """Empty a row."""
+    for place in range(CATCH - 1):
+        game.rows[row, place] = NO_CARD
+    for colour in range(NO_COLOUR):
+        game.highest[row, colour] = 0
+    game.end[row], game.length[row], game.worth[row] = NO_COLOUR, 0, 0
+
+
+@inner
+def start_row(game: Record, row: int, place: int) -> None:
+    """Turn up the card at a place of the deck to start an empty row."""
+    card = game.deck[place]
+    game.face_down[card] -= 1
+    extend_row(game, row, card)
+
+
+@inner
+def sort_hand(game: Record, seat: int) -> None:
+    """Sort a hand, gaps last."""
+    hands = game.hands
+    a, b, c, d = hands[seat, 0], hands[seat, 1], hands[seat, 2], hands[seat, 3]
+    a, b, c, d = min(a, b), max(a, b), min(c, d), max(c, d)
+    a, c, b, d = min(a, c), max(a, c), min(b, d), max(b, d)
+    hands[seat, 0], hands[seat, 1], hands[seat, 2], hands[seat, 3] = a, min(b, c), max(b, c), d

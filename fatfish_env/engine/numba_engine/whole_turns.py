@@ -1,0 +1,101 @@
+"""Every legal way to finish the turn."""
+
+import numpy as np
+
+from fatfish_env.cards import COLOUR_OF, NO_CARD, VALUE_OF
+from fatfish_env.engine.compiler import inner, kernel
+from fatfish_env.engine.numba_engine.catches import catch_of, licence_gain, split, worth_change
+from fatfish_env.engine.numba_engine.following import ends_with, may_follow
+from fatfish_env.engine.state import (
+    CATCH,
+    END_TURN,
+    MAX_TURNS,
+    NO_ACTION,
+    NO_ROW,
+    NOBODY,
+    ROWS,
+    SLOTS,
+    TURN,
+    Array,
+    Record,
+)
+
+
+def turns(states: Array, books: Array) -> Array:
+    """Return a `TURN` for every way to finish the turn: by game, number of cards, row and slots."""
+    parts, done = [], 0
+    while done < len(states) or not parts:
+        out = np.zeros(min(len(states) - done, 4096) * 32 + MAX_TURNS, TURN)
+        done, count = _turns(states, books, done, out, np.zeros(MAX_TURNS, TURN))
+        parts.append(out[:count].view(f"V{TURN.itemsize}"))
+    return np.concatenate(parts).view(TURN)
+
+
+@kernel
+def _turns(states: Array, books: Array, index: int, out: Array, found: Array) -> tuple[int, int]:
+    """List the turns of the games from `index` on while `out` has room. Return the next game and the count."""
+    count = 0
+    while index < len(states) and count + MAX_TURNS <= len(out):
+        if states[index].seat != NOBODY and states[index].legal != 0:
+            first, stop = list_turns(states[index], books[0], found)
+            for place in range(first, stop):
+                out[count] = found[place]
+                out[count].game = index
+                count += 1
+        index += 1
+    return index, count
+
+
+@inner
+def list_turns(game: Record, book: Record, turns: Array) -> tuple[int, int]:
+    """Write the turns of the seat on turn into `turns` (MAX_TURNS), and return the range that they take up."""
+    stop = 0
+    for row in range(ROWS):
+        if game.length[row] > 0 and (game.row == NO_ROW or game.row == row):
+            turn = turns[stop]
+            turn.row, turn.length, turn.worth = row, game.length[row], game.worth[row]
+            turn.count = turn.slots = turn.licence_gain = 0
+            for place in range(SLOTS):
+                turn.actions[place], turn.cards[place] = NO_ACTION, game.rows[row, place]
+            turn.cards[CATCH - 1] = NO_CARD
+            stop += 1
+    first, parent = 0 if game.laid else stop, 0
+    while parent < stop:
+        if turns[parent].length < CATCH:
+            stop = _one_card_more(game, book, turns, parent, stop)
+        parent += 1
+    return first, stop
+
+
+@inner
+def _one_card_more(game: Record, book: Record, turns: Array, parent: int, stop: int) -> int:
+    """Append the turns that add a card to `parent`, which must then be ended by an action. Return the new stop."""
+    shorter = turns[parent]
+    row, length, count = shorter.row, shorter.length, shorter.count
+    ends = ends_with(game, row, COLOUR_OF[shorter.cards[length - 1]])
+    for slot in range(SLOTS):
+        card = game.hands[game.seat, slot]
+        if may_follow(ends, COLOUR_OF[card]) >> row & ~(shorter.slots >> slot) & 1:
+            shorter.actions[count] = END_TURN
+            turns[stop] = shorter
+            turn = turns[stop]
+            stop += 1
+            turn.actions[count], turn.cards[length] = ROWS * slot + row, card
+            turn.length, turn.count, turn.slots = length + 1, count + 1, shorter.slots | 1 << slot
+            if turn.length == CATCH:
+                cards = catch_of(shorter.cards, card)
+                catch = split(cards)
+                turn.worth = catch.worth
+                turn.licence_gain = licence_gain(game, book, cards, catch, game.laid + count + 1)
+            else:
+                turn.worth += worth_change(highest_in(shorter.cards, COLOUR_OF[card]), VALUE_OF[card])
+    return stop
+
+
+@inner
+def highest_in(cards: Array, colour: int) -> int:
+    """Return the top value of a colour among the first four cards of a row, or 0."""
+    highest = 0
+    for place in range(CATCH - 1):
+        highest = max(highest, VALUE_OF[cards[place]] * (COLOUR_OF[cards[place]] == colour))
+    return highest

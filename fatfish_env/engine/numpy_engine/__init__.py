@@ -1,0 +1,10 @@
+"""The rules in vectorised NumPy. This is their definition; `numba_engine` must give the same bits."""
+
+from fatfish_env.engine.numpy_engine.dealing import shuffle, start
+from fatfish_env.engine.numpy_engine.following import action_mask
+from fatfish_env.engine.numpy_engine.observation import observe
+from fatfish_env.engine.numpy_engine.play import play_out, step
+from fatfish_env.engine.numpy_engine.secrets import fill, hide
+from fatfish_env.engine.numpy_engine.whole_turns import turns
+
+__all__ = ["action_mask", "fill", "hide", "observe", "play_out", "shuffle", "start", "step", "turns"]

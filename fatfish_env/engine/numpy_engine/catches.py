@@ -1,0 +1,93 @@
+"""What cards are worth, and which licences a catch or the end of the game awards."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fatfish_env.cards import COLOUR_OF, VALUE_OF
+from fatfish_env.engine.state import ANY, CATCH, FINAL, ROAMING, Array, Record
+
+
+class Split(NamedTuple):
+    """How each of some catches divides into plus and minus."""
+
+    colours: Array
+    total: Array
+    plus_cards: Array
+    plus_points: Array
+    worth: Array
+
+
+def worth_change(highest: Array, values: Array) -> Array:
+    """Return what a card adds to a row whose top value in that colour is `highest`, short of a catch."""
+    return np.asarray((values > highest) * (2 * (values - highest)) - values)
+
+
+def split(cards: Array) -> Split:
+    """Divide catches (n, CATCH): the top card of each colour is plus, or the top two if there is one colour."""
+    cards = np.sort(cards, axis=1).T.copy()
+    colour, value = COLOUR_OF.take(cards), VALUE_OF.take(cards)
+    plus = np.ones(cards.shape, bool)
+    plus[:-1] = colour[:-1] != colour[1:]
+    colours = plus.sum(0)
+    plus[-2] |= colours == 1
+    total, plus_points = value.sum(0), (value * plus).sum(0)
+    return Split(colours, total, plus.sum(0), plus_points, 2 * plus_points - total)
+
+
+def licences_won(states: Array, book: Record, games: Array, cards: Array, laid: Array) -> tuple[Array, Array]:
+    """Return (n, licences): whether each catch wins each licence of its game, and the figure that it shows."""
+    count = book["licence_count"]
+    places = states["licences"][games, :count]
+    kind, colour, value, direction = (book[name][places] for name in ("kind", "colour", "value", "direction"))
+    right_colour = (colour == ANY)[..., None] | (colour[..., None] == COLOUR_OF[cards][:, None])
+    right_value = (value == ANY)[..., None] | (value[..., None] == VALUE_OF[cards][:, None])
+    catch = split(cards)
+    measures = [measure[:, None] for measure in (catch.worth, catch.total, catch.colours, laid)]
+    figure = np.choose(book["measure"][places], [*measures, (right_colour & right_value).sum(2)])
+
+    meets = (kind != FINAL) & (book["low"][places] <= figure) & (figure <= book["high"][places])
+    is_free = states["holders"][games, :count] == 0
+    beats = (direction == 0) | (direction * (figure - states["figure"][games, :count]) > 0)
+    return meets & (is_free | (kind == ROAMING) & beats), figure
+
+
+def licence_gain(states: Array, book: Record, games: Array, cards: Array, laid: Array) -> Array:
+    """Return the licence points that each catch would add to the score of the seat on turn."""
+    count = book["licence_count"]
+    won, _ = licences_won(states, book, games, cards, laid)
+    is_held = states["holders"][games, :count] >> states["seat"][games, None] & 1 == 1
+    return np.asarray((book["points"][states["licences"][games, :count]] * (won & ~is_held)).sum(1))
+
+
+def score_catch(states: Array, book: Record, games: Array, cards: Array) -> None:
+    """Give catches (n, CATCH) and the licences that they win to the seats on turn."""
+    seats, catch = states["seat"][games], split(cards)
+    states["scores"][games, seats] += catch.worth
+    minus_cards, minus_points = CATCH - catch.plus_cards, catch.total - catch.plus_points
+    tallies = [np.ones_like(minus_cards), catch.plus_cards, minus_cards, catch.plus_points, minus_points]
+    states["tallies"][games, seats] += np.stack(tallies, axis=1)
+    if count := book["licence_count"]:
+        won, figure = licences_won(states, book, games, cards, states["laid"][games])
+        states["figure"][games, :count] = np.where(won, figure, states["figure"][games, :count])
+        _hand_over(states, book, games, won, 1 << seats[:, None])
+
+
+def score_final_licences(states: Array, book: Record, games: Array) -> None:
+    """Give each final licence to the seats with the most or the fewest."""
+    players, places = book["players"], states["licences"][games, : book["licence_count"]]
+    tallies = states["tallies"][games[:, None], :players, book["measure"][places]]
+    standing = tallies * book["direction"][places][..., None]
+    leads = standing == standing.max(2, keepdims=True)
+    _hand_over(states, book, games, book["kind"][places] == FINAL, leads @ (1 << np.arange(players)))
+
+
+def _hand_over(states: Array, book: Record, games: Array, moves: Array, holders: Array) -> None:
+    """Where `moves` (n, licences) is set, pass the licence and its points to the seats whose bits are given."""
+    count, seats = book["licence_count"], np.arange(book["players"])
+    before = states["holders"][games, :count]
+    after = np.where(moves, holders, before)
+    change = (after[..., None] >> seats & 1) - (before[..., None] >> seats & 1)
+    points = book["points"][states["licences"][games, :count]]
+    states["scores"][games, : len(seats)] += (change * points[..., None]).sum(1)
+    states["holders"][games, :count] = after

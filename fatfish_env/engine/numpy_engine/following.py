@@ -1,0 +1,43 @@
+"""Following colour: which card may go on which row."""
+
+import numpy as np
+
+from fatfish_env.cards import CARDS, COLOUR_OF, NO_COLOUR
+from fatfish_env.engine.state import ACTIONS, END_TURN, NO_ROW, ROWS, SLOTS, Array
+
+
+def may_follow(ends: Array, colours: Array) -> Array:
+    """Return (..., ROWS): may a card of each colour (...) go on each row, given the rows' ends (..., ROWS)?"""
+    is_open = ends != NO_COLOUR
+    matches = ends == colours[..., None]
+    at_no_end = ~matches.any(-1, keepdims=True)
+    return np.asarray(is_open & (matches | at_no_end) & (colours != NO_COLOUR)[..., None])
+
+
+# The rule, tabulated: for the three ends and a card, one bit for each row.
+_SIDES = NO_COLOUR + 1
+_ENDS = np.indices((_SIDES,) * ROWS).reshape(ROWS, -1).T
+_ROW_BITS = (may_follow(_ENDS[:, None], COLOUR_OF) @ (1 << np.arange(ROWS))).astype(np.int16).ravel()
+
+# By the turn's row, NO_ROW last: the actions on that row, and whether the turn may end.
+_ROW_ACTIONS = np.array([*(0b001_001_001_001 << row for row in range(ROWS)), (1 << END_TURN) - 1], np.int16)
+_MASKS = (np.arange(1 << ACTIONS)[:, None] >> np.arange(ACTIONS) & 1).astype(bool)
+
+
+def update_legal(states: Array, games: Array) -> Array:
+    """Work out the legal actions of the seats on turn in these games, and return them as bits."""
+    row, end = states["row"][games], states["end"]
+    hand = states["hands"][games, states["seat"][games]]
+    table = ((end[games, 0].astype(np.intp) * _SIDES + end[games, 1]) * _SIDES + end[games, 2]) * (CARDS + 1)
+    legal = np.zeros(len(games), np.int16)
+    for slot in range(SLOTS):
+        legal |= _ROW_BITS.take(table + hand[:, slot]) << (ROWS * slot)
+    legal &= _ROW_ACTIONS.take(row)
+    legal |= (row != NO_ROW).astype(np.int16) << END_TURN
+    states["legal"][games] = legal
+    return legal
+
+
+def action_mask(states: Array) -> Array:
+    """Return which actions are legal."""
+    return _MASKS.take(states["legal"], axis=0)

@@ -1,0 +1,177 @@
+"""A step: laying a card, catching, mistakes, the end of a turn and of the game."""
+
+import numpy as np
+
+from fatfish_env.cards import CARDS, NO_CARD
+from fatfish_env.engine.keys import choose
+from fatfish_env.engine.numpy_engine.catches import score_catch, score_final_licences
+from fatfish_env.engine.numpy_engine.following import action_mask, update_legal
+from fatfish_env.engine.numpy_engine.table import clear_row, extend_row, sort_hands, start_row
+from fatfish_env.engine.state import (
+    CATCH,
+    END_TURN,
+    FIASCO_POINTS,
+    LOG_BITS,
+    MARGIN,
+    MAX_MISTAKES,
+    NO_ACTION,
+    NO_ROW,
+    NOBODY,
+    OWN_CARDS,
+    POINTS_PER_REWARD,
+    ROWS,
+    SCORE,
+    SLOTS,
+    Array,
+    Record,
+    take,
+)
+from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS
+
+_ONLY_END = 1 << END_TURN
+
+
+def step(states: Array, books: Array, log: Array, actions: Array, reward: int) -> Array:
+    """Take and log one action in each game whose action is not NO_ACTION, and return the rewards."""
+    book = books[0]
+    before = states["scores"][:, : book["players"]].T.copy()
+    games = np.flatnonzero(actions != NO_ACTION)
+    taken, steps = actions[games], states["steps"][games]
+    earlier = np.where(steps & 1, log[games, steps >> 1], 0)
+    log[games, steps >> 1] = earlier | taken.astype(np.uint8) << (LOG_BITS * (steps & 1))
+    states["steps"][games] = steps + 1
+    act(states, book, games, taken)
+    return rewards(states, book, before, actions != NO_ACTION, reward)
+
+
+def play_out(states: Array, books: Array, log: Array, keys: Array) -> None:
+    """Finish every game with uniformly chosen legal actions."""
+    while (live := states["seat"] != NOBODY).any():
+        actions = np.where(live, choose(action_mask(states), keys, states["steps"]), NO_ACTION)
+        step(states, books, log, actions.astype(np.int8), SCORE)
+
+
+def act(states: Array, book: Record, games: Array, actions: Array) -> None:
+    """Take one action, legal or not, in each of these games."""
+    is_legal = states["legal"][games] >> actions & 1 == 1
+    lays = is_legal & (actions != END_TURN)
+    ends = is_legal & (actions == END_TURN)
+    if not is_legal.all():
+        make_mistake(states, games[~is_legal])
+        forced = states["mistakes"][games] == MAX_MISTAKES
+        actions = np.where(forced, action_mask(states)[games].argmax(1), actions)
+        lays |= forced
+        ends |= forced
+    ends[lays] |= lay(states, book, games[lays], actions[lays])
+    end_turn(states, book, games[ends])
+
+
+def lay(states: Array, book: Record, games: Array, actions: Array) -> Array:
+    """Lay a legal card in each of these games, and return where that ends the turn."""
+    seats, laid, played = (states[field][games].astype(np.intp) for field in ("seat", "laid", "played"))
+    slots = actions // ROWS
+    rows = actions - ROWS * slots
+    cards = states["hands"][games, seats, slots]
+    states["hands"][games, seats, slots] = NO_CARD
+    states["left"][games, seats] -= 1
+    states["face_down"][games, cards] -= 1
+    states["history"][games, played] = ((laid * MAX_PLAYERS + seats) * ROWS + rows) * CARDS + cards
+    states["played"][games], states["laid"][games], states["row"][games] = played + 1, laid + 1, rows
+
+    ends = states["length"][games, rows] == CATCH - 1
+    catches, stays = np.flatnonzero(ends), np.flatnonzero(~ends)
+    catch(states, book, games[catches], rows[catches], cards[catches])
+    extend_row(states, games[stays], rows[stays], cards[stays])
+    ends[stays] = update_legal(states, games[stays]) == _ONLY_END
+    return np.asarray(ends)
+
+
+def catch(states: Array, book: Record, games: Array, rows: Array, cards: Array) -> None:
+    """Take a row with its fifth card. The reserve starts a new one, as long as it lasts."""
+    score_catch(states, book, games, np.column_stack([states["rows"][games, rows], cards]))
+    clear_row(states, games, rows)
+    restarts = states["reserve"][games] > 0
+    games, rows = games[restarts], rows[restarts]
+    start_row(states, games, rows, DEALT_PER_PLAYER * book["players"] - states["reserve"][games])
+    states["reserve"][games] -= 1
+
+
+def make_mistake(states: Array, games: Array) -> None:
+    """Hand the fiasco card to the seats on turn, and start their turns again."""
+    seats, holders = states["seat"][games], states["fiasco"][games]
+    states["scores"][games, holders] += FIASCO_POINTS * (holders != NOBODY)
+    states["scores"][games, seats] -= FIASCO_POINTS
+    states["fiasco"][games] = seats
+    states["mistakes"][games] += 1
+    take_back(states, games[states["laid"][games] > 0])
+    update_legal(states, games)
+
+
+def take_back(states: Array, games: Array) -> None:
+    """Return this turn's cards to the hand, as if they had never been shown."""
+    seats, rows, laid = states["seat"][games], states["row"][games], states["laid"][games]
+    cards, length = states["rows"][games, rows], states["length"][games, rows]
+    hands = sort_hands(states["hands"][games, seats])
+    clear_row(states, games, rows)
+    for place in range(CATCH - 1):
+        stays = place < length - laid
+        extend_row(states, games[stays], rows[stays], cards[stays, place])
+        returns = ~stays & (place < length)
+        back = games[returns]
+        hands[returns, SLOTS - length[returns] + place] = cards[returns, place]
+        states["face_down"][back, cards[returns, place]] += 1
+        states["played"][back] -= 1
+        states["history"][back, states["played"][back]] = 0
+    states["hands"][games, seats] = sort_hands(hands)
+    states["left"][games, seats] += laid
+    states["row"][games], states["laid"][games] = NO_ROW, 0
+
+
+def end_turn(states: Array, book: Record, games: Array) -> None:
+    """Refill the hand, and pass the turn to the next seat that has cards, or end the game."""
+    seats = states["seat"][games].astype(np.intp)
+    hands = states["hands"][games, seats].T.copy()
+    gaps = hands == NO_CARD
+    pile = states["left"][games, seats] - (SLOTS - gaps.sum(0))
+    for slot in range(SLOTS):
+        draws = np.flatnonzero(gaps[slot] & (pile > 0))
+        hands[slot, draws] = states["deck"][games[draws], OWN_CARDS * (seats[draws] + 1) - pile[draws]]
+        pile[draws] -= 1
+    states["hands"][games, seats] = sort_hands(hands.T)
+    states["row"][games], states["laid"][games], states["mistakes"][games] = NO_ROW, 0, 0
+
+    is_over = states["played"][games] == OWN_CARDS * book["players"]
+    waiting, seats = games[~is_over], seats[~is_over]
+    while len(waiting):
+        seats = (seats + 1) % book["players"]
+        states["seat"][waiting] = seats
+        is_out = states["left"][waiting, seats] == 0
+        waiting, seats = waiting[is_out], seats[is_out]
+    update_legal(states, games[~is_over])
+
+    over = games[is_over]
+    states["seat"][over], states["legal"][over] = NOBODY, _ONLY_END
+    if book["licence_count"]:
+        score_final_licences(states, book, over)
+
+
+def win_shares(states: Array, players: int) -> Array:
+    """Return (games, players): each seat's share of the win; zeros while a game lasts."""
+    scores = states["scores"][:, :players]
+    wins = scores == scores.max(1, keepdims=True)
+    return np.asarray(wins / wins.sum(1, keepdims=True) * (states["seat"] == NOBODY)[:, None])
+
+
+def rewards(states: Array, book: Record, before: Array, acted: Array, reward: int) -> Array:
+    """Return (games, players): the rewards for a step, given the scores `before` it (players, games)."""
+    players = int(book["players"])
+    change = states["scores"][:, :players].T.copy() - before
+    if reward == SCORE:
+        paid = change / POINTS_PER_REWARD
+    elif reward == MARGIN:
+        paid = (players * change - change.sum(0)) / (POINTS_PER_REWARD * (players - 1))
+    else:
+        paid = np.zeros(change.shape)
+        ended = np.flatnonzero(acted & (states["seat"] == NOBODY))
+        paid[:, ended] = win_shares(take(states, ended), players).T - 1 / players
+    return np.ascontiguousarray(paid.T, np.float32)

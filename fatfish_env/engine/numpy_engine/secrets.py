@@ -1,0 +1,74 @@
+"""What a seat may not know: taking it out of a game, and filling it in again by chance."""
+
+import numpy as np
+
+from fatfish_env.cards import CARDS, NO_CARD
+from fatfish_env.engine.keys import mix
+from fatfish_env.engine.numpy_engine.dealing import draw
+from fatfish_env.engine.numpy_engine.following import update_legal
+from fatfish_env.engine.numpy_engine.table import sort_hands
+from fatfish_env.engine.state import DECK, END_TURN, HISTORY_ENTRY, NOBODY, OWN_CARDS, SLOTS, Array, Record, take
+from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS
+
+
+def hide(states: Array, books: Array, games: Array, seats: Array) -> Array:
+    """Return copies of some games without what their seats may not know. Of the deck, the row starters stay."""
+    players, known = books[0]["players"], take(states, games)
+    known["hands"][np.arange(MAX_PLAYERS) != seats[:, None]] = NO_CARD
+    places = np.arange(DECK)
+    in_reserve = places >= DEALT_PER_PLAYER * players - known["reserve"][:, None]
+    known["deck"][(places < OWN_CARDS * players) | in_reserve] = NO_CARD
+    known["legal"] *= (known["seat"] == seats) | (known["seat"] == NOBODY)
+    known["steps"] = 0
+    return known
+
+
+def fill(states: Array, books: Array, seats: Array, keys: Array) -> None:
+    """Deal the unseen cards at random to the places that `hide` emptied.
+
+    A turn goes on only while a card can follow, so a deal that leaves its seat none is made again.
+    """
+    waiting, attempt = np.arange(len(states)), 0
+    while len(waiting):
+        filled = take(states, waiting)
+        _deal_unseen(filled, books[0], seats[waiting], mix(keys[waiting], attempt))
+        is_stuck = (filled["seat"] != NOBODY) & (filled["legal"] == 1 << END_TURN)
+        states[waiting[~is_stuck]] = filled[~is_stuck]
+        waiting, attempt = waiting[is_stuck], attempt + 1
+
+
+def _deal_unseen(states: Array, book: Record, seats: Array, keys: Array) -> None:
+    """Rebuild a deal: for each seat the cards that it laid, in that order, then its hand, then its pile."""
+    count, players, deck = len(states), int(book["players"]), states["deck"]
+    every, dealt = np.arange(count), DEALT_PER_PLAYER * players
+    _, laid_by, _, cards = np.unravel_index(states["history"], HISTORY_ENTRY)
+    is_played = np.arange(cards.shape[1]) < states["played"][:, None]
+    for seat in range(players):
+        is_own = is_played & (laid_by == seat)
+        deck[np.nonzero(is_own)[0], OWN_CARDS * seat + is_own.cumsum(1)[is_own] - 1] = cards[is_own]
+    hand = sort_hands(states["hands"][every, seats])
+    games, slots = np.nonzero(hand != NO_CARD)
+    deck[games, OWN_CARDS * (seats[games] + 1) - states["left"][games, seats[games]] + slots] = hand[games, slots]
+
+    unseen = states["face_down"] - (hand[..., None] == np.arange(CARDS)).sum(1)
+    sizes, box_size = unseen.sum(1), int(book["box_size"])
+    pool = np.full((count, box_size), NO_CARD, np.int8)
+    pool[np.arange(box_size) < sizes[:, None]] = np.repeat(np.tile(np.arange(CARDS), count), unseen.ravel())
+    is_empty = deck[:, :dealt] == NO_CARD
+    deck[:, :dealt][is_empty] = draw(pool, sizes, dealt, keys)[np.arange(dealt) < is_empty.sum(1)[:, None]]
+
+    for seat in range(players):
+        _take_up_hand(states, np.flatnonzero(seats != seat), seat)
+    update_legal(states, np.flatnonzero(states["seat"] != NOBODY))
+
+
+def _take_up_hand(states: Array, games: Array, seat: int) -> None:
+    """Give a seat its hand from the deck, with gaps for the cards that it has laid in this turn."""
+    laid = states["laid"][games] * (states["seat"][games] == seat)
+    places = OWN_CARDS - (states["left"][games, seat] + laid)[:, None] + np.arange(SLOTS)
+    cards = np.where(places < OWN_CARDS, states["deck"][games[:, None], OWN_CARDS * seat + places], NO_CARD)
+    hands = sort_hands(cards)
+    for nth in range(SLOTS - 1):
+        gone = np.flatnonzero(nth < laid)
+        hands[gone, (hands[gone] == cards[gone, nth, None]).argmax(1)] = NO_CARD
+    states["hands"][games, seat] = hands

@@ -1,0 +1,162 @@
+"""The arrays that both engines work on: one `STATE` record a game, and one `BOOK` for the rules."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fatfish_env.cards import CARDS, COLOURS, NO_CARD
+from fatfish_env.licences import CATCH_MEASURES, KINDS, TALLIES, Licence
+from fatfish_env.rules import DEALT_PER_PLAYER, MAX_COPIES, MAX_LICENCES, MAX_PLAYERS, MAX_POOL, Rules
+
+Array = NDArray[Any]
+Record = Any
+"""One element of a structured array, as compiled code sees it: its fields are attributes."""
+
+SLOTS = 4
+ROWS = 3
+CATCH = 5
+"""The length at which a row is caught."""
+OWN_CARDS = 12
+DECK = DEALT_PER_PLAYER * MAX_PLAYERS
+MAX_BOX = CARDS * MAX_COPIES
+END_TURN = SLOTS * ROWS
+ACTIONS = END_TURN + 1
+MAX_MISTAKES = 3
+FIASCO_POINTS = 5
+NOBODY = NO_ROW = NO_ACTION = NO_LICENCE = ANY = -1
+
+REWARDS = ("margin", "score", "win")
+MARGIN, SCORE, WIN = range(3)
+POINTS_PER_REWARD = 10
+
+INSTANT, ROAMING, FINAL = range(len(KINDS))
+WORTH, TOTAL, COLOUR_COUNT, LAID, COUNT = range(len(CATCH_MEASURES))
+CATCHES, PLUS_CARDS, MINUS_CARDS, PLUS_POINTS, MINUS_POINTS = range(len(TALLIES))
+
+HISTORY_ENTRY = (SLOTS, MAX_PLAYERS, ROWS, CARDS)
+"""A history entry is a flat index into this shape: cards laid before it in its turn, seat, row, card."""
+
+STATE = np.dtype(
+    [
+        ("legal", "i2"),  # bit a is set if action a is legal
+        ("steps", "i2"),  # actions taken so far; secret, since it counts the uses of action 12
+        ("scores", "i2", (MAX_PLAYERS,)),
+        ("seat", "i1"),  # on turn, or NOBODY once the game is over
+        ("row", "i1"),  # where this turn's cards go, or NO_ROW
+        ("laid", "i1"),  # cards laid in this turn
+        ("mistakes", "i1"),  # made in this turn
+        ("fiasco", "i1"),  # the holder, or NOBODY
+        ("reserve", "i1"),  # cards left in it
+        ("played", "i1"),  # entries in the history
+        ("left", "i1", (MAX_PLAYERS,)),  # cards in hand and pile
+        ("hands", "i1", (MAX_PLAYERS, SLOTS)),
+        ("rows", "i1", (ROWS, CATCH - 1)),
+        ("length", "i1", (ROWS,)),  # 0 for a closed row
+        ("end", "i1", (ROWS,)),  # the colour of the last card, or NO_COLOUR
+        ("worth", "i1", (ROWS,)),  # of the cards that lie in the row
+        ("highest", "i1", (ROWS, len(COLOURS))),  # the top value of each colour in the row, or 0
+        ("face_down", "i1", (CARDS,)),  # copies of each card in hands, piles, the reserve and the box
+        ("licences", "i1", (MAX_LICENCES,)),  # places in the book, or NO_LICENCE
+        ("holders", "i1", (MAX_LICENCES,)),  # bit s is set if seat s holds it
+        ("figure", "i1", (MAX_LICENCES,)),  # the measure of the catch that won it
+        ("deck", "i1", (DECK,)),  # the deal, never changed by play
+        ("tallies", "i2", (MAX_PLAYERS, len(TALLIES))),
+        ("history", "i2", (OWN_CARDS * MAX_PLAYERS,)),
+    ],
+    align=True,
+)
+
+TURN = np.dtype(
+    [
+        ("game", "i4"),  # its place in the batch
+        ("licence_gain", "i2"),
+        ("actions", "i1", (SLOTS,)),  # padded with NO_ACTION
+        ("cards", "i1", (CATCH,)),  # the resulting row, padded with NO_CARD
+        ("row", "i1"),
+        ("length", "i1"),
+        ("worth", "i1"),
+        ("count", "i1"),  # cards that these actions lay
+        ("slots", "i1"),  # bit s is set if they come from slot s
+    ],
+    align=True,
+)
+MAX_TURNS = ROWS * (1 + 4 + 12 + 24 + 24)
+"""Room for every ordered choice of up to four cards on every row."""
+
+LICENCE_TRAITS = 23
+BOOK = np.dtype(
+    [
+        ("box_size", "i2"),
+        ("players", "i1"),
+        ("licence_count", "i1"),
+        ("drawn", "?"),  # whether each deal draws its own licences
+        ("pool_size", "i1"),
+        ("named", "i1", (MAX_LICENCES,)),  # the licences of every game, unless they are drawn
+        ("copies", "i1", (CARDS,)),
+        ("box", "i1", (MAX_BOX,)),  # every card, sorted
+        # One entry for each licence of the pool. `direction` is 1 for highest or most, -1 for lowest or fewest.
+        *((name, "i1", (MAX_POOL,)) for name in ("kind", "measure", "low", "high", "colour", "value", "points")),
+        ("direction", "i1", (MAX_POOL,)),
+        ("traits", "i1", (MAX_POOL, LICENCE_TRAITS)),  # the same as the observation shows it
+    ],
+    align=True,
+)
+
+LOG_BITS = 4
+"""An action log is a uint8 array (games, width) with two actions a byte, the earlier one in the low bits."""
+
+_BYTES = np.dtype((np.void, STATE.itemsize))
+
+
+def take(states: Array, indices: Array) -> Array:
+    """Return a copy of some games. Moving plain bytes is many times faster than moving field by field."""
+    return states.view(_BYTES).take(indices).view(STATE)
+
+
+@lru_cache(maxsize=256)
+def make_book(rules: Rules) -> Array:
+    """Return the rules as the engines read them: a read-only array of one `BOOK`."""
+    books = np.zeros(1, BOOK)
+    book = books[0]
+    book["players"] = rules.players
+    book["copies"] = rules.copies * len(COLOURS)
+    box = np.repeat(np.arange(CARDS), book["copies"])
+    book["box_size"] = len(box)
+    book["box"] = NO_CARD
+    book["box"][: len(box)] = box
+    book["licence_count"] = rules.licence_count
+    book["pool_size"] = len(rules.licence_pool)
+    book["named"] = NO_LICENCE
+    if isinstance(rules.licences, int):
+        book["drawn"] = True
+    else:
+        names = [licence.name for licence in rules.licence_pool]
+        book["named"][: rules.licence_count] = [names.index(name) for name in rules.licences]
+    for place, licence in enumerate(rules.licence_pool):
+        for column, entry in _entries(licence).items():
+            book[column][place] = entry
+    books.flags.writeable = False
+    return books
+
+
+def _entries(licence: Licence) -> dict[str, Any]:
+    low, high = licence.bounds
+    direction = {None: 0, "highest": 1, "most": 1, "lowest": -1, "fewest": -1}[licence.record or licence.goes_to]
+    return {
+        "kind": KINDS.index(licence.kind),
+        "measure": (TALLIES if licence.kind == "final" else tuple(CATCH_MEASURES)).index(licence.measure),
+        "low": low,
+        "high": high,
+        "colour": ANY if licence.colour is None else COLOURS.index(licence.colour),
+        "value": licence.value or ANY,
+        "points": licence.points,
+        "direction": direction,
+        "traits": [
+            *(kind == licence.kind for kind in KINDS),
+            *(measure == licence.measure for measure in (*CATCH_MEASURES, *TALLIES)),
+            *(colour == licence.colour for colour in COLOURS),
+            *(direction, licence.value or 0, low, high, licence.points),
+        ],
+    }

@@ -1,0 +1,54 @@
+"""The errors that the package raises for bad input. Each message names the cause."""
+
+import difflib
+import reprlib
+from collections.abc import Iterable
+
+
+class FatFishError(Exception):
+    """The base of every error that a user's input can cause."""
+
+
+class RulesError(FatFishError, ValueError):
+    """Rules or a licence that describe no playable game."""
+
+
+class CardError(FatFishError, ValueError):
+    """Text that names no card, or a deal that the rules' box cannot give."""
+
+
+class ArgumentError(FatFishError, ValueError):
+    """A seat, seed, size or option outside what is allowed."""
+
+
+class ActionError(FatFishError, ValueError):
+    """Something that is not one of the 13 actions, or a step of a game that is over."""
+
+
+class IllegalActionError(ActionError):
+    """A mistake in play under ``Rules(illegal="raise")``."""
+
+
+class AgentError(FatFishError, ValueError):
+    """An agent that cannot be found or loaded, or that misbehaves."""
+
+
+class FormatError(FatFishError, ValueError):
+    """A file or a position's text that cannot be read."""
+
+
+def shown(value: object) -> str:
+    """Return `value` as a message shows it: on one line, and short whatever its size."""
+    if isinstance(value, int) and value.bit_length() > 256:
+        return "a huge number"
+    short = reprlib.Repr()
+    short.maxstring = short.maxother = 60
+    return " ".join(short.repr(value).splitlines())
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    """Return the message for a name that is not among `known`, with the nearest one."""
+    names = list(known)
+    nearest = difflib.get_close_matches(name[:100].lower(), names, 1) if isinstance(name, str) else []
+    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
+    return f"unknown {what} {shown(name)}: {hint}{'C' if hint else 'c'}hoose from {', '.join(names)}"

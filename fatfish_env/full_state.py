@@ -1,0 +1,49 @@
+"""Everything about a game as one vector, hidden cards included."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fatfish_env.cards import COLOUR_OF, COLOURS, NO_CARD, VALUE_OF
+from fatfish_env.engine.layout import CARD_SIZE, HIGH, LOW, PARTS, observation_size
+from fatfish_env.engine.state import OWN_CARDS, ROWS, SLOTS, Array
+from fatfish_env.rules import MAX_PLAYERS
+
+if TYPE_CHECKING:
+    from fatfish_env.games import Games
+
+_PILE = OWN_CARDS - SLOTS
+_RESERVE = ROWS * (MAX_PLAYERS - 1)
+_HIDDEN = MAX_PLAYERS * OWN_CARDS + _RESERVE
+_CARD_NUMBERS = np.column_stack([COLOUR_OF[:, None] == np.arange(len(COLOURS)), VALUE_OF]) / PARTS["hand"].divisor
+
+
+def full_state(games: "Games") -> Array:
+    """Return the observation of the seat on turn, then each seat's slots and pile, then the reserve.
+
+    Seats are counted from the one on turn; piles and the reserve run from the top. Cards look as in the hand.
+    """
+    count, players, decks = len(games), games.rules.players, games.decks
+    every, hands = np.arange(count)[:, None], games.hands
+    pile_sizes = games.cards_left - (hands != NO_CARD).sum(2)
+    piles = _last(decks[:, : OWN_CARDS * players].reshape(count, players, OWN_CARDS), pile_sizes, _PILE)
+    around = (np.maximum(games.current_player, 0)[:, None] + np.arange(players)) % players
+    cards = np.full((count, _HIDDEN), NO_CARD)
+    cards[:, : OWN_CARDS * players] = np.concatenate([hands, piles], 2)[every, around].reshape(
+        count, OWN_CARDS * players
+    )
+    cards[:, -_RESERVE:] = _last(decks, games.reserve, _RESERVE)
+    hidden = _CARD_NUMBERS.astype(np.float32)[cards].reshape(count, _HIDDEN * CARD_SIZE)
+    return np.concatenate([games.observe(), hidden], axis=1)
+
+
+def full_state_bounds(licence_block: bool) -> tuple[Array, Array]:
+    """Return the lowest and the highest values that the full state can hold."""
+    size, highest = observation_size(licence_block), np.tile(HIGH[:CARD_SIZE], _HIDDEN)
+    return np.append(LOW[:size], np.zeros_like(highest)), np.append(HIGH[:size], highest)
+
+
+def _last(cards: Array, sizes: Array, width: int) -> Array:
+    """Return the last `sizes` cards of each line, padded to `width`."""
+    padded = np.pad(cards, [(0, 0)] * (cards.ndim - 1) + [(0, width)], constant_values=NO_CARD)
+    return np.take_along_axis(padded, cards.shape[-1] - sizes[..., None] + np.arange(width), axis=-1)

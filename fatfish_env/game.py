@@ -1,0 +1,189 @@
+"""One game, for people and notebooks: a batch of one that speaks in cards and plain numbers."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fatfish_env.cards import NO_CARD, Card, Cards, cards_of
+from fatfish_env.checks import flag, whole_number
+from fatfish_env.engine.state import ACTIONS, END_TURN, NOBODY, Array
+from fatfish_env.errors import ActionError, ArgumentError
+from fatfish_env.games import Games
+from fatfish_env.licences import Licence
+from fatfish_env.rules import MAX_PLAYERS, LicenceNames, Rules
+from fatfish_env.view import View
+
+if TYPE_CHECKING:
+    from fatfish_env.records import Record
+
+# Ready-made batches of one, since making an array costs as much as a compiled step.
+_ACTIONS = list(np.arange(ACTIONS, dtype=np.int8)[:, None])
+_SEATS = list(np.arange(MAX_PLAYERS, dtype=np.int8)[:, None])
+_ONLY_GAME = np.zeros(1, np.intp)
+
+
+class Game:
+    """One game. Give `deck` for a chosen deal, with its `licences` if the rules draw them; see `Games` for the rest."""
+
+    def __init__(
+        self,
+        rules: Rules | None = None,
+        *,
+        seed: int | None = None,
+        deck: Cards | None = None,
+        licences: LicenceNames | None = None,
+        engine: str | None = None,
+        reward: str = "margin",
+        licence_block: bool | None = None,
+    ) -> None:
+        rules = Rules() if rules is None else rules
+        if deck is not None:
+            self._games = Games.from_decks(
+                rules, [deck], licences=licences, seed=seed, engine=engine, reward=reward, licence_block=licence_block
+            )
+        elif licences is not None:
+            raise ArgumentError("licences= goes with deck=; to play with licences, use Rules(licences=...)")
+        else:
+            self._games = Games(rules, 1, seed=seed, engine=engine, reward=reward, licence_block=licence_block)
+
+    @classmethod
+    def from_games(cls, games: Games, index: int = 0) -> "Game":
+        """Return a copy of one game of a batch."""
+        game = cls.__new__(cls)
+        game._games = games[whole_number("index", index, 0, len(games) - 1)]
+        return game
+
+    @classmethod
+    def from_text(
+        cls, text: str, *, engine: str | None = None, reward: str = "margin", licence_block: bool | None = None
+    ) -> "Game":
+        """Return the game at a position that `to_text` wrote."""
+        from fatfish_env.position import read_position
+
+        return cls.from_games(read_position(text, engine=engine, reward=reward, licence_block=licence_block))
+
+    def to_text(self) -> str:
+        """Return the whole position, hidden cards included, as one line."""
+        from fatfish_env.position import write_position
+
+        return write_position(self._games)
+
+    def to_svg(self, seat: int | None = None) -> str:
+        """Return a picture of the table as one seat sees it, or with every hand open."""
+        from fatfish_env.render.svg import draw_svg
+
+        return draw_svg(self, None if seat is None else self._seat(seat))
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg()
+
+    def __str__(self) -> str:
+        from fatfish_env.render.text import draw_text
+
+        return draw_text(self)
+
+    def to_games(self) -> Games:
+        """Return a copy as a batch of one."""
+        return self._games.copy()
+
+    def record(self, agents: Sequence[str] | None = None) -> "Record":
+        """Return the record of the game so far. `agents` names who played each seat."""
+        return self._games.records(agents)[0]
+
+    def copy(self) -> "Game":
+        """Return an independent copy."""
+        return self.from_games(self._games)
+
+    __copy__ = copy
+
+    def __repr__(self) -> str:
+        status = "over" if self.done else f"seat {self.current_player} on turn"
+        return f"<Game of {self.rules}: {status}, scores {self.scores}>"
+
+    @property
+    def rules(self) -> Rules:
+        """The rules."""
+        return self._games.rules
+
+    @property
+    def current_player(self) -> int:
+        """The seat on turn, or -1 once the game is over."""
+        return int(self._games._states["seat"].item())
+
+    @property
+    def done(self) -> bool:
+        """Whether the game has ended."""
+        return self.current_player == NOBODY
+
+    @property
+    def scores(self) -> list[int]:
+        """The running score of each seat."""
+        return list(self._games.scores[0].tolist())
+
+    @property
+    def win_shares(self) -> list[float]:
+        """Each seat's share of the win; zeros while the game lasts."""
+        return list(self._games.win_shares[0].tolist())
+
+    @property
+    def rows(self) -> list[list[Card]]:
+        """The cards of the three rows. A closed row is empty."""
+        return [list(cards_of(row)) for row in self._games.rows[0]]
+
+    @property
+    def deck(self) -> list[Card]:
+        """The deal."""
+        return list(cards_of(self._games.decks[0]))
+
+    @property
+    def licences(self) -> list[Licence]:
+        """The licences on the table."""
+        return [self.rules.licence_pool[place] for place in self._games.licences[0]]
+
+    def hand(self, seat: int) -> list[Card]:
+        """Return the cards in a seat's hand."""
+        return [card for card in self.slots(seat) if card is not None]
+
+    def slots(self, seat: int) -> list[Card | None]:
+        """Return what is in each of a seat's four slots. A card laid in this turn leaves a gap."""
+        return [None if code == NO_CARD else Card(code) for code in self._games.hands[0, self._seat(seat)]]
+
+    def legal_actions(self) -> list[int]:
+        """Return the legal actions in rising order; none once the game is over."""
+        legal = 0 if self.done else self._games._states["legal"].item()
+        return [action for action in range(ACTIONS) if legal >> action & 1]
+
+    def action_mask(self) -> Array:
+        """Return bool (13,): the legal actions. A finished game allows only action 12."""
+        return np.asarray(self._games.action_mask()[0])
+
+    def step(self, action: int | np.integer | Array) -> Array:
+        """Take an action for the seat on turn, and return every seat's reward."""
+        if type(action) is not int or not 0 <= action <= END_TURN:
+            number = action[()] if isinstance(action, np.ndarray) and action.ndim == 0 else action
+            action = whole_number("an action", number, 0, END_TURN, ActionError)
+        if self.done:
+            raise ActionError("the game is over, so it takes no more actions")
+        return np.asarray(self._games._apply(_ACTIONS[action])[0])
+
+    def reset(self) -> None:
+        """Deal anew: the next episode of this game's seed."""
+        self._games.reset()
+
+    def observe(self, seat: int | None = None, *, licence_block: bool | None = None) -> Array:
+        """Return a seat's observation: by default that of the seat on turn, or of seat 0 at the end."""
+        games = self._games
+        block = flag("licence_block", licence_block, games.licence_block)
+        return np.asarray(games._kernels.observe(games._states, games._books, _SEATS[self._seat(seat)], block)[0])
+
+    def view(self, seat: int | None = None) -> View:
+        """Return what a seat, chosen as in `observe`, may know, as a batch of one."""
+        return self._games._view(_ONLY_GAME.copy(), _SEATS[self._seat(seat)].copy())
+
+    def _seat(self, seat: int | None) -> int:
+        if seat is None:
+            return max(self.current_player, 0)
+        if type(seat) is int and 0 <= seat < self._games.rules.players:
+            return seat
+        return whole_number("seat", seat, 0, self.rules.players - 1)

@@ -1,0 +1,257 @@
+"""A batch of games, on which everything else stands. It checks all input before an engine sees it."""
+
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fatfish_env.cards import Cards
+from fatfish_env.checks import Selection, fits_in_memory, flag, integers, one_of, selected, whole_number
+from fatfish_env.deals import deck_codes, licence_places
+from fatfish_env.engine import engine_name
+from fatfish_env.engine.keys import draw_keys, stream_key
+from fatfish_env.engine.layout import observation_size
+from fatfish_env.engine.state import DECK, END_TURN, LOG_BITS, NO_ACTION, NOBODY, OWN_CARDS, REWARDS, STATE, Array, take
+from fatfish_env.errors import ActionError, ArgumentError, IllegalActionError, RulesError, shown
+from fatfish_env.public import PublicState
+from fatfish_env.rules import DEALT_PER_PLAYER, LicenceNames, Rules
+from fatfish_env.view import View
+
+if TYPE_CHECKING:
+    from fatfish_env.records import Record
+
+_LOG_BYTES = 56
+
+
+class Games(PublicState):
+    """Many games under one set of rules, stepped together.
+
+    Args:
+        rules: The rules of every game.
+        count: How many games.
+        seed: A deal depends only on the seed, the stream, its deal id and its episode. None takes a fresh seed.
+        engine: ``"numba"`` (the default) or ``"numpy"``.
+        reward: ``"margin"``, ``"score"`` or ``"win"``.
+        deal_ids: One for each game, by default its index. Games with equal ids get equal deals.
+        stream: Any name. Different streams share no deals, which keeps test deals apart from training deals.
+        licence_block: Whether observations have the licence block; by default, if the rules have licences.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        count: int | None = None,
+        *,
+        seed: int | None = None,
+        engine: str | None = None,
+        reward: str = "margin",
+        deal_ids: ArrayLike | None = None,
+        stream: str = "play",
+        licence_block: bool | None = None,
+    ) -> None:
+        if count is None and isinstance(deal_ids, Sequence | np.ndarray):
+            count = len(deal_ids)
+        self._allocate(rules, count, seed, engine, reward, stream, licence_block)
+        if deal_ids is not None:
+            self._deal_ids = integers("deal_ids", deal_ids, len(self)).astype(np.int64)
+            if (self._deal_ids < 0).any():
+                raise ArgumentError("deal_ids must be whole numbers from 0 to 2**63 - 1")
+        self._deal(np.arange(len(self)))
+
+    @classmethod
+    def from_decks(
+        cls,
+        rules: Rules,
+        decks: Iterable[Cards],
+        *,
+        licences: LicenceNames | Iterable[LicenceNames] | None = None,
+        seed: int | None = None,
+        engine: str | None = None,
+        reward: str = "margin",
+        licence_block: bool | None = None,
+    ) -> "Games":
+        """Return games with given deals, and for each the licences drawn. `seed` decides the deals after a reset."""
+        codes = deck_codes(_checked(rules), decks)
+        places = licence_places(rules, licences, len(codes))
+        games = cls.__new__(cls)
+        games._allocate(rules, len(codes), seed, engine, reward, "play", licence_block)
+        games._kernels.start(games._states, games._books, np.arange(len(codes)), codes, places)
+        return games
+
+    @classmethod
+    def _from_states(cls, like: PublicState, states: Array) -> "Games":
+        """Return games that go on from `states`, with no log of how they got there."""
+        games = cls.__new__(cls)
+        games._adopt(like.rules, like.engine, like.licence_block, states)
+        games._begin_bookkeeping(0, "sample", "margin")
+        games._logged_from = (states["played"] > 0) | (states["fiasco"] != NOBODY)
+        return games
+
+    def _allocate(
+        self, rules: Rules, count: object, seed: object, engine: str | None, reward: str, stream: str, block: object
+    ) -> None:
+        count = whole_number("the number of games", count, 1)
+        has_block = flag("licence_block", block, _checked(rules).licence_count > 0)
+        # Two observations are alive at a time in any loop: the last one and the next.
+        game_bytes = STATE.itemsize + 2 * DECK + _LOG_BYTES + 2 * 4 * observation_size(has_block)
+        fits_in_memory(f"a batch of {shown(count)} games with their observations", count * game_bytes)
+        seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0)
+        self._adopt(rules, engine_name(engine), has_block, np.empty(count, STATE))
+        self._begin_bookkeeping(seed, stream, reward)
+
+    def _begin_bookkeeping(self, seed: int, stream: str, reward: str) -> None:
+        self.reward = one_of("reward", reward, REWARDS)
+        self._key = stream_key(seed, stream)
+        self._deal_ids = np.arange(len(self), dtype=np.int64)
+        self._episodes = np.zeros(len(self), np.int32)
+        self._log = np.zeros((len(self), _LOG_BYTES), np.uint8)
+        self._log_room = 0  # steps that every game's log is known to have room for
+        self._logged_from: Array | None = None  # the first episode whose log is whole, if not 0
+
+    def __repr__(self) -> str:
+        return f"<Games: {len(self)} of {self.rules}>"
+
+    def __getitem__(self, selection: Selection) -> "Games":
+        """Return an independent copy of some games. An index may repeat."""
+        games, part = selected(selection, len(self)), type(self).__new__(type(self))
+        vars(part).update(vars(self))
+        part._states = take(self._states, games)
+        part._deal_ids, part._episodes, part._log = self._deal_ids[games], self._episodes[games], self._log[games]
+        part._logged_from = None if self._logged_from is None else self._logged_from[games]
+        return part
+
+    def __iter__(self) -> Iterator["Games"]:
+        return (self[index] for index in range(len(self)))
+
+    def copy(self) -> "Games":
+        """Return an independent copy."""
+        return self[:]
+
+    __copy__ = copy
+
+    @property
+    def episode(self) -> Array:
+        """How often each game has been dealt anew."""
+        return self._episodes.astype(np.int64)
+
+    @property
+    def steps(self) -> Array:
+        """How many actions each game has taken."""
+        return self._field("steps")
+
+    @property
+    def hands(self) -> Array:
+        """(games, players, 4): the card in each slot, or NO_CARD."""
+        return self._field("hands", self.rules.players)
+
+    @property
+    def decks(self) -> Array:
+        """(games, 15 * players): the deals."""
+        return self._field("deck", DEALT_PER_PLAYER * self.rules.players)
+
+    def step(self, actions: ArrayLike, *, where: Selection | None = None) -> Array:
+        """Take one action in each game, and return the rewards, float32 (games, players).
+
+        Finished games, and those that `where` leaves out, ignore their action. After an error no game has changed.
+        """
+        actions = integers("actions", actions, len(self), ActionError)
+        acts = self._states["seat"] != NOBODY
+        if where is not None:
+            is_chosen = np.zeros(len(self), bool)
+            is_chosen[selected(where, len(self))] = True
+            acts &= is_chosen
+        if (is_bad := acts & ((actions < 0) | (actions > END_TURN))).any():
+            game = is_bad.argmax()
+            raise ActionError(f"action {actions[game]} in game {game} is not one of 0 to {END_TURN}")
+        return self._apply(np.where(acts, actions.astype(np.int8), np.int8(NO_ACTION)))
+
+    def _apply(self, actions: Array) -> Array:
+        """Step with int8 actions that are in range, and NO_ACTION in finished games."""
+        if self.rules.illegal == "raise":
+            self._refuse_mistakes(actions)
+        self._make_log_room(1)
+        self._log_room -= 1
+        return self._kernels.step(self._states, self._books, self._log, actions, REWARDS.index(self.reward))
+
+    def _refuse_mistakes(self, actions: Array) -> None:
+        mask = self.action_mask()
+        for game in np.flatnonzero((actions != NO_ACTION) & ~mask[np.arange(len(self)), actions])[:1]:
+            where, legal = f" in game {game}" * (len(self) > 1), np.flatnonzero(mask[game]).tolist()
+            raise IllegalActionError(f"action {actions[game]}{where} is a mistake; the legal actions are {legal}")
+
+    def _make_log_room(self, steps: int) -> None:
+        if self._log_room < steps:
+            longest = int(self._states["steps"].max(initial=0))
+            if (missing := longest + steps - 2 * self._log.shape[1]) > 0:
+                self._log = np.pad(self._log, ((0, 0), (0, missing // 2 + 16)))
+            self._log_room = 2 * self._log.shape[1] - longest
+
+    def play_out(self, rng: np.random.Generator) -> None:
+        """Finish every game with uniformly chosen legal actions. No observation is made, so this is fast."""
+        keys = draw_keys(rng, len(self))
+        self._make_log_room(2 * (OWN_CARDS * self.rules.players - int(self._states["played"].min(initial=DECK))) + 1)
+        self._log_room = 0
+        self._kernels.play_out(self._states, self._books, self._log, keys)
+
+    def reset(self, games: Selection | None = None) -> None:
+        """Deal the chosen games, by default all, anew."""
+        chosen = selected(slice(None) if games is None else games, len(self))
+        if len(chosen):
+            self._episodes[chosen] += 1
+            self._deal(chosen)
+
+    def _deal(self, games: Array) -> None:
+        decks, licences = self._kernels.shuffle(self._books, self._key, self._deal_ids[games], self._episodes[games])
+        self._kernels.start(self._states, self._books, games, decks, licences)
+
+    def observe(self, seats: ArrayLike | None = None, *, licence_block: bool | None = None) -> Array:
+        """Return float32 (games, size) for one seat of each game: by default the one on turn, or 0 at the end."""
+        block = flag("licence_block", licence_block, self.licence_block)
+        return self._kernels.observe(self._states, self._books, self._seats(seats), block)
+
+    def view(self, seats: ArrayLike | None = None, *, where: Selection | None = None) -> View:
+        """Return what one seat of each game, chosen as in `observe`, may know; `where` picks some games."""
+        games = np.arange(len(self)) if where is None else selected(where, len(self))
+        return self._view(games, self._seats(seats)[games])
+
+    def _view(self, games: Array, seats: Array) -> View:
+        known = self._kernels.hide(self._states, self._books, games, seats)
+        return View(self, known, seats, games, self._episodes[games])
+
+    def _seats(self, seats: ArrayLike | None) -> Array:
+        if seats is None:
+            return np.asarray(np.maximum(self._states["seat"], np.int8(0)))
+        last = self.rules.players - 1
+        if isinstance(seats, int | np.integer):
+            return np.full(len(self), whole_number("seat", seats, 0, last), np.int8)
+        seats = integers("seats", seats, len(self))
+        for seat in seats[(seats < 0) | (seats > last)][:1]:
+            whole_number("seat", int(seat), 0, last)
+        return seats.astype(np.int8)
+
+    def full_state(self) -> Array:
+        """Return float32 (games, size) with the hidden cards too, for a critic and never for an agent."""
+        from fatfish_env.full_state import full_state
+
+        return full_state(self)
+
+    def records(self, agents: Sequence[str] | Sequence[Sequence[str]] | None = None) -> list["Record"]:
+        """Return a record of each game. `agents` names who played each seat: in all games, or in each."""
+        from fatfish_env.records import make_records
+
+        return make_records(self, agents)
+
+    def _logged_actions(self) -> tuple[Array, Array]:
+        """Return each game's actions, padded with NO_ACTION, and whether they go back to its deal."""
+        actions = np.stack([self._log & 15, self._log >> LOG_BITS], axis=2).reshape(len(self), 2 * self._log.shape[1])
+        is_taken = np.arange(actions.shape[1]) < self.steps[:, None]
+        is_whole = self._episodes >= (0 if self._logged_from is None else self._logged_from)
+        return np.where(is_taken, actions.view(np.int8), np.int8(NO_ACTION)), is_whole
+
+
+def _checked(rules: object) -> Rules:
+    if not isinstance(rules, Rules):
+        raise RulesError(f"rules must be a Rules object, such as Rules(players=4), not {shown(rules)}")
+    return rules

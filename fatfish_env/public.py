@@ -1,0 +1,159 @@
+"""What everyone at the table can see, for a batch of games. `Games` and `View` both offer it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fatfish_env.cards import NO_CARD
+from fatfish_env.engine import Engine, load_engine
+from fatfish_env.engine.state import CATCH, HISTORY_ENTRY, NOBODY, OWN_CARDS, ROWS, Array, make_book
+from fatfish_env.rules import DEALT_PER_PLAYER, Rules
+
+
+class History(NamedTuple):
+    """The cards laid so far, in order. Each array is (games, 12 * players), padded with -1, NO_CARD or False."""
+
+    seat: Array
+    card: Array
+    row: Array
+    turn: Array
+    """Counted from 0 over all seats."""
+    catches: Array
+
+
+class PublicState:
+    """The public state of a batch of games. Every array is a fresh copy, with the games as its first axis."""
+
+    rules: Rules
+    engine: str
+    licence_block: bool
+    _states: Array
+    _books: Array
+    _kernels: Engine
+
+    def _adopt(self, rules: Rules, engine: str, licence_block: bool, states: Array) -> None:
+        self.rules, self.engine, self.licence_block, self._states = rules, engine, licence_block, states
+        self._books, self._kernels = make_book(rules), load_engine(engine)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name not in ("_books", "_kernels")}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self._adopt(self.rules, self.engine, self.licence_block, self._states)
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+    def _engine_arrays(self) -> tuple[Array, Array]:
+        """Return the live `STATE` and `BOOK` arrays, for the project's own kernels. Their layout may change."""
+        return self._states, self._books
+
+    def _field(self, name: str, width: int | None = None) -> Array:
+        field = self._states[name]
+        return (field if width is None else field[:, :width]).astype(np.int64)
+
+    def action_mask(self) -> Array:
+        """Return bool (games, 13): the legal actions. A finished game allows only action 12."""
+        return self._kernels.action_mask(self._states)
+
+    @property
+    def current_player(self) -> Array:
+        """The seat on turn, or -1 in a finished game."""
+        return self._field("seat")
+
+    @property
+    def done(self) -> Array:
+        """Whether each game has ended."""
+        return np.asarray(self._states["seat"] == NOBODY)
+
+    @property
+    def scores(self) -> Array:
+        """(games, players): the running scores."""
+        return self._field("scores", self.rules.players)
+
+    @property
+    def win_shares(self) -> Array:
+        """(games, players): each seat's share of the win; zeros while a game lasts."""
+        from fatfish_env.engine.numpy_engine.play import win_shares
+
+        return win_shares(self._states, self.rules.players)
+
+    @property
+    def rows(self) -> Array:
+        """(games, 3, 4): the cards in the rows, padded with NO_CARD. A closed row has none."""
+        return self._field("rows")
+
+    @property
+    def cards_left(self) -> Array:
+        """(games, players): how many cards each seat has in hand and pile together."""
+        return self._field("left", self.rules.players)
+
+    @property
+    def reserve(self) -> Array:
+        """How many cards the reserve still holds."""
+        return self._field("reserve")
+
+    @property
+    def turn_row(self) -> Array:
+        """The row on which this turn's cards lie, or -1 before its first card."""
+        return self._field("row")
+
+    @property
+    def laid(self) -> Array:
+        """How many cards have been laid in this turn."""
+        return self._field("laid")
+
+    @property
+    def mistakes(self) -> Array:
+        """How many mistakes have been made in this turn."""
+        return self._field("mistakes")
+
+    @property
+    def fiasco(self) -> Array:
+        """The seat that holds the fiasco card, or -1."""
+        return self._field("fiasco")
+
+    @property
+    def tallies(self) -> Array:
+        """(games, players, 5): each seat's catches, plus cards, minus cards, plus points and minus points."""
+        return self._field("tallies", self.rules.players)
+
+    @property
+    def licences(self) -> Array:
+        """(games, licences): the licences on the table, as indices into ``rules.licence_pool``."""
+        return self._field("licences", self.rules.licence_count)
+
+    @property
+    def licence_holders(self) -> Array:
+        """Bool (games, licences, players): who holds each licence."""
+        holders = self._field("holders", self.rules.licence_count)
+        return np.asarray(holders[..., None] >> np.arange(self.rules.players) & 1 == 1)
+
+    @property
+    def licence_figures(self) -> Array:
+        """(games, licences): what the catch that won each licence showed on its measure, or 0."""
+        return self._field("figure", self.rules.licence_count)
+
+    @property
+    def starters(self) -> Array:
+        """(games, 3 * players): the cards that have started rows, in order, padded with NO_CARD."""
+        players = self.rules.players
+        cards = self._field("deck", DEALT_PER_PLAYER * players)[:, OWN_CARDS * players :]
+        return np.where(np.arange(ROWS * players) < ROWS * players - self.reserve[:, None], cards, NO_CARD)
+
+    @property
+    def history(self) -> History:
+        """Seat, card, row and turn of each card laid, and whether it made a catch."""
+        entries = self._field("history", OWN_CARDS * self.rules.players)
+        laid_before, seat, row, card = np.unravel_index(entries, HISTORY_ENTRY)
+        is_laid = np.arange(entries.shape[1]) < self._states["played"][:, None]
+        on_row = row[..., None] == np.arange(ROWS)
+        nth_on_row = (on_row.cumsum(1, dtype=np.int8) * on_row).sum(2)
+        return History(
+            seat=np.where(is_laid, seat, -1),
+            card=np.where(is_laid, card, NO_CARD),
+            row=np.where(is_laid, row, -1),
+            turn=np.where(is_laid, (laid_before == 0).cumsum(1) - 1, -1),
+            catches=is_laid & (nth_on_row % (CATCH - 1) == 0),
+        )

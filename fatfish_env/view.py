@@ -1,0 +1,120 @@
+"""What one seat of each game may know. It is all that an agent gets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fatfish_env.cards import CARDS
+from fatfish_env.checks import Selection, flag, selected
+from fatfish_env.engine.keys import draw_keys
+from fatfish_env.engine.state import CATCH, Array, take
+from fatfish_env.public import PublicState
+
+if TYPE_CHECKING:
+    from fatfish_env.games import Games
+
+
+@dataclass(frozen=True)
+class Turns:
+    """Every legal way to finish the turn, for all games of a view. The turns are the first axis of each array.
+
+    They are ordered by game, then by the number of cards, the row and the slots. Off turn there are none.
+
+    Attributes:
+        game: The game's place in the view.
+        actions: (turns, 4), padded with -1. They end with action 12 unless the turn ends by itself.
+        row: The row that is played on.
+        count: How many cards these actions lay.
+        cards: (turns, 5): the resulting row, padded with NO_CARD.
+        length: The resulting row's length; 5 for a catch.
+        catches: Whether the row is caught.
+        worth: Of the catch, or else of the cards that are left lying.
+        licence_gain: The licence points that the catch adds to the seat's score.
+    """
+
+    game: Array
+    actions: Array
+    row: Array
+    count: Array
+    cards: Array
+    length: Array
+    catches: Array
+    worth: Array
+    licence_gain: Array
+
+    def __len__(self) -> int:
+        return len(self.game)
+
+    def best(self, values: Array) -> Array:
+        """Return, for each game that has turns, the index of the first turn with the highest of `values`."""
+        order = np.lexsort((-np.asarray(values, float), self.game))
+        return np.asarray(order[np.diff(self.game, prepend=-1) != 0])
+
+
+class View(PublicState):
+    """A snapshot of some games as one seat of each sees them. `Games.view` makes it.
+
+    The hidden cards are not in it at all, and nothing done to it reaches the games.
+    """
+
+    def __init__(self, games: PublicState, known: Array, seats: Array, game_ids: Array, episodes: Array) -> None:
+        self.rules, self.engine, self.licence_block = games.rules, games.engine, games.licence_block
+        self._states, self._books, self._kernels = known, games._books, games._kernels
+        self._seats, self._game_ids, self._episodes = seats, game_ids, episodes
+
+    def __getitem__(self, selection: Selection) -> "View":
+        """Return the view of some of its games."""
+        games = selected(selection, len(self))
+        return View(self, take(self._states, games), self._seats[games], self._game_ids[games], self._episodes[games])
+
+    def __iter__(self) -> Iterator["View"]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<View of {len(self)} games, {self.rules}>"
+
+    @property
+    def seat(self) -> Array:
+        """Whose view this is."""
+        return self._seats.astype(np.int64)
+
+    @property
+    def game_id(self) -> Array:
+        """Each game's index in the batch that it came from."""
+        return self._game_ids.astype(np.int64)
+
+    @property
+    def episode(self) -> Array:
+        """How often each game has been dealt anew."""
+        return self._episodes.astype(np.int64)
+
+    @property
+    def hand(self) -> Array:
+        """(games, 4): the card in each of the seat's slots, or NO_CARD."""
+        return np.asarray(self._states["hands"][np.arange(len(self)), self._seats], np.int64)
+
+    @property
+    def unseen(self) -> Array:
+        """(games, 30): the copies of each card that are in other hands, any pile, the reserve or the box."""
+        return np.asarray(self._field("face_down") - (self.hand[..., None] == np.arange(CARDS)).sum(1))
+
+    def observe(self, *, licence_block: bool | None = None) -> Array:
+        """Return float32 (games, size): the observations."""
+        block = flag("licence_block", licence_block, self.licence_block)
+        return self._kernels.observe(self._states, self._books, self._seats, block)
+
+    def turns(self) -> Turns:
+        """Return every legal way to finish the turn."""
+        turns = self._kernels.turns(self._states, self._books)
+        columns = {name: turns[name].astype(np.int64) for name in Turns.__annotations__ if name != "catches"}
+        return Turns(catches=columns["length"] == CATCH, **columns)
+
+    def sample(self, rng: np.random.Generator) -> "Games":
+        """Return a complete game for each one in the view, with the unseen cards dealt at random."""
+        from fatfish_env.games import Games
+
+        states = take(self._states, np.arange(len(self)))
+        self._kernels.fill(states, self._books, self._seats, draw_keys(rng, len(self)))
+        return Games._from_states(self, states)

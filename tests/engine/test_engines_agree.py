@@ -1,0 +1,59 @@
+"""The two engines give the same bits."""
+
+import numpy as np
+import pytest
+
+from fatfish_env import Games, Rules
+from helpers import ENGINES, advance, some_actions
+
+
+def assert_same(first, second):
+    assert first.dtype == second.dtype
+    for name in first.dtype.names or ():
+        np.testing.assert_array_equal(first[name], second[name], err_msg=name)
+    if not first.dtype.names:
+        assert (first.shape, first.tobytes()) == (second.shape, second.tobytes())
+
+
+@pytest.mark.parametrize(("reward", "mistakes"), [("margin", 0.1), ("score", 0.9), ("win", 0.0)])
+def test_play(rules, reward, mistakes, rng):
+    plain, fast = (Games(rules, 48, seed=3, engine=engine, reward=reward) for engine in ENGINES)
+    for step in range(40 * rules.players):
+        assert_same(plain._states, fast._states)
+        assert_same(plain.action_mask(), fast.action_mask())
+        seats = rng.integers(rules.players, size=48) if step % 3 == 0 else None
+        assert_same(*(games.observe(seats, licence_block=step % 2 == 0) for games in (plain, fast)))
+        actions = some_actions(plain, rng, mistakes)
+        assert_same(plain.step(actions), fast.step(actions))
+        if step % 5 == 0:
+            for games in (plain, fast):
+                games.reset(games.done)
+    assert plain.episode.max() > 0
+    assert_same(plain._logged_actions()[0], fast._logged_actions()[0])
+
+
+def test_views_turns_samples_and_playouts(rules):
+    results = []
+    for engine in ENGINES:
+        rng = np.random.default_rng(1)
+        games = advance(Games(rules, 300, seed=4, engine=engine), rng, 17 * rules.players, 0.05)
+        views = games.view(), games.view(rng.integers(rules.players, size=300))
+        states = [batch._states for view in views for batch in (view, view.sample(rng))]
+        games.play_out(rng)
+        results.append([*states, *vars(views[0].turns()).values(), views[1].turns().actions, games._states])
+    for plain, fast in zip(*results, strict=True):
+        assert_same(plain, fast)
+
+
+@pytest.mark.parametrize("threads", ["1", "2", "5"])
+def test_any_thread_count(threads, monkeypatch):
+    monkeypatch.setenv("FATFISH_THREADS", threads)
+    results = []
+    for engine in ENGINES:
+        rng = np.random.default_rng(2)
+        games = advance(Games(Rules(2, licences=2), 10_301, seed=5, engine=engine), rng, 8, 0.1)
+        rewards, sample = games.step(some_actions(games, rng)), games.view().sample(rng)[:700]
+        sample.play_out(rng)
+        results.append([games._states, rewards, games.observe(), sample._states])
+    for plain, fast in zip(*results, strict=True):
+        assert_same(plain, fast)
