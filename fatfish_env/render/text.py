@@ -1,0 +1,61 @@
+"""The table as lines of ASCII, with ANSI colours if they are wanted."""
+
+from collections.abc import Iterable, Sequence
+
+from fatfish_env.cards import COLOURS, Card
+from fatfish_env.engine.state import CATCH, FIASCO_POINTS, NOBODY, SLOTS
+from fatfish_env.game import Game
+from fatfish_env.render.sight import Sight, look, seats_text
+
+_ANSI = dict(zip(COLOURS, ("97;41", "30;43", "30;42", "97;44", "97;45"), strict=True))
+
+
+def draw_text(game: Game, seat: int | None = None, *, colour: bool = False, names: Sequence[str] | None = None) -> str:
+    """Return the table as `seat` sees it, or with every hand open. `names` says who sits where."""
+    sight = look(game, seat, names)
+    parts = ([sight.status], _rows(sight, colour), _seats(sight, colour), _licences(sight))
+    text = "\n\n".join("\n".join(line.rstrip() for line in lines) for lines in parts if lines)
+    return text.encode("ascii", "backslashreplace").decode()
+
+
+def cards_text(cards: Iterable[Card | None], colour: bool = False, places: int = 0, gap: str = "  ") -> str:
+    """Return cards in a line, a hidden one as ``##``, filled up to a number of `places` with `gap`."""
+    words = [
+        "##" if card is None else f"\x1b[1;{_ANSI[card.colour]}m{card}\x1b[0m" if colour else str(card)
+        for card in cards
+    ]
+    return " ".join(words + [gap] * (places - len(words)))
+
+
+def _rows(sight: Sight, colour: bool) -> list[str]:
+    lines = [
+        f"  row {index}   {cards_text(row.cards, colour, CATCH, '..')}   worth {row.worth}"
+        if row.cards
+        else f"  row {index}   closed"
+        for index, row in enumerate(sight.rows)
+    ]
+    lines.append(f"  reserve {sight.reserve}")
+    if catch := sight.last_catch:
+        lines[-1] += f"; last catch {cards_text(catch.cards, colour)}, worth {catch.worth}, by seat {sight.last_catcher}"
+    return lines
+
+
+def _seats(sight: Sight, colour: bool) -> list[str]:
+    lines = ["  seat  hand         pile  catches  plus  minus  score"]
+    for index, seat in enumerate(sight.seats):
+        notes = (seat.name, f"[fiasco card -{FIASCO_POINTS}]" * (index == sight.fiasco != NOBODY))
+        lines.append(
+            f"{'>' if seat.is_on_turn else '*' if seat.wins else ' '} {index:4}  {cards_text(seat.hand, colour, SLOTS)}"
+            f"  {seat.pile:4}  {seat.catches:7}  {seat.plus:4}  {seat.minus:5}  {seat.score:5}"
+            f"  {' '.join(filter(None, notes))}"
+        )
+    return lines
+
+
+def _licences(sight: Sight) -> list[str]:
+    width = max((len(licence.name) for licence, _ in sight.licences), default=0)
+    return [
+        f"  {licence.name:{width}}  {licence.points:+4}  {licence.kind:7}  {licence}"
+        + f"  [{seats_text(holders)}]" * bool(holders)
+        for licence, holders in sight.licences
+    ]
