@@ -1,0 +1,1 @@
+"""The game behind other libraries' interfaces: Gymnasium, PettingZoo, Stable-Baselines3 and OpenSpiel."""

@@ -1,0 +1,129 @@
+"""Many games at once, as a native Stable-Baselines3 `VecEnv`."""
+
+import os
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from fatfish_env.engine.state import Array
+from fatfish_env.envs.common import render_metadata, result_info
+from fatfish_env.envs.seeds import checked_seed, fresh_seed
+from fatfish_env.envs.vector import FatFishVectorEnv, Infos
+from fatfish_env.errors import ArgumentError
+from fatfish_env.rules import Rules
+
+
+class FatFishVecEnv(VecEnv):
+    """A same-step vector environment in SB3's form. Each row is one seat for a whole episode.
+
+    It reports episodes as `VecMonitor` would, so SB3 logs their rewards, and the win rate as ``success_rate``.
+
+    Attributes:
+        vector_env: The Gymnasium environment that plays the games.
+    """
+
+    def __init__(self, vector_env: FatFishVectorEnv) -> None:
+        self.vector_env = vector_env
+        super().__init__(vector_env.num_envs, vector_env.single_observation_space, vector_env.single_action_space)
+        self.metadata = render_metadata()
+        self._actions: Any = None
+        self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
+        self._started = time.time()
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Store the seed for the next `reset`. Games of one seed differ by their index, so all rows get the same."""
+        self._seeds = [fresh_seed(np.random.default_rng()) if seed is None else checked_seed(seed)] * self.num_envs
+        return self._seeds
+
+    def reset(self) -> Array:
+        """Deal all games anew."""
+        observations, infos = self.vector_env.reset(seed=self._seeds[0])
+        self._reset_seeds()
+        self._reset_options()
+        self.reset_infos = _by_row(infos)
+        self._returns[:], self._lengths[:] = 0, 0
+        return observations
+
+    def step_async(self, actions: Array) -> None:
+        """Store the actions for `step_wait`."""
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        """Take the stored actions. A game that ends is dealt anew at once, and its info has the last observation."""
+        observations, rewards, ended, _, infos = self.vector_env.step(self._actions)
+        self._returns += rewards
+        self._lengths += 1
+        rows, seconds = _by_row(infos), round(time.time() - self._started, 6)
+        for row in np.flatnonzero(ended).tolist():
+            win_share = infos["final_info"]["win_share"].item(row)
+            rows[row] |= result_info(infos["final_info"]["scores"][row].copy(), win_share) | {
+                "seat": infos["final_info"]["seat"].item(row),
+                "terminal_observation": infos["final_obs"][row].copy(),
+                "TimeLimit.truncated": False,
+                "is_success": win_share,
+                "episode": {"r": self._returns.item(row), "l": self._lengths.item(row), "t": seconds},
+            }
+        self._returns[ended], self._lengths[ended] = 0, 0
+        return observations, rewards.astype(np.float32), ended, rows
+
+    def action_masks(self) -> Array:
+        """Return bool (games, 13): the legal actions."""
+        return self.vector_env.action_masks()
+
+    def get_images(self) -> Sequence[Array | None]:
+        """Return a picture of each table, if `render_mode` is ``rgb_array``."""
+        return self.vector_env.render() if self.render_mode == "rgb_array" else [None] * self.num_envs
+
+    def render(self, mode: str | None = None) -> Any:
+        """Return the tables' texts joined or their pictures tiled, or print them."""
+        if mode is None and self.render_mode == "ansi":
+            return "\n\n".join(self.vector_env.render())
+        return super().render(mode)
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """Return an attribute of the batch once for each chosen row."""
+        owner_name = {"observation_space": "single_observation_space", "action_space": "single_action_space"}
+        return [getattr(self.vector_env, owner_name.get(attr_name, attr_name))] * len(self._rows(indices))
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Set an attribute of the batch."""
+        if len(set(self._rows(indices))) != self.num_envs:
+            raise ArgumentError(f"the rows are one batch, so {attr_name!r} can be set only for all of them")
+        setattr(self.vector_env, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> Any:
+        """Return the chosen rows of ``action_masks`` or ``render``, the methods that have a result for each row."""
+        if method_name not in ("action_masks", "render"):
+            raise AttributeError(f"the rows have no method {method_name!r}, only action_masks and render")
+        results = getattr(self.vector_env, method_name)(*args, **kwargs)
+        return results if indices is None else [results[row] for row in self._rows(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        """Return False for each chosen row: there are no wrappers inside."""
+        return [False] * len(self._rows(indices))
+
+    def close(self) -> None:
+        """Close the vector environment."""
+        self.vector_env.close()
+
+    def _rows(self, indices: VecEnvIndices) -> list[int]:
+        return list(self._get_indices(indices))
+
+
+def sb3_env(
+    num_envs: int, rules: Rules | str | os.PathLike[str] | None = None, *, seed: int | None = None, **options: Any
+) -> FatFishVecEnv:
+    """Return a `VecEnv` of `num_envs` games. It takes the arguments of `FatFishEnv`, and a seed for the first reset."""
+    env = FatFishVecEnv(FatFishVectorEnv(num_envs, rules, autoreset_mode=AutoresetMode.SAME_STEP, **options))
+    if seed is not None:
+        env.seed(seed)
+    return env
+
+
+def _by_row(infos: Infos) -> list[dict[str, Any]]:
+    rows = zip(infos["action_mask"], infos["seat"].tolist(), strict=True)
+    return [{"action_mask": mask, "seat": seat} for mask, seat in rows]

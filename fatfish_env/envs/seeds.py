@@ -1,0 +1,38 @@
+"""What an environment's seed decides: the deals and the learner's seats."""
+
+import numpy as np
+
+from fatfish_env.checks import whole_number
+from fatfish_env.engine.keys import GOLDEN, LICENCE_COUNTER, below, draw_keys, mix, stream_key
+from fatfish_env.engine.state import Array
+from fatfish_env.games import Games
+
+_SEAT_COUNTER = 2 * LICENCE_COUNTER
+"""Beyond the counters that a deal uses, so that the seat tells nothing of the cards."""
+_PER_GOLDEN = np.uint64(pow(int(GOLDEN), -1, 2**64))
+
+
+def checked_seed(seed: object) -> int | None:
+    """Return the argument ``seed=`` as an int, or None."""
+    return None if seed is None else whole_number("seed", seed, 0)
+
+
+def fresh_seed(rng: np.random.Generator) -> int:
+    """Return a seed for an environment that was given none."""
+    return int(draw_keys(rng, 1)[0])
+
+
+def drawn_seats(games: Games, chosen: Array) -> Array:
+    """Return a seat for each chosen game. Like its deal, it depends only on seed, index and episode."""
+    keys = mix(mix(np.array([games._key]), games._deal_ids[chosen]), games._episodes[chosen])
+    return below(keys, _SEAT_COUNTER, games.rules.players)
+
+
+def reseed(games: Games, chosen: Array, seeds: list[int], indices: Array | int) -> None:
+    """Make the next `reset` of the chosen games start the deals that other seeds give at `indices`.
+
+    A batch has one key, and `mix` adds ``deal_id * GOLDEN`` to it, so a deal id can stand in for any other key.
+    """
+    keys = np.array([stream_key(seed, "play") for seed in seeds], np.uint64)
+    games._deal_ids[chosen] = ((keys - games._key) * _PER_GOLDEN).view(np.int64) + indices
+    games._episodes[chosen] = -1
