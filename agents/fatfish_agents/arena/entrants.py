@@ -1,0 +1,83 @@
+"""An agent with its name in the results, made once and sent to wherever its games are played."""
+
+import pickle
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fatfish_agents.arena.processes import pack
+from fatfish_agents.scripted.base import ScriptedAgent
+from fatfish_env import Agent, make_agent
+from fatfish_env.agent import agent_name
+from fatfish_env.errors import AgentError, ArgumentError, shown
+from fatfish_env.registry import AgentLike, registered, split_options
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """An agent in the arena. `source` is the text from which `make_agent` made it, or None if it came as an object."""
+
+    name: str
+    agent: Agent
+    source: str | None = None
+
+    @property
+    def is_scripted(self) -> bool:
+        """Whether it is one of our compiled agents, whose move takes microseconds at most."""
+        return isinstance(self.agent, ScriptedAgent) and self.is_ours
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether its code is part of this package."""
+        return type(self.agent).__module__.startswith("fatfish_agents.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel as the made agent, weights and all. One that cannot is made anew from its source on arrival."""
+        try:
+            return _unpacked, (self.name, pack(self.agent), self.source)
+        except Exception as cause:
+            if self.source is None:
+                raise AgentError(
+                    f"agent {self.name} cannot be sent to another process ({type(cause).__name__}: {cause}): "
+                    "name it as module:attribute or file.py:attribute"
+                ) from cause
+            return _unpacked, (self.name, None, self.source)
+
+
+def enter(agents: Iterable[AgentLike] | Mapping[str, AgentLike], trust: bool = False) -> list[Entrant]:
+    """Make agents, and give them distinct names: the keys of a mapping, or their own with `` #2`` after a repeat."""
+    pairs = list(agents.items()) if isinstance(agents, Mapping) else [(_name(agent), agent) for agent in agents]
+    seen: Counter[str] = Counter()
+    entrants: list[Entrant] = []
+    for name, agent in pairs:
+        if not isinstance(name, str):
+            raise ArgumentError(f"an agent's name must be text, not {shown(name)}")
+        seen[unique := name] += 1
+        while unique in (entrant.name for entrant in entrants):
+            unique = f"{name} #{seen[name]}"
+            seen[name] += 1
+        source = _name(agent) if isinstance(agent, str) or hasattr(agent, "__fspath__") else None
+        if trust and source is not None and (parts := split_options(source))[0].lower().endswith(".zip"):
+            source += "" if "trust" in parts[1] else f"{'&' if parts[1] else '?'}trust=true"
+            agent = source
+        entrants.append(Entrant(unique, make_agent(agent), source))
+    return entrants
+
+
+def _name(agent: AgentLike) -> str:
+    name = agent_name(agent).strip()
+    if isinstance(agent, str):
+        return name.lower() if name.lower() in registered() else name
+    return f"./{name}" if hasattr(agent, "__fspath__") and name.lower() in registered() else name
+
+
+def _unpacked(name: str, packed: bytes | None, source: str | None) -> Entrant:
+    try:
+        if packed is not None:
+            return Entrant(name, pickle.loads(packed), source)
+    except Exception as cause:
+        if source is None:
+            raise AgentError(f"a worker cannot load agent {name}: {type(cause).__name__}: {cause}") from cause
+    assert source is not None
+    return Entrant(name, make_agent(source), source)
