@@ -1,7 +1,6 @@
 """Cards and their notation. In arrays a card is its code, 0 (R1) to 29 (P6), in sorting order."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,7 +47,8 @@ Cards = str | Iterable[Card | str | int]
 """Several cards: text such as ``"R3 b6, G2"``, or cards, names or codes one by one."""
 
 _BY_CODE = tuple(Card(code) for code in range(CARDS))
-_BY_NAME = {str(card): card for card in _BY_CODE}
+_NAMES = tuple(map(str, _BY_CODE))
+_BY_NAME = dict(zip(_NAMES, _BY_CODE, strict=True))
 
 
 def parse_card(card: Card | str | int) -> Card:
@@ -65,17 +65,18 @@ def parse_card(card: Card | str | int) -> Card:
 def parse_cards(cards: Cards) -> list[Card]:
     """Return the cards in a text, where spaces or commas part them, or in a sequence."""
     if isinstance(cards, str):
-        return [parse_card(name) for name in re.findall(r"[^\s,\ufeff]+", cards)]
-    if not isinstance(cards, Iterable):
+        names = cards.replace(",", " ").replace("\ufeff", " ").split()
+        return [_BY_NAME.get(name) or parse_card(name) for name in names]
+    if not isinstance(cards, Iterable) or isinstance(cards, bytes | Mapping | Set) or getattr(cards, "ndim", 1) == 0:
         raise CardError(f'cards are text such as "R3 B6", or a list, not {shown(cards)}')
     return [parse_card(card) for card in cards]
 
 
 def cards_of(codes: Iterable[int]) -> tuple[Card, ...]:
     """Return the cards in an array of codes, without its empty places."""
-    return tuple(_BY_CODE[code] for code in codes if code != NO_CARD)
+    return tuple([_BY_CODE[code] for code in codes if code != NO_CARD])
 
 
 def card_text(codes: Iterable[int]) -> str:
     """Return the notation of an array of codes, such as ``"R3 B6"``."""
-    return " ".join(map(str, cards_of(codes)))
+    return " ".join([_NAMES[code] for code in codes if code != NO_CARD])
