@@ -66,7 +66,10 @@ def parse_cards(cards: Cards) -> list[Card]:
     """Return the cards in a text, where spaces or commas part them, or in a sequence."""
     if isinstance(cards, str):
         names = cards.replace(",", " ").replace("\ufeff", " ").split()
-        return [_BY_NAME.get(name) or parse_card(name) for name in names]
+        try:
+            return list(map(_BY_NAME.__getitem__, names))  # the quick way, for files of records
+        except KeyError:
+            return [parse_card(name) for name in names]
     if not isinstance(cards, Iterable) or isinstance(cards, bytes | Mapping | Set) or getattr(cards, "ndim", 1) == 0:
         raise CardError(f'cards are text such as "R3 B6", or a list, not {shown(cards)}')
     return [parse_card(card) for card in cards]

@@ -37,12 +37,16 @@ class FormatError(FatFishError, ValueError):
     """A file or a position's text that cannot be read."""
 
 
+class _Short(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        return "a huge number" if x.bit_length() > 256 else super().repr_int(x, level)
+
+
 def shown(value: object) -> str:
     """Return `value` as a message shows it: on one line, and short whatever its size."""
-    if isinstance(value, int) and value.bit_length() > 256:
-        return "a huge number"
-    short = reprlib.Repr()
+    short = _Short()
     short.maxstring = short.maxother = 60
+    short.maxlevel = 2
     return " ".join(short.repr(value).splitlines())
 
 

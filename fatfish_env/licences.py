@@ -1,11 +1,13 @@
 """Licences as data. The engines evaluate any `Licence`, so a new one needs no code."""
 
 import re
+import unicodedata
 from dataclasses import KW_ONLY, dataclass
 
 from fatfish_env.cards import COLOUR_NAMES, COLOURS, VALUES
 from fatfish_env.checks import one_of, whole_number
 from fatfish_env.errors import RulesError, shown
+from fatfish_env.reading import spelled
 
 KINDS = ("instant", "roaming", "final")
 CATCH_MEASURES = {"worth": (-12, 30), "total": (5, 30), "colours": (1, 5), "laid": (1, 4), "count": (0, 5)}
@@ -81,14 +83,14 @@ class Licence:
                 raise RulesError(f"{field} is {reason}")
 
     def _check_comparison(self) -> None:
-        self._set("measure", one_of("measure", self.measure, TALLIES, RulesError))
+        self._set("measure", one_of("measure", _respelt(self.measure), TALLIES, RulesError))
         self._forbid("not for a final licence", "at_least", "at_most", "record")
         if self.goes_to is None:
             raise RulesError("a final licence needs goes_to: most or fewest")
         self._set("goes_to", one_of("goes_to", self.goes_to, ("most", "fewest"), RulesError))
 
     def _check_condition(self) -> None:
-        self._set("measure", one_of("measure", self.measure, CATCH_MEASURES, RulesError))
+        self._set("measure", one_of("measure", _respelt(self.measure), CATCH_MEASURES, RulesError))
         self._forbid("only for a final licence", "goes_to")
         if self.kind == "instant":
             self._forbid("only for a roaming licence", "record")
@@ -125,9 +127,18 @@ class Licence:
         )
 
 
+def _respelt(measure: object) -> object:
+    return spelled(measure) if isinstance(measure, str) else measure
+
+
+def folded(name: str) -> str:
+    """Return a name in lower case, with each accent joined to its letter: systems differ in how they store them."""
+    return unicodedata.normalize("NFC", name.strip().lower())
+
+
 def licence_name(name: object) -> str:
     """Return a licence's name in its stored form."""
-    if isinstance(name, str) and re.fullmatch(r"[^\W\d_][\w-]{0,39}", stored := name.strip().lower()):
+    if isinstance(name, str) and re.fullmatch(r"[^\W\d_][\w-]{0,39}", stored := folded(name)):
         return stored
     raise RulesError(f"a licence's name is a letter and up to 39 letters, digits, _ or -, not {shown(name)}")
 

@@ -10,7 +10,7 @@ from typing import Any
 from fatfish_env.cards import Card, card_text, parse_card, parse_cards
 from fatfish_env.checks import whole_number
 from fatfish_env.engine.state import MAX_MISTAKES, NOBODY, OWN_CARDS, ROWS, SLOTS
-from fatfish_env.errors import FatFishError, FormatError, shown
+from fatfish_env.errors import CardError, FormatError, RulesError, shown
 from fatfish_env.games import Games
 from fatfish_env.reading import blaming, check_size, check_version, keyed, spelled
 from fatfish_env.retrace import Course, Turn, course_of, follow
@@ -58,15 +58,15 @@ def read_position(
         deck, course = _deck(fields["deck"], rules), _course(fields, rules)
         if isinstance(rules.licences, int) and "drawn" not in fields:
             raise FormatError(f"the key 'drawn' is missing: it names the {rules.licences} licences on the table")
-        drawn = Games.from_decks(rules, [deck], licences=fields.get("drawn"), engine="numpy").licences[0]
-    except FatFishError as error:
+        game = Games.from_decks(
+            rules, [deck], licences=fields.get("drawn"), engine=engine, reward=reward, licence_block=licence_block
+        )
+    except (CardError, FormatError, RulesError) as error:
         raise FormatError(f"cannot read the position: {error}") from None
-    licences = [rules.licence_pool[place] for place in drawn]
-    game = Games.from_decks(rules, [deck], licences=licences, engine=engine, reward=reward, licence_block=licence_block)
     try:
         follow(game, course)
         _compare(game, fields)
-    except FatFishError as error:
+    except FormatError as error:
         raise FormatError(f"impossible position: {error}") from None
     return game
 
@@ -111,6 +111,10 @@ def _typed(word: str) -> int | str:
     return int(word) if re.fullmatch(r"[-+]?[0-9]{1,18}", word) else word
 
 
+def _index(what: str, word: str, count: int) -> int:
+    return whole_number(what, _typed(word), 0, count - 1, FormatError)
+
+
 def _rules(fields: dict[str, Any]) -> Rules:
     table: dict[str, Any] = {key: _typed(fields[key]) for key in RULES_KEYS if key in fields and key != "licence"}
     if "copies" in fields:
@@ -145,8 +149,8 @@ def _course(fields: dict[str, Any], rules: Rules) -> Course:
             turns.append(_turn(text))
     with blaming("laying"):
         laying = _turn(fields["laying"]) if "laying" in fields else None
-    mistakes = whole_number("mistakes", _typed(fields.get("mistakes", "0")), 0, MAX_MISTAKES - 1)
-    fiasco = whole_number("fiasco", _typed(fields["fiasco"]), 0, rules.players - 1) if "fiasco" in fields else NOBODY
+    mistakes = _index("mistakes", fields.get("mistakes", "0"), MAX_MISTAKES)
+    fiasco = _index("fiasco", fields["fiasco"], rules.players) if "fiasco" in fields else NOBODY
     return Course(turns, laying, mistakes, fiasco)
 
 
@@ -156,9 +160,9 @@ def _turn(text: str) -> Turn:
     if not 1 <= len(words) <= SLOTS:
         raise FormatError(f"write a row and one to four cards, like '2: R3 R5', not {shown(text.strip())}")
     return Turn(
-        whole_number("the row", _typed(row.strip()), 0, ROWS - 1),
+        _index("the row", row.strip(), ROWS),
         [parse_card(card) for card, _, _ in words],
-        [whole_number("a slot", _typed(slot), 0, SLOTS - 1) if mark else None for _, mark, slot in words],
+        [_index("a slot", slot, SLOTS) if mark else None for _, mark, slot in words],
     )
 
 

@@ -59,7 +59,7 @@ def follow(game: Games, course: Course) -> list[int]:
     if course.fiasco != NOBODY and game.rules.illegal == "raise":
         raise FormatError("nobody can hold the fiasco card under the rule illegal=raise")
     for number, turn in enumerate(course.turns):
-        if game.current_player[0] == course.fiasco and game.fiasco[0] == NOBODY:
+        if game.current_player[0] == course.fiasco != game.fiasco[0] and not course.mistakes:
             _step(game, END_TURN, actions)  # Before the first card, this is always a mistake.
         with blaming(f"turn {number}"):
             _lay(game, turn, actions)

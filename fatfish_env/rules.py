@@ -10,7 +10,7 @@ import numpy as np
 from fatfish_env.cards import COLOURS, VALUES
 from fatfish_env.checks import one_of, whole_number
 from fatfish_env.errors import RulesError, shown
-from fatfish_env.licences import BUILT_IN, Licence
+from fatfish_env.licences import BUILT_IN, Licence, folded
 
 MIN_PLAYERS, MAX_PLAYERS = 2, 6
 DEALT_PER_PLAYER = 15
@@ -54,6 +54,8 @@ class Rules:
         players = whole_number("players", players, MIN_PLAYERS, MAX_PLAYERS, RulesError)
         pool = {licence.name: licence for licence in find_licences(licence_pool, BUILT_IN)}
         in_play: tuple[str, ...] | int
+        if isinstance(licences, np.ndarray):
+            licences = licences.tolist()
         if isinstance(licences, Iterable | None):
             named = find_licences(() if licences is None else licences, pool.values())
             pool |= {licence.name: licence for licence in named}
@@ -113,7 +115,8 @@ def find_licences(licences: LicenceNames, pool: Iterable[Licence]) -> list[Licen
     known = {licence.name: licence for licence in pool}
     found: dict[str, Licence] = {}
     for item in licences:
-        licence = item if isinstance(item, Licence) else known[one_of("licence", item, known, RulesError)]
+        name = folded(item) if isinstance(item, str) else item
+        licence = name if isinstance(name, Licence) else known[one_of("licence", name, known, RulesError)]
         if licence.name in found:
             raise RulesError(f"licence {licence.name!r} is listed twice")
         found[licence.name] = licence

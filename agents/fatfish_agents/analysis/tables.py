@@ -1,0 +1,222 @@
+"""Games as tidy pandas tables. Every figure is read from the engine during a replay."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fatfish_env import Game, Games, Rules
+from fatfish_env.cards import NO_CARD, card_text
+from fatfish_env.engine import load_engine
+from fatfish_env.engine.state import CATCH, NO_ACTION, OWN_CARDS, SLOTS, Array, take
+from fatfish_env.errors import ArgumentError
+from fatfish_env.licences import TALLIES
+from fatfish_env.reading import FilePath
+from fatfish_env.records import Record
+from fatfish_env.records.reader import records_in
+from fatfish_env.records.replay import Replay, batches
+
+Columns = dict[str, Array]
+
+_BATCH = 4096
+_CARD_COLUMNS = ("cards", "hand")
+_SPELLING = np.array([f"{card_text([code])} ".lstrip() for code in range(NO_CARD + 1)], "S3")
+
+
+class Tables(NamedTuple):
+    """Three tables that join on ``game``, the game's place in the source, and on ``seat`` or ``turn``.
+
+    Cards and licences are text, parted by spaces. A turn that is still under way is left out.
+
+    Attributes:
+        games: A line for each seat of each game: ``game, seat, agent, players, finished, score, margin, win_share,
+            turns, mistakes, fiasco, finish_order`` (0 for the first seat to run out of cards; NaN while it has some),
+            ``catches, plus_cards, minus_cards, plus_points, minus_points, licences`` (on the table),
+            ``licences_held, licence_points``.
+        turns: A line for each turn: ``game, turn, seat, agent, players, row, cards, count, caught, worth`` (of the
+            catch, or 0), ``licence_gain, mistakes, score`` (after it); and from before its first card ``hand,
+            cards_left, reserve, open_rows, row_length, row_worth, best_catch`` (the highest worth on offer, or NaN)
+            and ``must_catch`` (no turn avoids one).
+        catches: A line for each catch: ``game, turn, seat, agent, players, row, cards`` (all five), ``count`` (laid by
+            the catcher), ``worth, plus_cards, minus_cards, plus_points, minus_points, licences_won`` (those that the
+            seat did not hold before), ``licence_gain``.
+    """
+
+    games: pd.DataFrame
+    turns: pd.DataFrame
+    catches: pd.DataFrame
+
+
+def tables(
+    source: Games | Game | Iterable[Record] | FilePath, agents: Sequence[str] | Sequence[Sequence[str]] | None = None
+) -> Tables:
+    """Return the tables of a file of records, of records, or of games, whose players `agents` may name."""
+    if isinstance(source, Games | Game):
+        source = (source.to_games() if isinstance(source, Game) else source).records(agents)
+    elif agents is not None:
+        raise ArgumentError("agents= goes with games; records name their own agents")
+    parts = [_columns(places, records) for places, records in batches(records_in(source), _BATCH)]
+    if not parts:  # Any game gives the columns and their types.
+        return Tables(*(table.iloc[:0] for table in tables(Games(Rules(), 1, seed=0))))
+    return Tables(*(_frame(each) for each in zip(*parts, strict=True)))
+
+
+def _columns(places: Array, records: list[Record]) -> tuple[Columns, Columns, Columns]:
+    replay = Replay(records)
+    games, before, after, mistakes = replay.games, *_watch(replay)
+    names: dict[str, str] = {}
+    agents = np.array([[names.setdefault(name, name) for name in record.agents] for record in records], object)
+    game, seat = after["game"], before["seat"]
+    change = dict(zip(TALLIES, (after["tallies"] - before["tallies"]).T, strict=True))
+    caught, worth = change.pop("catches") > 0, change["plus_points"] - change["minus_points"]
+
+    history = games.history
+    first, count = before["played"], after["played"] - before["played"]
+    row = history.row[game, first]
+    entries = np.minimum(first[:, None] + np.arange(SLOTS), history.card.shape[1] - 1)
+    laid = np.where(np.arange(SLOTS) < count[:, None], history.card[game[:, None], entries], NO_CARD).astype(np.int8)
+    every = np.arange(len(game))
+    lying = before["rows"][every, row]
+
+    is_final = np.array([licence.kind == "final" for licence in games.rules.licence_pool], bool)
+    on_table = games.licences[game]
+    won, gain = _licences(games.rules, on_table, after["holds"] & ~before["holds"] & ~is_final[on_table])
+
+    who = {"game": places[game], "turn": history.turn[game, first], "seat": seat, "agent": agents[game, seat]}
+    who |= {"players": np.full(len(game), games.rules.players), "row": row}
+    turns = who | {"cards": laid, "count": count, "caught": caught, "worth": worth, "licence_gain": gain}
+    turns |= {"mistakes": after["mistakes"], "score": after["score"]}
+    turns |= {name: before[name] for name in ("hand", "cards_left", "reserve")}
+    turns |= {"open_rows": (before["rows"][..., 0] != NO_CARD).sum(1), "row_length": (lying != NO_CARD).sum(1)}
+    turns |= {"row_worth": before["row_worth"][every, row]}
+    turns |= {name: before[name] for name in ("best_catch", "must_catch")}
+
+    cards = np.hstack([lying, laid])[caught]
+    catches = {name: values[caught] for name, values in who.items()}
+    catches["cards"] = cards[cards != NO_CARD].reshape(-1, CATCH)
+    rest = {"count": count, "worth": worth, **change, "licences_won": won, "licence_gain": gain}
+    catches |= {name: values[caught] for name, values in rest.items()}
+    seats = _seats(games, places, agents, np.column_stack([game, seat]), mistakes)
+    return _narrow(seats), _narrow(turns), _narrow(catches)
+
+
+def _watch(replay: Replay) -> tuple[Columns, Columns, Array]:
+    """Return what was seen before and after each whole turn, by game and turn, and every seat's mistakes."""
+    games = replay.games
+    states, books = games._engine_arrays()
+    every = np.arange(len(games))
+    seats, mask = games.current_player, games.action_mask()
+    mistakes = np.zeros((len(games), games.rules.players), np.int32)
+    starts, ends = [_before(states, books, games, every)], [_after(states, games, every[:0], seats, mistakes)]
+    turn_mistakes = mistakes.copy()
+    for actions, _ in zip(replay.actions.T, replay.steps(), strict=True):
+        acts = actions != NO_ACTION
+        for counts in (mistakes, turn_mistakes):
+            counts[every, seats] += acts & ~mask[every, actions]
+        ended = np.flatnonzero(acts & (games.laid == 0) & (games.mistakes == 0))
+        ends.append(_after(states, games, ended, seats, turn_mistakes))
+        starts.append(_before(states, books, games, ended))
+        turn_mistakes[ended] = 0
+        seats, mask = games.current_player, games.action_mask()
+    before, after = _joined(starts), _joined(ends)
+    has_ended = np.diff(before["game"], append=len(games)) == 0  # Each game's last start has no end.
+    return {name: values[has_ended] for name, values in before.items()}, after, mistakes
+
+
+def _of_seat(states: Array, games: Games, chosen: Array, seats: Array) -> Columns:
+    return {
+        "game": chosen,
+        "played": states["played"][chosen],
+        "tallies": states["tallies"][chosen, seats],
+        "holds": states["holders"][chosen, : games.rules.licence_count] >> np.maximum(seats, 0)[:, None] & 1 == 1,
+    }
+
+
+def _before(states: Array, books: Array, games: Games, chosen: Array) -> Columns:
+    now = take(states, chosen)
+    seats, every = now["seat"].copy(), np.arange(len(now))
+    options = load_engine(games.engine).turns(now, books)
+    catches = options[options["length"] == CATCH]
+    best = np.full(len(now), np.nan, np.float32)
+    np.fmax.at(best, catches["game"], catches["worth"].astype(np.float32))
+    ways, catching_ways = (np.bincount(each["game"], minlength=len(now)) for each in (options, catches))
+    return _of_seat(states, games, chosen, seats) | {
+        "seat": seats,
+        "hand": now["hands"][every, seats],
+        "cards_left": now["left"][every, seats],
+        "reserve": now["reserve"].copy(),
+        "rows": now["rows"].copy(),
+        "row_worth": now["worth"].copy(),
+        "best_catch": best,
+        "must_catch": ways == catching_ways,
+    }
+
+
+def _after(states: Array, games: Games, chosen: Array, seats: Array, mistakes: Array) -> Columns:
+    where = chosen, seats[chosen]
+    return _of_seat(states, games, *where) | {"score": states["scores"][where], "mistakes": mistakes[where]}
+
+
+def _seats(games: Games, places: Array, agents: Array, turns: Array, mistakes: Array) -> Columns:
+    """Return the columns of the table of games. `turns` holds the game and the seat of each whole turn."""
+    players, scores, done, on_table = games.rules.players, games.scores, games.done, games.licences
+    seats, turn_counts = np.arange(players), np.zeros(scores.shape, np.int32)
+    np.add.at(turn_counts, (turns[:, 0], turns[:, 1]), 1)
+    has_cards = (games.history.seat[..., None] == seats).cumsum(1, dtype=np.int8) < OWN_CARDS
+    holds = games.licence_holders.transpose(0, 2, 1).reshape(scores.size, games.rules.licence_count)
+    held, points = _licences(games.rules, on_table.repeat(players, 0), holds)
+    grids = {
+        "game": places[:, None],
+        "seat": seats,
+        "agent": agents,
+        "players": np.array(players),
+        "finished": done[:, None],
+        "score": scores,
+        "margin": scores - (scores.sum(1, keepdims=True) - scores) / (players - 1),
+        "win_share": np.where(done[:, None], games.win_shares, np.nan),
+        "turns": turn_counts,
+        "mistakes": mistakes,
+        "fiasco": games.fiasco[:, None] == seats,
+        "finish_order": np.where(games.cards_left == 0, has_cards.sum(1).argsort(1).argsort(1), np.nan),
+        **dict(zip(TALLIES, np.moveaxis(games.tallies, 2, 0), strict=True)),
+        "licences": _licences(games.rules, on_table, np.ones(on_table.shape, bool))[0][:, None],
+    }
+    columns = {name: np.broadcast_to(values, scores.shape).ravel() for name, values in grids.items()}
+    return columns | {"licences_held": held, "licence_points": points}
+
+
+def _licences(rules: Rules, places: Array, chosen: Array) -> tuple[Array, Array]:
+    """Return, for each line of `places` in the pool, the names and the points of the chosen licences."""
+    sets, inverse = np.unique((chosen.astype(np.uint64) << places.astype(np.uint64)).sum(1), return_inverse=True)
+    members = [[each for bit, each in enumerate(rules.licence_pool) if bits >> bit & 1] for bits in sets.tolist()]
+    names = np.array([" ".join(licence.name for licence in licences) for licences in members], object)
+    return names[inverse], np.array([sum(licence.points for licence in licences) for licences in members], int)[inverse]
+
+
+def _narrow(columns: Columns) -> Columns:
+    """Give all whole numbers one type, wide enough for users' arithmetic."""
+    return {
+        name: values.astype(np.int32) if values.dtype.kind == "i" and name not in _CARD_COLUMNS else values
+        for name, values in columns.items()
+    }
+
+
+def _joined(parts: Sequence[Columns]) -> Columns:
+    """Return the parts one after another, and then ordered by game."""
+    game = np.concatenate([part["game"] for part in parts])
+    order = np.argsort(game, kind="stable") if (np.diff(game) < 0).any() else slice(None)
+    return {name: np.concatenate([part.pop(name) for part in parts])[order] for name in list(parts[0])}
+
+
+def _frame(parts: Sequence[Columns]) -> pd.DataFrame:
+    columns = _joined(parts)
+    return pd.DataFrame(columns | {name: _text(columns[name]) for name in _CARD_COLUMNS if name in columns}, copy=False)
+
+
+def _text(cards: Array) -> Array:
+    """Return the notation of each line of codes. Equal lines share one string."""
+    shape = (NO_CARD + 1,) * cards.shape[1]
+    inverse, distinct = pd.factorize(np.ravel_multi_index(tuple(cards.T), shape))
+    spelt = _SPELLING[np.column_stack(np.unravel_index(distinct, shape))].view(f"S{3 * len(shape)}")[:, 0]
+    return np.asarray(np.strings.rstrip(spelt).astype(str).astype(object)[inverse])
