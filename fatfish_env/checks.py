@@ -17,9 +17,10 @@ def whole_number(
     what: str, value: object, low: int, high: int | None = None, error: type[FatFishError] = ArgumentError
 ) -> int:
     """Return `value` as an int, if it is an integer from `low` to `high`."""
-    is_integer = isinstance(value, int | np.integer) and not isinstance(value, bool)
-    if is_integer and low <= (number := int(value)) and (high is None or number <= high):  # type: ignore[call-overload]
-        return int(number)
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        number = int(value)
+        if low <= number and (high is None or number <= high):
+            return number
     allowed = f"of {low} or more" if high is None else f"from {low} to {high}"
     raise error(f"{what} must be a whole number {allowed}, not {shown(value)}")
 
@@ -47,14 +48,16 @@ def integers(what: str, values: object, count: int, error: type[FatFishError] = 
 def selected(selection: Selection, count: int) -> NDArray[np.intp]:
     """Return the indices that `selection` picks from a batch of `count` games."""
     if isinstance(selection, np.ndarray) and selection.dtype == bool and selection.shape == (count,):
-        return selection.nonzero()[0]
+        return np.asarray(selection).nonzero()[0]
+    if type(selection) is int and 0 <= selection < count:
+        return np.array([selection], np.intp)
     try:
         indices = np.atleast_1d(np.arange(count)[selection])
     except (IndexError, TypeError, ValueError, OverflowError) as cause:
         raise ArgumentError(f"cannot select {shown(selection)} from {count} games: {cause}") from None
     if indices.ndim != 1:
         raise ArgumentError(f"select games by index, slice, list or mask, not by {shown(selection)}")
-    return indices
+    return np.ascontiguousarray(indices)
 
 
 def fits_in_memory(what: str, size: int) -> None:

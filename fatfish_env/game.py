@@ -7,6 +7,7 @@ import numpy as np
 
 from fatfish_env.cards import NO_CARD, Card, Cards, cards_of
 from fatfish_env.checks import flag, whole_number
+from fatfish_env.engine.numpy_engine.following import MASKS
 from fatfish_env.engine.state import ACTIONS, END_TURN, NOBODY, Array
 from fatfish_env.errors import ActionError, ArgumentError
 from fatfish_env.games import Games
@@ -17,9 +18,10 @@ from fatfish_env.view import View
 if TYPE_CHECKING:
     from fatfish_env.records import Record
 
-# Ready-made batches of one, since making an array costs as much as a compiled step.
+# Ready-made batches of one, since making an array costs as much as a compiled step. Nothing writes to them.
 _ACTIONS = list(np.arange(ACTIONS, dtype=np.int8)[:, None])
 _SEATS = list(np.arange(MAX_PLAYERS, dtype=np.int8)[:, None])
+_PLAIN_INTEGERS = (int, np.int64)
 _ONLY_GAME = np.zeros(1, np.intp)
 
 
@@ -109,17 +111,18 @@ class Game:
     @property
     def current_player(self) -> int:
         """The seat on turn, or -1 once the game is over."""
-        return int(self._games._states["seat"].item())
+        seat: int = self._games._states["seat"].item()
+        return seat
 
     @property
     def done(self) -> bool:
         """Whether the game has ended."""
-        return self.current_player == NOBODY
+        return bool(self._games._states["seat"].item() == NOBODY)
 
     @property
     def scores(self) -> list[int]:
         """The running score of each seat."""
-        return list(self._games.scores[0].tolist())
+        return list(self._games._states["scores"][0, : self.rules.players].tolist())
 
     @property
     def win_shares(self) -> list[float]:
@@ -156,34 +159,39 @@ class Game:
 
     def action_mask(self) -> Array:
         """Return bool (13,): the legal actions. A finished game allows only action 12."""
-        return np.asarray(self._games.action_mask()[0])
+        mask: Array = MASKS[self._games._states["legal"].item()]
+        return mask.copy()
 
     def step(self, action: int | np.integer | Array) -> Array:
         """Take an action for the seat on turn, and return every seat's reward."""
-        if type(action) is not int or not 0 <= action <= END_TURN:
+        if type(action) not in _PLAIN_INTEGERS or not 0 <= action <= END_TURN:
             number = action[()] if isinstance(action, np.ndarray) and action.ndim == 0 else action
             action = whole_number("an action", number, 0, END_TURN, ActionError)
-        if self.done:
+        games = self._games
+        if games._states["seat"].item() == NOBODY:
             raise ActionError("the game is over, so it takes no more actions")
-        return np.asarray(self._games._apply(_ACTIONS[action])[0])
+        rewards: Array = games._apply(_ACTIONS[action])[0]
+        return rewards
 
     def reset(self) -> None:
         """Deal anew: the next episode of this game's seed."""
-        self._games.reset()
+        self._games.reset(0)
 
     def observe(self, seat: int | None = None, *, licence_block: bool | None = None) -> Array:
         """Return a seat's observation: by default that of the seat on turn, or of seat 0 at the end."""
         games = self._games
-        block = flag("licence_block", licence_block, games.licence_block)
-        return np.asarray(games._kernels.observe(games._states, games._books, _SEATS[self._seat(seat)], block)[0])
+        block = games.licence_block if licence_block is None else flag("licence_block", licence_block, False)
+        observation: Array = games._kernels.observe(games._states, games._books, _SEATS[self._seat(seat)], block)[0]
+        return observation
 
     def view(self, seat: int | None = None) -> View:
         """Return what a seat, chosen as in `observe`, may know, as a batch of one."""
-        return self._games._view(_ONLY_GAME.copy(), _SEATS[self._seat(seat)].copy())
+        return self._games._view(_ONLY_GAME, _SEATS[self._seat(seat)])
 
     def _seat(self, seat: int | None) -> int:
         if seat is None:
-            return max(self.current_player, 0)
+            on_turn: int = self._games._states["seat"].item()
+            return 0 if on_turn == NOBODY else on_turn
         if type(seat) is int and 0 <= seat < self._games.rules.players:
             return seat
         return whole_number("seat", seat, 0, self.rules.players - 1)

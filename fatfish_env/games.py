@@ -13,7 +13,19 @@ from fatfish_env.deals import deck_codes, licence_places
 from fatfish_env.engine import engine_name
 from fatfish_env.engine.keys import draw_keys, stream_key
 from fatfish_env.engine.layout import observation_size
-from fatfish_env.engine.state import DECK, END_TURN, LOG_BITS, NO_ACTION, NOBODY, OWN_CARDS, REWARDS, STATE, Array, take
+from fatfish_env.engine.state import (
+    DECK,
+    END_TURN,
+    LOG_BITS,
+    NO_ACTION,
+    NOBODY,
+    OWN_CARDS,
+    REWARDS,
+    STATE,
+    Array,
+    new_states,
+    take,
+)
 from fatfish_env.errors import ActionError, ArgumentError, IllegalActionError, RulesError, shown
 from fatfish_env.public import PublicState
 from fatfish_env.rules import DEALT_PER_PLAYER, LicenceNames, Rules
@@ -52,7 +64,7 @@ class Games(PublicState):
         licence_block: bool | None = None,
     ) -> None:
         if count is None and isinstance(deal_ids, Sequence | np.ndarray):
-            count = len(deal_ids)
+            count = deal_ids.size if isinstance(deal_ids, np.ndarray) else len(deal_ids)
         self._allocate(rules, count, seed, engine, reward, stream, licence_block)
         if deal_ids is not None:
             self._deal_ids = integers("deal_ids", deal_ids, len(self)).astype(np.int64)
@@ -98,11 +110,13 @@ class Games(PublicState):
         game_bytes = STATE.itemsize + 2 * DECK + _LOG_BYTES + 2 * 4 * observation_size(has_block)
         fits_in_memory(f"a batch of {shown(count)} games with their observations", count * game_bytes)
         seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0)
-        self._adopt(rules, engine_name(engine), has_block, np.empty(count, STATE))
+        self._adopt(rules, engine_name(engine), has_block, new_states(count))
         self._begin_bookkeeping(seed, stream, reward)
 
     def _begin_bookkeeping(self, seed: int, stream: str, reward: str) -> None:
         self.reward = one_of("reward", reward, REWARDS)
+        if not isinstance(stream, str):
+            raise ArgumentError(f"stream must be a name, not {shown(stream)}")
         self._key = stream_key(seed, stream)
         self._deal_ids = np.arange(len(self), dtype=np.int64)
         self._episodes = np.zeros(len(self), np.int32)
@@ -157,6 +171,8 @@ class Games(PublicState):
         Finished games, and those that `where` leaves out, ignore their action. After an error no game has changed.
         """
         actions = integers("actions", actions, len(self), ActionError)
+        if where is None and _are_actions(actions):
+            return self._apply(actions.astype(np.int8))
         acts = self._states["seat"] != NOBODY
         if where is not None:
             is_chosen = np.zeros(len(self), bool)
@@ -168,16 +184,17 @@ class Games(PublicState):
         return self._apply(np.where(acts, actions.astype(np.int8), np.int8(NO_ACTION)))
 
     def _apply(self, actions: Array) -> Array:
-        """Step with int8 actions that are in range, and NO_ACTION in finished games."""
+        """Step with int8 actions that are in range or NO_ACTION."""
         if self.rules.illegal == "raise":
             self._refuse_mistakes(actions)
-        self._make_log_room(1)
+        if self._log_room < 1:
+            self._make_log_room(1)
         self._log_room -= 1
         return self._kernels.step(self._states, self._books, self._log, actions, REWARDS.index(self.reward))
 
     def _refuse_mistakes(self, actions: Array) -> None:
         mask = self.action_mask()
-        for game in np.flatnonzero((actions != NO_ACTION) & ~mask[np.arange(len(self)), actions])[:1]:
+        for game in np.flatnonzero((actions != NO_ACTION) & ~self.done & ~mask[np.arange(len(self)), actions])[:1]:
             where, legal = f" in game {game}" * (len(self) > 1), np.flatnonzero(mask[game]).tolist()
             raise IllegalActionError(f"action {actions[game]}{where} is a mistake; the legal actions are {legal}")
 
@@ -185,7 +202,7 @@ class Games(PublicState):
         if self._log_room < steps:
             longest = int(self._states["steps"].max(initial=0))
             if (missing := longest + steps - 2 * self._log.shape[1]) > 0:
-                self._log = np.pad(self._log, ((0, 0), (0, missing // 2 + 16)))
+                self._log = np.hstack([self._log, np.zeros((len(self), missing // 2 + 8), np.uint8)])
             self._log_room = 2 * self._log.shape[1] - longest
 
     def play_out(self, rng: np.random.Generator) -> None:
@@ -213,7 +230,9 @@ class Games(PublicState):
 
     def view(self, seats: ArrayLike | None = None, *, where: Selection | None = None) -> View:
         """Return what one seat of each game, chosen as in `observe`, may know; `where` picks some games."""
-        games = np.arange(len(self)) if where is None else selected(where, len(self))
+        if where is None:
+            return self._view(np.arange(len(self)), self._seats(seats))
+        games = selected(where, len(self))
         return self._view(games, self._seats(seats)[games])
 
     def _view(self, games: Array, seats: Array) -> View:
@@ -249,6 +268,12 @@ class Games(PublicState):
         is_taken = np.arange(actions.shape[1]) < self.steps[:, None]
         is_whole = self._episodes >= (0 if self._logged_from is None else self._logged_from)
         return np.where(is_taken, actions.view(np.int8), np.int8(NO_ACTION)), is_whole
+
+
+def _are_actions(numbers: Array) -> bool:
+    if len(numbers) == 1:  # a reduction costs more than a whole compiled step
+        return bool(0 <= numbers.item() <= END_TURN)
+    return bool(len(numbers) and numbers.min() >= 0 and numbers.max() <= END_TURN)
 
 
 def _checked(rules: object) -> Rules:

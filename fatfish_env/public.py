@@ -6,7 +6,9 @@ import numpy as np
 
 from fatfish_env.cards import NO_CARD
 from fatfish_env.engine import Engine, load_engine
-from fatfish_env.engine.state import CATCH, HISTORY_ENTRY, NOBODY, OWN_CARDS, ROWS, Array, make_book
+from fatfish_env.engine.numpy_engine.play import win_shares
+from fatfish_env.engine.state import CATCH, HISTORY_ENTRY, NOBODY, OWN_CARDS, ROWS, STATE, Array, make_book, take
+from fatfish_env.errors import FormatError
 from fatfish_env.rules import DEALT_PER_PLAYER, Rules
 
 
@@ -40,7 +42,12 @@ class PublicState:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-        self._adopt(self.rules, self.engine, self.licence_block, self._states)
+        if self._states.dtype != STATE:
+            raise FormatError("these games were pickled by another version of Fat Fish; records last across versions")
+        for name, value in state.items():  # Shared memory, as Ray uses it, gives read-only arrays.
+            if isinstance(value, np.ndarray) and name != "_states":
+                setattr(self, name, value.copy())
+        self._adopt(self.rules, self.engine, self.licence_block, take(self._states, np.arange(len(self))))
 
     def __len__(self) -> int:
         return len(self._states)
@@ -75,8 +82,6 @@ class PublicState:
     @property
     def win_shares(self) -> Array:
         """(games, players): each seat's share of the win; zeros while a game lasts."""
-        from fatfish_env.engine.numpy_engine.play import win_shares
-
         return win_shares(self._states, self.rules.players)
 
     @property

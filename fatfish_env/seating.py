@@ -51,8 +51,18 @@ class Seating:
     def play(self, games: Games, line_up: Array, rng: np.random.Generator) -> Array:
         """Let the agents play until each game is over or the caller is on turn. Return the summed rewards."""
         rewards = np.zeros((len(games), games.rules.players), np.float32)
+        if len(games) == 1:
+            return self._play_one(games, line_up[0].tolist(), rng, rewards)
         while ((actions := self.act(games, line_up, rng)) != NO_ACTION).any():
             rewards += games._apply(actions)
+        return rewards
+
+    def _play_one(self, games: Games, line_up: list[int], rng: np.random.Generator, rewards: Array) -> Array:
+        """Do what `play` does without sorting games by agent, which for one game costs more than playing it."""
+        seats = games._states["seat"]
+        while (seat := seats.item()) != NOBODY and line_up[seat] != NOBODY:
+            view = games._view(np.zeros(1, np.intp), seats.copy())
+            rewards += games._apply(ask(self.at_seat(line_up[seat], seat), view, rng).astype(np.int8))
         return rewards
 
     def end(self, games: Games, line_up: Array, finished: Array) -> None:

@@ -27,7 +27,7 @@ class Engine(Protocol):
         """Set up the games at these indices."""
 
     def step(self, states: Array, books: Array, log: Array, actions: Array, reward: int) -> Array:
-        """Take and log one int8 action in each game whose action is not NO_ACTION, and return the rewards."""
+        """Take and log one int8 action in each live game, unless it is NO_ACTION, and return the rewards."""
 
     def play_out(self, states: Array, books: Array, log: Array, keys: Array) -> None:
         """Finish every game with uniformly chosen legal actions."""
@@ -53,7 +53,7 @@ def has_numba() -> bool:
     """Return whether Numba can be imported."""
     try:
         import numba  # noqa: F401
-    except ImportError:
+    except (ImportError, OSError):  # llvmlite raises the second if its library does not load
         return False
     return True
 

@@ -10,13 +10,14 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -46,15 +47,56 @@ class Compiler:
 
     def kernel(self, function: Function) -> Function:
         """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-        with _config_lock:  # Numba reads this setting once, when it wraps the function.
-            usual, _config.CACHE_DIR = _config.CACHE_DIR, self._folder or ""
-            try:
-                return cast(Function, _njit(function, no_cfunc_wrapper=True, nogil=True, cache=bool(self._folder)))
-            finally:
-                _config.CACHE_DIR = usual
+        return self._cached(function)
+
+    def lean_kernel(self, function: Function) -> Function:
+        """Compile a kernel that allocates nothing. It counts no references, so it is quicker to call and to run."""
+        return self._cached(function, _nrt=False)
+
+    def _cached(self, function: Function, **options: Any) -> Function:
+        dispatcher = _njit(function, no_cfunc_wrapper=True, nogil=True, **options)
+        if self._folder and not _config.DISABLE_JIT:
+            with _config_lock, suppress(RuntimeError):  # Numba reads this setting once, when it makes a cache.
+                usual, _config.CACHE_DIR = _config.CACHE_DIR, self._folder
+                try:
+                    dispatcher._cache = _ForgivingCache(function)
+                finally:
+                    _config.CACHE_DIR = usual
+        return cast(Function, dispatcher)
 
 
-def _njit(function: Callable[..., Any], **options: Any) -> object:
+class Shortcut:
+    """Calls a kernel on a batch of one without Numba's look at the argument types, which costs more than the work.
+
+    The first call fixes the types. Later ones are checked for each array's dimensions and item size only.
+    """
+
+    def __init__(self, kernel: Callable[..., None]) -> None:
+        self._kernel: Any = kernel
+        self.call: Callable[..., None] = kernel if _config.DISABLE_JIT else self._first_call
+
+    def _first_call(self, *arguments: object) -> None:
+        self._kernel(*arguments)
+        self.call = self._kernel.get_overload(tuple(map(self._kernel.typeof_pyval, arguments)))
+
+
+class _ForgivingCache(caching.FunctionCache):
+    """A damaged file or a full disk costs a compilation, and not the user's run."""
+
+    def load_overload(self, sig: object, target_context: object) -> object:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: object, data: object) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
+
+
+def _njit(function: Callable[..., Any], **options: Any) -> Any:
     return numba.njit(error_model="numpy", **options)(function)
 
 
@@ -86,4 +128,4 @@ class _Notice(event.Listener):
 
 event.register("numba:compile", _Notice())
 _engine_compiler = Compiler()
-inner, kernel = _engine_compiler.inner, _engine_compiler.kernel
+inner, kernel, lean_kernel = _engine_compiler.inner, _engine_compiler.kernel, _engine_compiler.lean_kernel

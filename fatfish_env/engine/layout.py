@@ -50,7 +50,7 @@ BASE_PARTS = {
     "reserve": Part((1,), 8, 0, ROWS * (MAX_PLAYERS - 1)),
     "scores": Part((MAX_PLAYERS,), 32, -_CATCH_POINTS, _CATCH_POINTS + _LICENCE_POINTS),
     "fiasco": Part((MAX_PLAYERS,)),
-    "what_if": Part((END_TURN, WHAT_IF_SIZE), (1, 4, 1, 8, 8), (0, -6, 0, -12, 0), (1, 6, 1, 30, _LICENCE_POINTS)),
+    "what_if": Part((END_TURN, WHAT_IF_SIZE), (1, 4, 1, 8, 8), (0, -6, 0, -12, 0), (1, 11, 1, 30, _LICENCE_POINTS)),
 }
 LICENCE_PARTS = {
     "licences": Part(
@@ -66,6 +66,7 @@ LICENCE_PARTS = {
 PARTS = BASE_PARTS | LICENCE_PARTS
 
 _STARTS = list(accumulate((prod(part.shape) for part in PARTS.values()), initial=0))
+_BASE_SIZE = _STARTS[len(BASE_PARTS)]
 _make_tuple: Any = namedtuple
 AT = _make_tuple("Starts", PARTS)(*_STARTS[:-1])
 """Where each part starts, in a form that compiled code can read."""
@@ -83,7 +84,7 @@ LOW, HIGH = _spread("low") * SCALES, _spread("high") * SCALES
 
 def observation_size(licence_block: bool) -> int:
     """Return the length of the observation."""
-    return _STARTS[-1] if licence_block else _STARTS[len(BASE_PARTS)]
+    return _STARTS[-1] if licence_block else _BASE_SIZE
 
 
 def observation_layout(rules: Rules | None = None, *, licence_block: bool | None = None) -> dict[str, slice]:

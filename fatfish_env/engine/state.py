@@ -62,6 +62,7 @@ STATE = np.dtype(
         ("holders", "i1", (MAX_LICENCES,)),  # bit s is set if seat s holds it
         ("figure", "i1", (MAX_LICENCES,)),  # the measure of the catch that won it
         ("deck", "i1", (DECK,)),  # the deal, never changed by play
+        ("spare", "i1"),  # always 0; unnamed padding would hold stray bytes after a copy
         ("tallies", "i2", (MAX_PLAYERS, len(TALLIES))),
         ("history", "i2", (OWN_CARDS * MAX_PLAYERS,)),
     ],
@@ -110,9 +111,19 @@ LOG_BITS = 4
 _BYTES = np.dtype((np.void, STATE.itemsize))
 
 
+def new_states(count: int) -> Array:
+    """Return room for some games. `np.empty` would spend microseconds on the fields."""
+    return np.ndarray(count, STATE, np.empty(count, _BYTES))
+
+
+def as_bytes(states: Array) -> Array:
+    """Return the same games as plain bytes, which NumPy moves many times faster than field by field."""
+    return np.ndarray(len(states), _BYTES, states)
+
+
 def take(states: Array, indices: Array) -> Array:
-    """Return a copy of some games. Moving plain bytes is many times faster than moving field by field."""
-    return states.view(_BYTES).take(indices).view(STATE)
+    """Return a copy of some games."""
+    return np.ndarray(len(indices), STATE, as_bytes(states).take(indices))
 
 
 @lru_cache(maxsize=256)

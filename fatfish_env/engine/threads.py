@@ -1,12 +1,13 @@
 """Large batches are split over threads, whose kernels release the GIL.
 
 Idle threads sleep, and the caller does one share itself, so the cores are not oversubscribed
-beside torch's threads. The pool is made anew after a fork, where the old threads are gone.
+beside torch's threads; a share that no thread has started by then, it does too.
+The pool is made anew after a fork, where the old threads are gone.
 """
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
 
@@ -43,8 +44,10 @@ def run_split(kernel: Callable[..., object], share: int, batched: tuple[Array, .
     futures = [pool.submit(kernel, *arrays, *shared) for arrays in others]
     try:
         kernel(*own, *shared)
-    except BaseException:
-        wait(futures)
-        raise
-    for future in futures:
-        future.result()
+    finally:  # Even after an interrupt every part is done, so that no game of the batch is left behind.
+        for future, arrays in zip(futures, others, strict=True):
+            if future.cancel():  # no core was free to start it
+                kernel(*arrays, *shared)
+        for future in futures:
+            if not future.cancelled():
+                future.result()

@@ -1,4 +1,7 @@
-"""The rules compiled, one game at a time. Each module has a twin in `numpy_engine`, which defines them."""
+"""The rules compiled, one game at a time. Each module has a twin in `numpy_engine`, which defines them.
+
+Numba tests every signed index for counting from the end. The hottest ones are made unsigned, which spares the test.
+"""
 
 from fatfish_env.engine.numba_engine.dealing import shuffle, start
 from fatfish_env.engine.numba_engine.following import action_mask

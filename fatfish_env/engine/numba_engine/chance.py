@@ -1,6 +1,7 @@
 """The hashes of `fatfish_env.engine.keys`, for one key at a time."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fatfish_env.engine.compiler import inner
 from fatfish_env.engine.keys import GOLDEN, MIX_1, MIX_2
@@ -30,19 +31,20 @@ def below(key: np.uint64, counter: int, limit: int) -> int:
 @inner
 def choose(actions: int, key: np.uint64, counter: int) -> int:
     """Return one action, chosen uniformly from those whose bits are set."""
-    return int(np.int64(_MEMBERS[actions, below(key, counter, _SIZES[actions])]))
+    line = np.uint64(actions)
+    return int(np.int64(_MEMBERS[line, below(key, counter, _SIZES[line])]))
 
 
 @inner
 def lowest(actions: int) -> int:
     """Return the lowest action whose bit is set."""
-    return int(np.int64(_MEMBERS[actions, 0]))
+    return int(trailing_zeros(np.int64(actions)))
 
 
 @inner
 def draw(items: Array, size: int, place: int, key: np.uint64, counter: int) -> int:
     """Take the step at `place` of a Fisher-Yates shuffle of the first `size` items, and return the item drawn."""
-    other = place + below(key, counter + place, size - place)
+    other = np.uint64(place + below(key, counter + place, size - place))
     item: int = items[other]
     items[other] = items[place]
     return item

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fatfish_env.cards import CARDS, NO_CARD
-from fatfish_env.engine.compiler import kernel
+from fatfish_env.engine.compiler import lean_kernel
 from fatfish_env.engine.keys import LICENCE_COUNTER
 from fatfish_env.engine.numba_engine.chance import draw, mix
 from fatfish_env.engine.numba_engine.following import update_legal
@@ -15,7 +15,7 @@ _BLANK = np.zeros(1, STATE)
 _BLANK.flags.writeable = False
 
 
-@kernel
+@lean_kernel
 def _shuffle(
     decks: Array, licences: Array, books: Array, key: np.uint64, deal_ids: Array, episodes: Array, pool: Array
 ) -> None:
@@ -25,8 +25,9 @@ def _shuffle(
         for place in range(book.box_size):
             pool[place] = book.box[place]
         for place in range(DECK):
-            is_dealt = place < DEALT_PER_PLAYER * book.players
-            decks[index, place] = draw(pool, book.box_size, place, deal_key, 0) if is_dealt else NO_CARD
+            decks[index, place] = NO_CARD
+        for place in range(DEALT_PER_PLAYER * book.players):
+            decks[index, place] = draw(pool, book.box_size, place, deal_key, 0)
         for place in range(book.pool_size):
             pool[place] = place
         for place in range(MAX_LICENCES):
@@ -42,7 +43,7 @@ def shuffle(books: Array, key: np.uint64, deal_ids: Array, episodes: Array) -> t
     return decks, licences
 
 
-@kernel
+@lean_kernel
 def _start(states: Array, books: Array, games: Array, decks: Array, licences: Array, blank: Array) -> None:
     book = books[0]
     for index in range(len(games)):

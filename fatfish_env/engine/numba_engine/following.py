@@ -3,18 +3,25 @@
 import numpy as np
 
 from fatfish_env.cards import COLOUR_OF, NO_COLOUR
-from fatfish_env.engine.compiler import inner, kernel
+from fatfish_env.engine.compiler import inner, lean_kernel
 from fatfish_env.engine.state import ACTIONS, END_TURN, NO_ROW, ROWS, SLOTS, Array, Record
 
 ROW_ZERO_ACTIONS = 0b001_001_001_001
 
 
-@inner
-def may_follow(ends: tuple[int, int, int], colour: int) -> int:
+def _may_follow(ends: tuple[int, ...], colour: int) -> int:
     """Return one bit for each row on which a card of this colour may go, given the rows' ends."""
     is_open = (ends[0] != NO_COLOUR) | (ends[1] != NO_COLOUR) << 1 | (ends[2] != NO_COLOUR) << 2
     matches = (ends[0] == colour) | (ends[1] == colour) << 1 | (ends[2] == colour) << 2
     return is_open & (matches if matches else 0b111) if colour != NO_COLOUR else 0
+
+
+may_follow = inner(_may_follow)
+
+# The rule, tabulated: for the three ends and a card, one bit for each row.
+_SHAPE = (NO_COLOUR + 1,) * (ROWS + 1)
+_BY_COLOUR = np.array([_may_follow(key[:-1], key[-1]) for key in np.ndindex(_SHAPE)], np.int8).reshape(_SHAPE)
+_ROW_BITS = _BY_COLOUR.take(COLOUR_OF, axis=-1)
 
 
 @inner
@@ -27,15 +34,15 @@ def ends_with(game: Record, row: int, colour: int) -> tuple[int, int, int]:
 @inner
 def update_legal(game: Record) -> None:
     """Work out the legal actions of the seat on turn."""
-    ends, legal = (game.end[0], game.end[1], game.end[2]), 0
+    seat, legal = np.uint8(game.seat), 0
+    ends = np.uint8(game.end[0]), np.uint8(game.end[1]), np.uint8(game.end[2])
     for slot in range(SLOTS):
-        legal |= may_follow(ends, COLOUR_OF[game.hands[game.seat, slot]]) << (ROWS * slot)
-    if game.row != NO_ROW:
-        legal = legal & (ROW_ZERO_ACTIONS << game.row) | 1 << END_TURN
+        legal |= _ROW_BITS[ends[0], ends[1], ends[2], np.uint8(game.hands[seat, slot])] << (ROWS * slot)
+    legal = legal if game.row == NO_ROW else legal & (ROW_ZERO_ACTIONS << (game.row & 3)) | 1 << END_TURN
     game.legal = legal
 
 
-@kernel
+@lean_kernel
 def _action_mask(states: Array, masks: Array) -> None:
     for index in range(len(states)):
         legal = states[index].legal

@@ -1,93 +1,126 @@
-"""The observation of one seat in each game; `layout` names its parts."""
+"""The observation of one seat in each game; `layout` names its parts.
+
+A branch that goes either way costs more than many sums, and a flag turned into a float is such a branch.
+"""
 
 import numpy as np
 
-from fatfish_env.cards import CARDS, COLOUR_OF, NO_CARD, VALUE_OF
-from fatfish_env.engine.compiler import inner, kernel
+from fatfish_env.cards import CARDS, COLOUR_OF, VALUE_OF
+from fatfish_env.engine.compiler import Shortcut, inner, lean_kernel
 from fatfish_env.engine.layout import AT, CARD_SIZE, SCALES, WHAT_IF_SIZE, observation_size
 from fatfish_env.engine.numba_engine.catches import catch_of, licence_gain, split, worth_change
 from fatfish_env.engine.numba_engine.chance import lowest
-from fatfish_env.engine.state import CATCH, END_TURN, FINAL, LICENCE_TRAITS, ROWS, SLOTS, Array, Record
+from fatfish_env.engine.state import CATCH, END_TURN, FINAL, LICENCE_TRAITS, NOBODY, ROWS, SLOTS, Array, Record
 from fatfish_env.engine.threads import run_split
 from fatfish_env.rules import MAX_PLAYERS
 
-_CARD_NUMBERS = np.column_stack([COLOUR_OF[:, None] == np.arange(CARD_SIZE - 1), VALUE_OF]).astype(np.float32)
+_SCALED_VALUES = VALUE_OF * SCALES[AT.hand + CARD_SIZE - 1]
 
 
 def observe(states: Array, books: Array, seats: Array, licence_block: bool) -> Array:
     """Return the observation of one seat in each game."""
     observations = np.empty((len(states), observation_size(licence_block)), np.float32)
-    run_split(_observe, 1024, (states, seats, observations), books)
+    if len(states) == 1:
+        _observe_one.call(states, seats, observations, books)
+    else:
+        run_split(_observe, 1024, (states, seats, observations), books)
     return observations
 
 
-@kernel
+@lean_kernel
 def _observe(states: Array, seats: Array, observations: Array, books: Array) -> None:
     book, size = books[0], observations.shape[1]
     for index in range(len(states)):
-        game, seat, out = states[index], seats[index], observations[index]
+        game, seat, out = states[index], np.int64(np.uint8(seats[index])), observations[index]
         for place in range(size):
             out[place] = 0
         _write_table(out, game, book, seat)
         if game.seat == seat:
-            _write_what_if(out, game, book)
+            _write_what_if(out, game, book, seat)
         if size > AT.licences:
             _write_licences(out, game, book, seat)
-        for place in range(size):
-            out[place] *= SCALES[place]
+
+
+_observe_one = Shortcut(_observe)
+
+
+@inner
+def _put(out: Array, start: int, offset: int, number: int) -> None:
+    """Write a whole number at an offset from `start`, scaled like the number at `start`."""
+    out[np.uint64(start + offset)] = np.float32(number) * SCALES[np.uint64(start)]
 
 
 @inner
 def _write_table(out: Array, game: Record, book: Record, seat: int) -> None:
     for card in range(CARDS):
-        out[AT.unseen + card] = game.face_down[card]
+        _put(out, AT.unseen, card, game.face_down[card])
     for slot in range(SLOTS):
         card = game.hands[seat, slot]
         _write_card(out, AT.hand + CARD_SIZE * slot, card)
-        out[AT.unseen + card] -= card != NO_CARD
+        out[AT.unseen + np.uint8(card)] -= SCALES[AT.unseen]  # NO_CARD falls on the first of the seats, set below
     for row in range(ROWS):
         length = game.length[row]
         for place in range(CATCH - 1):  # from the end; counting on round the row gives its empty places
-            card = game.rows[row, (length - 1 - place) % (CATCH - 1)]
+            card = game.rows[row, np.uint8(length - 1 - place) % np.uint8(CATCH - 1)]
             _write_card(out, AT.rows + CARD_SIZE * ((CATCH - 1) * row + place), card)
-        out[AT.row_length + row], out[AT.row_worth + row] = length, game.worth[row]
-        out[AT.turn_row + row] = game.row == row
-    out[AT.laid], out[AT.mistakes], out[AT.reserve] = game.laid, game.mistakes, game.reserve
+        _put(out, AT.row_length, row, length)
+        _put(out, AT.row_worth, row, game.worth[row])
+    _put(out, AT.turn_row, max(game.row, 0), min(game.laid, 1))
+    _put(out, AT.laid, np.int64(0), game.laid)
+    _put(out, AT.mistakes, np.int64(0), game.mistakes)
+    _put(out, AT.reserve, np.int64(0), game.reserve)
     for place in range(book.players):
-        other = seat_after(book, seat, place)
+        other = np.uint8(seat_after(book, seat, place))
         out[AT.seats + place] = 1
-        out[AT.on_turn + place], out[AT.fiasco + place] = game.seat == other, game.fiasco == other
-        out[AT.cards_left + place], out[AT.scores + place] = game.left[other], game.scores[other]
+        _put(out, AT.cards_left, place, game.left[other])
+        _put(out, AT.scores, place, game.scores[other])
+    if game.seat != NOBODY:
+        out[AT.on_turn + seat_after(book, game.seat + 0, book.players - seat)] = 1
+    if game.fiasco != NOBODY:
+        out[AT.fiasco + seat_after(book, game.fiasco + 0, book.players - seat)] = 1
 
 
 @inner
 def seat_after(book: Record, seat: int, places: int) -> int:
-    """Return the seat that sits some places, fewer than the players, after this one."""
+    """Return the seat that sits some places, at most once round the table, after this one."""
     return int(seat + places - book.players * (seat + places >= book.players))
 
 
 @inner
 def _write_card(out: Array, start: int, card: int) -> None:
-    for place in range(CARD_SIZE):
-        out[start + place] = _CARD_NUMBERS[card, place]
+    """Write a card over zeros. The flag of NO_COLOUR falls on the value, which wipes it out."""
+    out[np.uint64(start + COLOUR_OF[np.uint8(card)])] = 1
+    out[np.uint64(start + CARD_SIZE - 1)] = _SCALED_VALUES[np.uint8(card)]
 
 
 @inner
-def _write_what_if(out: Array, game: Record, book: Record) -> None:
-    waiting = game.legal & ~(1 << END_TURN)
+def _write_what_if(out: Array, game: Record, book: Record, seat: int) -> None:
+    waiting, has_licences = game.legal & ~(1 << END_TURN), book.licence_count > 0
     while waiting:
         action = lowest(waiting)
         waiting &= waiting - 1
-        card, row = game.hands[game.seat, action // ROWS], action % ROWS
-        start = AT.what_if + WHAT_IF_SIZE * action
-        out[start] = 1
-        if game.length[row] < CATCH - 1:
-            out[start + 1] = worth_change(game.highest[row, COLOUR_OF[card]], VALUE_OF[card])
-        else:
+        slot, row = np.uint8(action) // np.uint8(ROWS), np.uint8(action) % np.uint8(ROWS)
+        card, offset = game.hands[seat, slot], WHAT_IF_SIZE * action
+        colour, catches = np.uint8(COLOUR_OF[np.uint8(card)]), np.uint8(game.length[row]) // np.uint8(CATCH - 1) + 0
+        change = worth_change(game.highest[row, colour], VALUE_OF[np.uint8(card)])
+        if has_licences | _is_all(game.rows[row], colour) and catches:  # Any other catch counts as a card does.
             cards = catch_of(game.rows[row], card)
             catch = split(cards)
-            out[start + 1], out[start + 2], out[start + 3] = catch.worth - game.worth[row], 1, catch.worth
-            out[start + 4] = licence_gain(game, book, cards, catch, game.laid + 1)
+            change = catch.worth - game.worth[row]
+            _put(out, AT.what_if + 4, offset, licence_gain(game, book, cards, catch, game.laid + 1))
+        out[np.uint64(AT.what_if + offset)] = 1
+        _put(out, AT.what_if + 1, offset, change)
+        _put(out, AT.what_if + 2, offset, catches)
+        _put(out, AT.what_if + 3, offset, catches * (game.worth[row] + change))
+
+
+@inner
+def _is_all(cards: Array, colour: int) -> bool:
+    """Return whether all four places of a row hold cards of this colour."""
+    differences = 0
+    for place in range(CATCH - 1):
+        differences |= COLOUR_OF[np.uint8(cards[place])] ^ colour
+    return differences == 0
 
 
 @inner
@@ -95,10 +128,10 @@ def _write_licences(out: Array, game: Record, book: Record, seat: int) -> None:
     for licence in range(book.licence_count):
         entry = game.licences[licence]
         for trait in range(LICENCE_TRAITS):
-            out[AT.licences + LICENCE_TRAITS * licence + trait] = book.traits[entry, trait]
-        out[AT.licence_figures + licence] = game.figure[licence]
+            _put(out, AT.licences + trait, LICENCE_TRAITS * licence, book.traits[entry, trait])
+        _put(out, AT.licence_figures, licence, game.figure[licence])
         for place in range(book.players):
-            other = seat_after(book, seat, place)
-            out[AT.licence_holders + MAX_PLAYERS * licence + place] = game.holders[licence] >> other & 1
+            other, offset = seat_after(book, seat, place), MAX_PLAYERS * licence + place
+            out[AT.licence_holders + offset] = game.holders[licence] >> other & 1
             if book.kind[entry] == FINAL:
-                out[AT.licence_tallies + MAX_PLAYERS * licence + place] = game.tallies[other, book.measure[entry]]
+                _put(out, AT.licence_tallies, offset, game.tallies[other, book.measure[entry]])

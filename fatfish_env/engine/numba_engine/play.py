@@ -3,7 +3,7 @@
 import numpy as np
 
 from fatfish_env.cards import CARDS, NO_CARD
-from fatfish_env.engine.compiler import inner, kernel
+from fatfish_env.engine.compiler import Shortcut, inner, lean_kernel
 from fatfish_env.engine.numba_engine.catches import catch_of, score_catch, score_final_licences
 from fatfish_env.engine.numba_engine.chance import choose, lowest
 from fatfish_env.engine.numba_engine.following import update_legal
@@ -30,12 +30,16 @@ from fatfish_env.engine.threads import run_split
 from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS
 
 _ONLY_END = 1 << END_TURN
+_ROWS = np.uint8(ROWS)
 
 
 def step(states: Array, books: Array, log: Array, actions: Array, reward: int) -> Array:
-    """Take and log one action in each game whose action is not NO_ACTION, and return the rewards."""
+    """Take and log one action in each live game, unless it is NO_ACTION, and return the rewards."""
     rewards = np.zeros((len(states), books["players"].item()), np.float32)
-    run_split(_step, 2048, (states, log, actions, rewards), books, reward)
+    if len(states) == 1:
+        _step_one.call(states, log, actions, rewards, books, reward)
+    else:
+        run_split(_step, 2048, (states, log, actions, rewards), books, reward)
     return rewards
 
 
@@ -44,20 +48,23 @@ def play_out(states: Array, books: Array, log: Array, keys: Array) -> None:
     run_split(_play_out, 64, (states, log, keys), books)
 
 
-@kernel
+@lean_kernel
 def _step(states: Array, log: Array, actions: Array, rewards: Array, books: Array, reward: int) -> None:
     book = books[0]
     for index in range(len(states)):
-        if actions[index] != NO_ACTION:
-            game, action = states[index], actions[index] + 0
-            for seat in range(book.players):
-                rewards[index, seat] = game.scores[seat]
+        game, action = states[index], actions[index] + 0
+        if action != NO_ACTION and game.seat != NOBODY:
+            before = _scores(game)
             _write_log(game, log, index, action)
             act(game, book, action)
-            _pay(game, book, rewards, index, reward)
+            if _scores(game) != before or game.seat == NOBODY:
+                _pay(game, book, before, rewards[index], reward)
 
 
-@kernel
+_step_one = Shortcut(_step)
+
+
+@lean_kernel
 def _play_out(states: Array, log: Array, keys: Array, books: Array) -> None:
     for index in range(len(states)):
         game = states[index]
@@ -69,7 +76,7 @@ def _play_out(states: Array, log: Array, keys: Array, books: Array) -> None:
 
 @inner
 def _write_log(game: Record, log: Array, index: int, action: int) -> None:
-    place, is_second = game.steps >> 1, game.steps & 1
+    place, is_second = np.uint16(game.steps >> 1), game.steps & 1
     log[index, place] = log[index, place] * is_second | action << (LOG_BITS * is_second)
     game.steps += 1
 
@@ -90,17 +97,17 @@ def act(game: Record, book: Record, action: int) -> None:
 @inner
 def lay(game: Record, book: Record, action: int) -> bool:
     """Lay a legal card, and return whether that ends the turn."""
-    seat, slot, row = game.seat, action // ROWS, action % ROWS
-    card = game.hands[seat, slot]
+    seat, slot, row = np.uint8(game.seat), np.uint8(action) // _ROWS, np.uint8(action) % _ROWS
+    card = np.uint8(game.hands[seat, slot])
     game.hands[seat, slot] = NO_CARD
     game.left[seat] -= 1
     game.face_down[card] -= 1
-    game.history[game.played] = ((game.laid * MAX_PLAYERS + seat) * ROWS + row) * CARDS + card
+    game.history[np.uint8(game.played)] = ((game.laid * MAX_PLAYERS + seat) * ROWS + row) * CARDS + card
     game.played, game.laid, game.row = game.played + 1, game.laid + 1, row
     if game.length[row] == CATCH - 1:
-        catch(game, book, row, card)
+        catch(game, book, np.int64(row), np.int8(card))
         return True
-    extend_row(game, row, card)
+    extend_row(game, np.int64(row), np.int8(card))
     update_legal(game)
     return bool(game.legal == _ONLY_END)
 
@@ -151,12 +158,12 @@ def take_back(game: Record) -> None:
 @inner
 def end_turn(game: Record, book: Record) -> None:
     """Refill the hand, and pass the turn to the next seat that has cards, or end the game."""
-    seat = game.seat + 0
+    seat = game.seat & 7  # which tells the compiler that it is not negative
     pile = game.left[seat] + game.laid - SLOTS
     for slot in range(SLOTS):
         card = game.hands[seat, slot]
         draws = (card == NO_CARD) & (pile > 0)
-        top = game.deck[OWN_CARDS * (seat + 1) - pile]
+        top = game.deck[np.uint8(OWN_CARDS * (seat + 1) - pile)]
         game.hands[seat, slot] = top if draws else card
         pile -= draws
     sort_hand(game, seat)
@@ -186,17 +193,22 @@ def win_share(game: Record, book: Record, seat: int) -> float:
 
 
 @inner
-def _pay(game: Record, book: Record, rewards: Array, index: int, reward: int) -> None:
-    """Replace the scores before a step, which a line of `rewards` holds, by the rewards for it."""
-    players, total = book.players, 0.0
+def _scores(game: Record) -> tuple[int, ...]:
+    scores = game.scores
+    return scores[0], scores[1], scores[2], scores[3], scores[4], scores[5]
+
+
+@inner
+def _pay(game: Record, book: Record, before: tuple[int, ...], rewards: Array, reward: int) -> None:
+    """Write each seat's reward for a step, given the scores `before` it."""
+    players, total = book.players, 0
     for seat in range(players):
-        rewards[index, seat] = game.scores[seat] - rewards[index, seat]
-        total += rewards[index, seat]
+        total += game.scores[seat] - before[seat]
     for seat in range(players):
-        change = np.float64(rewards[index, seat])
+        change = game.scores[seat] - before[seat]
         if reward == SCORE:
-            rewards[index, seat] = change / POINTS_PER_REWARD
+            rewards[seat] = change / POINTS_PER_REWARD
         elif reward == MARGIN:
-            rewards[index, seat] = (players * change - total) / (POINTS_PER_REWARD * (players - 1))
-        else:
-            rewards[index, seat] = win_share(game, book, seat) - 1 / players if game.seat == NOBODY else 0.0
+            rewards[seat] = (players * change - total) / (POINTS_PER_REWARD * (players - 1))
+        elif game.seat == NOBODY:
+            rewards[seat] = win_share(game, book, seat) - 1 / players

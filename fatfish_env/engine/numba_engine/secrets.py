@@ -3,19 +3,34 @@
 import numpy as np
 
 from fatfish_env.cards import CARDS, NO_CARD
-from fatfish_env.engine.compiler import inner, kernel
+from fatfish_env.engine.compiler import Shortcut, inner, kernel, lean_kernel
 from fatfish_env.engine.numba_engine.chance import draw, mix
 from fatfish_env.engine.numba_engine.following import update_legal
 from fatfish_env.engine.numba_engine.table import sort_hand
-from fatfish_env.engine.state import DECK, END_TURN, MAX_BOX, NOBODY, OWN_CARDS, ROWS, SLOTS, STATE, Array, Record
+from fatfish_env.engine.state import (
+    DECK,
+    END_TURN,
+    MAX_BOX,
+    NOBODY,
+    OWN_CARDS,
+    ROWS,
+    SLOTS,
+    STATE,
+    Array,
+    Record,
+    new_states,
+)
 from fatfish_env.engine.threads import run_split
 from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS
 
 
 def hide(states: Array, books: Array, games: Array, seats: Array) -> Array:
     """Return copies of some games without what their seats may not know. Of the deck, the row starters stay."""
-    known = np.empty(len(games), STATE)
-    _hide(known, games, seats, states, books)
+    known = new_states(len(games))
+    if len(games) == 1:
+        _hide_one.call(known, games, seats, states, books)
+    else:
+        run_split(_hide, 4096, (known, games, seats), states, books)
     return known
 
 
@@ -24,21 +39,26 @@ def fill(states: Array, books: Array, seats: Array, keys: Array) -> None:
     run_split(_fill, 512, (states, seats, keys), books)
 
 
-@kernel
+@lean_kernel
 def _hide(known: Array, games: Array, seats: Array, states: Array, books: Array) -> None:
     players = books[0].players
     for index in range(len(games)):
         known[index] = states[games[index]]
-        game, seat = known[index], seats[index]
+        game, whole, seat = known[index], states[games[index]], np.uint8(seats[index])
         for other in range(MAX_PLAYERS):
             for slot in range(SLOTS):
-                game.hands[other, slot] = game.hands[other, slot] if other == seat else NO_CARD
+                game.hands[other, slot] = NO_CARD
+        for slot in range(SLOTS):
+            game.hands[seat, slot] = whole.hands[seat, slot]
         for place in range(OWN_CARDS * players):
             game.deck[place] = NO_CARD
-        for place in range(DEALT_PER_PLAYER * players - game.reserve, DECK):
-            game.deck[place] = NO_CARD
-        game.legal *= game.seat == seat or game.seat == NOBODY
+        for place in range(DEALT_PER_PLAYER * players - whole.reserve, DECK):
+            game.deck[np.uint64(place)] = NO_CARD
+        game.legal = whole.legal * ((whole.seat == seat) | (whole.seat == NOBODY))
         game.steps = 0
+
+
+_hide_one = Shortcut(_hide)
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fatfish_env.cards import COLOUR_OF, NO_CARD, VALUE_OF
-from fatfish_env.engine.compiler import inner, kernel
+from fatfish_env.engine.compiler import inner, lean_kernel
 from fatfish_env.engine.numba_engine.catches import catch_of, licence_gain, split, worth_change
 from fatfish_env.engine.numba_engine.following import ends_with, may_follow
 from fatfish_env.engine.state import (
@@ -31,7 +31,7 @@ def turns(states: Array, books: Array) -> Array:
     return np.concatenate(parts).view(TURN)
 
 
-@kernel
+@lean_kernel
 def _turns(states: Array, books: Array, index: int, out: Array, found: Array) -> tuple[int, int]:
     """List the turns of the games from `index` on while `out` has room. Return the next game and the count."""
     count = 0

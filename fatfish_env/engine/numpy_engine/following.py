@@ -16,12 +16,12 @@ def may_follow(ends: Array, colours: Array) -> Array:
 
 # The rule, tabulated: for the three ends and a card, one bit for each row.
 _SIDES = NO_COLOUR + 1
-_ENDS = np.indices((_SIDES,) * ROWS).reshape(ROWS, -1).T
-_ROW_BITS = (may_follow(_ENDS[:, None], COLOUR_OF) @ (1 << np.arange(ROWS))).astype(np.int16).ravel()
+_ENDS = np.moveaxis(np.indices((_SIDES,) * ROWS), 0, -1)
+_ROW_BITS = np.ascontiguousarray(may_follow(_ENDS[..., None, :], COLOUR_OF) @ (1 << np.arange(ROWS)), np.int16)
 
 # By the turn's row, NO_ROW last: the actions on that row, and whether the turn may end.
 _ROW_ACTIONS = np.array([*(0b001_001_001_001 << row for row in range(ROWS)), (1 << END_TURN) - 1], np.int16)
-_MASKS = (np.arange(1 << ACTIONS)[:, None] >> np.arange(ACTIONS) & 1).astype(bool)
+MASKS = (np.arange(1 << ACTIONS)[:, None] >> np.arange(ACTIONS) & 1).astype(bool)
 
 
 def update_legal(states: Array, games: Array) -> Array:
@@ -40,4 +40,4 @@ def update_legal(states: Array, games: Array) -> Array:
 
 def action_mask(states: Array) -> Array:
     """Return which actions are legal."""
-    return _MASKS.take(states["legal"], axis=0)
+    return MASKS.take(states["legal"], axis=0)

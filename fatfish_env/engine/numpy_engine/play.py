@@ -32,16 +32,17 @@ _ONLY_END = 1 << END_TURN
 
 
 def step(states: Array, books: Array, log: Array, actions: Array, reward: int) -> Array:
-    """Take and log one action in each game whose action is not NO_ACTION, and return the rewards."""
+    """Take and log one action in each live game, unless it is NO_ACTION, and return the rewards."""
     book = books[0]
     before = states["scores"][:, : book["players"]].T.copy()
-    games = np.flatnonzero(actions != NO_ACTION)
+    acts = (actions != NO_ACTION) & (states["seat"] != NOBODY)
+    games = np.flatnonzero(acts)
     taken, steps = actions[games], states["steps"][games]
     earlier = np.where(steps & 1, log[games, steps >> 1], 0)
     log[games, steps >> 1] = earlier | taken.astype(np.uint8) << (LOG_BITS * (steps & 1))
     states["steps"][games] = steps + 1
     act(states, book, games, taken)
-    return rewards(states, book, before, actions != NO_ACTION, reward)
+    return rewards(states, book, before, acts, reward)
 
 
 def play_out(states: Array, books: Array, log: Array, keys: Array) -> None:
@@ -157,9 +158,9 @@ def end_turn(states: Array, book: Record, games: Array) -> None:
 
 def win_shares(states: Array, players: int) -> Array:
     """Return (games, players): each seat's share of the win; zeros while a game lasts."""
-    scores = states["scores"][:, :players]
-    wins = scores == scores.max(1, keepdims=True)
-    return np.asarray(wins / wins.sum(1, keepdims=True) * (states["seat"] == NOBODY)[:, None])
+    scores = states["scores"][:, :players].T.copy()
+    wins = scores == scores.max(0)
+    return np.ascontiguousarray((wins * ((states["seat"] == NOBODY) / wins.sum(0))).T)
 
 
 def rewards(states: Array, book: Record, before: Array, acted: Array, reward: int) -> Array:
