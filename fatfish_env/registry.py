@@ -71,8 +71,13 @@ def split_options(text: str) -> tuple[str, dict[str, Any]]:
     return name.strip(), {key: _typed(value) for key, value in pairs}
 
 
+def runs_code(text: str) -> bool:
+    """Return whether making this agent may run code that the text chooses. Text from a file needs trust for that."""
+    return is_code_reference(text) or "trust" in split_options(text)[1]
+
+
 def is_code_reference(text: str) -> bool:
-    """Return whether making this agent would import code that the text names. Text from a file needs trust for that."""
+    """Return whether the text is ``module:attribute`` or ``file.py:attribute``."""
     name = text.strip().partition("?")[0].strip()
     if name.lower() in registered() or _exists(name):
         return False

@@ -1,0 +1,19 @@
+"""The numbers in the heuristic's evaluation, in hundredths of a point. Whole numbers keep its twins identical."""
+
+import numpy as np
+
+POINT = 100
+CARD = 200
+"""What a card is worth unplayed: whoever still holds cards at the end collects the last rows."""
+PIP = 10
+"""What each pip of a card is worth in the hand, where a high card can still top a catch."""
+LICENCE = 70
+"""A licence point counts for less than a sure point, since most licences can be lost again."""
+FINAL_LICENCE = 20
+"""How much of a final licence's point one more catch wins, or loses if it goes to the fewest."""
+
+# By a row's length; a caught row (5) starts afresh.
+REACH = np.array([0, 0, 10, 30, 55, 0])
+"""The share of a row's promise that the next players collect, in percent."""
+GROWTH = np.array([0, 0, 4, 3, 2, 0])
+"""The points that a row gains before it is caught."""
