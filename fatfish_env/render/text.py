@@ -36,7 +36,9 @@ def _rows(sight: Sight, colour: bool) -> list[str]:
     ]
     lines.append(f"  reserve {sight.reserve}")
     if catch := sight.last_catch:
-        lines[-1] += f"; last catch {cards_text(catch.cards, colour)}, worth {catch.worth}, by seat {sight.last_catcher}"
+        lines[-1] += (
+            f"; last catch {cards_text(catch.cards, colour)}, worth {catch.worth}, by seat {sight.last_catcher}"
+        )
     return lines
 
 

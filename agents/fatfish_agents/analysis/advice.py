@@ -1,0 +1,169 @@
+"""`advise`: the whole turns open to a player, best first."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fatfish_agents.analysis.estimates import mean_of, rate_of
+from fatfish_agents.analysis.rating import DEFAULT_AGENT, options, play_out
+from fatfish_agents.analysis.situation import Holders, Numbers, complete
+from fatfish_agents.analysis.sources import game_from, insist_on_rules
+from fatfish_agents.analysis.staging import stage
+from fatfish_agents.progress import progress_bar
+from fatfish_env import Game, Record, Rules, View, make_agent
+from fatfish_env.agent import agent_name
+from fatfish_env.cards import Cards, card_text
+from fatfish_env.checks import whole_number
+from fatfish_env.errors import ArgumentError
+from fatfish_env.registry import AgentLike
+from fatfish_env.rules import LicenceNames, resolve_rules
+
+FORMAT_VERSION = 1
+_MAX_PASTS = 4096
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Advice:
+    """Ranked turns, and what the ranking rests on.
+
+    Attributes:
+        turns: One line a turn, by falling margin: ``cards``, ``row``, ``actions``, ``catch`` (its worth, if it makes
+            one), and ``margin``, ``win_chance`` and ``behind`` (the points it gives up against the first), each with a
+            95% interval in ``_low`` and ``_high``.
+        assumptions: A sentence for everything that was not given.
+        hand, rows: The table that was judged. A closed row is ``-``.
+    """
+
+    turns: pd.DataFrame
+    assumptions: tuple[str, ...]
+    hand: str
+    rows: tuple[str, ...]
+    agent: str
+    playouts: int
+
+    def to_text(self, top: int | None = None) -> str:
+        """Return the `ranking` with what it rests on."""
+        lines = [f"Hand {self.hand}; rows {' / '.join(self.rows)}", "", self.ranking(top), ""]
+        lines.append("Margin: your final score less the mean of the others'. Rows count from 0; intervals are 95%.")
+        return "\n".join([*lines, "Assumed:", *(f"- {note}" for note in self.assumptions)])
+
+    def ranking(self, top: int | None = None) -> str:
+        """Return the first `top` turns, by default all, as a table for the terminal."""
+        turns = self.turns.iloc[:top].to_dict("records")
+        lines = [f"    {'lay':11}  row  catch  {'margin':>13}  {'win chance':>15}  {'behind':>12}"]
+        for rank, turn in enumerate(turns, 1):
+            margin = f"{turn['margin']:+.1f} +-{turn['margin_high'] - turn['margin']:4.1f}"
+            chance = f"{turn['win_chance']:.0%} ({100 * turn['win_chance_low']:.0f}-{turn['win_chance_high']:.0%})"
+            behind = f"{turn['behind']:.1f} +-{turn['behind_high'] - turn['behind']:4.1f}" * (rank > 1)
+            catch = "" if pd.isna(turn["catch"]) else f"{turn['catch']:+}"
+            cards = turn["cards"] or "(end turn)"
+            lines.append(f"{rank:2}  {cards:11}  {turn['row']:3}  {catch:>5}  {margin:>13}  {chance:>15}  {behind:>12}")
+        if more := len(self.turns) - len(turns):
+            lines.append(f"    and {more} more")
+        return "\n".join(line.rstrip() for line in lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return everything as plain data, ready for JSON."""
+        turns = self.turns.astype(object).where(self.turns.notna(), None).to_dict("records")
+        return {"version": FORMAT_VERSION, **vars(self), "turns": turns}
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(self.to_text(10))}</pre>"
+
+
+def advise(
+    position: Game | View | Record | str | None = None,
+    *,
+    step: int | None = None,
+    hand: Cards | None = None,
+    rows: str | Sequence[Cards] | None = None,
+    left: Numbers | None = None,
+    seen: Cards | None = None,
+    scores: Numbers | None = None,
+    holders: Holders | None = None,
+    players: int | None = None,
+    licences: LicenceNames | int | None = None,
+    rules: Rules | str | os.PathLike[str] | None = None,
+    agent: AgentLike = DEFAULT_AGENT,
+    playouts: int = 300,
+    seed: int = 0,
+    progress: bool = False,
+) -> Advice:
+    """Rank the turns of the seat on turn, knowing no more than that seat does.
+
+    Give either `position`, or `hand` and `rows` with whatever else is known. In the second form you are seat 0, and
+    lists follow the order of play.
+
+    Args:
+        position: A game, a view of one game, a position's text, or a record with its `step`.
+        step: How many of the record's actions have been taken.
+        hand: Your cards, such as ``"R3 B6 G2 G5"``.
+        rows: Such as ``"R1 Y4 / B2 / -"``, where the last is closed.
+        left: The cards in hand and pile: yours alone, or each seat's.
+        seen: Cards that have been caught; any number of them.
+        scores: The running scores, licences and the fiasco card included.
+        holders: Who holds which licence, such as ``"rainbow=0, heavy_net=2"``.
+        players, licences, rules: As everywhere. With a position they must agree with its own.
+        agent: Plays all seats after the turn.
+        playouts: How often each turn is played out.
+        seed: Fixes the hidden cards and the agent's choices.
+        progress: Whether to show a bar on standard error.
+    """
+    playouts, rng = whole_number("playouts", playouts, 2), np.random.default_rng(whole_number("seed", seed, 0))
+    details: dict[str, Any] = {"left": left, "seen": seen, "scores": scores, "holders": holders}
+    if step is not None and not isinstance(position, Record):
+        raise ArgumentError("step goes with a record")
+    if position is not None:
+        if given := [name for name, value in {"hand": hand, "rows": rows, **details}.items() if value is not None]:
+            raise ArgumentError(f"a position or record says everything, so leave out {', '.join(given)}")
+        view, assumptions = _view_on_turn(position, step), []
+        insist_on_rules(view, rules, players, licences)
+    elif hand is None or rows is None:
+        raise ArgumentError("advice needs a hand and the rows, or a position, or a record and a step")
+    else:
+        situation = complete(resolve_rules(rules, players=players, licences=licences), hand, rows, **details, seed=seed)
+        view = stage(situation, min(playouts, _MAX_PASTS), rng)
+        assumptions = [f"{view.rules.players} players."] * (players is rules is None) + situation.assumptions
+
+    choices, player, name = options(view), make_agent(agent), agent_name(agent)
+    with progress_bar("playing out", progress) as update:
+        plans = [option.actions for option in choices]
+        margin, wins = play_out(view, plans, player, playouts, rng, lambda done: update(done, ""))
+    order = np.argsort(-margin.mean(1), kind="stable")
+    lines = [
+        {
+            "cards": " ".join(map(str, choices[index].cards)),
+            "row": choices[index].row,
+            "actions": choices[index].actions,
+            "catch": choices[index].worth,
+            **mean_of("margin", margin[index]),
+            **rate_of("win_chance", wins[index]),
+            **mean_of("behind", margin[order[0]] - margin[index]),
+        }
+        for index in order
+    ]
+    assumptions.append(f"The unseen cards lie at random, and {name} plays on for all: {playouts} playouts a turn.")
+    table = tuple(card_text(row) or "-" for row in view.rows[0])
+    turns = pd.DataFrame(lines).astype({"catch": "Int64"})
+    return Advice(turns, tuple(assumptions), card_text(view.hand[0]), table, name, playouts)
+
+
+def _view_on_turn(position: Game | View | Record | str, step: int | None) -> View:
+    if isinstance(position, Record) and step is None and position.replay().done:
+        raise ArgumentError(f"this record's game is over: give a step from 0 to {len(position.actions) - 1}")
+    view = position if isinstance(position, View) else game_from(position, step).view()
+    if len(view) != 1:
+        raise ArgumentError(f"advice is for one game, and this view has {len(view)}")
+    if view.done[0]:
+        raise ArgumentError("the game is over, so there is no turn to advise on")
+    if view.current_player[0] != view.seat[0]:
+        raise ArgumentError(f"this is the view of seat {view.seat[0]}, and seat {view.current_player[0]} is on turn")
+    return view

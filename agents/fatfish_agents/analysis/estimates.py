@@ -1,0 +1,29 @@
+"""Means with their 95% intervals, as columns of a table."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fatfish_agents.arena.intervals import mean_interval, rate_interval
+from fatfish_env.engine.state import Array
+
+
+def mean_of(name: str, samples: ArrayLike) -> dict[str, float]:
+    """Return `name`, `name_low` and `name_high` for the mean of independent samples."""
+    values = np.asarray(samples, float)
+    return columns(name, values.mean(), mean_interval(len(values), values.sum(), values @ values))
+
+
+def rate_of(name: str, shares: ArrayLike) -> dict[str, float]:
+    """Return the same for shares from 0 to 1."""
+    values = np.asarray(shares, float)
+    return columns(name, values.mean(), rate_interval(len(values), values.sum(), values @ values))
+
+
+def columns(name: str, estimate: float, interval: tuple[float, float]) -> dict[str, float]:
+    """Return a figure and its interval under the names that all tables use."""
+    return {name: float(estimate), f"{name}_low": float(interval[0]), f"{name}_high": float(interval[1])}
+
+
+def margins(scores: Array) -> Array:
+    """Return (games, players): each seat's score less the mean of the others'."""
+    return np.asarray(scores - (scores.sum(1, keepdims=True) - scores) / (scores.shape[1] - 1))

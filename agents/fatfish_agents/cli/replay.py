@@ -1,0 +1,47 @@
+"""``fatfish replay``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fatfish_agents.cli.options import seed_option, table_options
+
+
+@click.command("replay")
+@click.argument("records", type=click.Path(path_type=Path))
+@click.option("--game", default=0, help="Which game of the file, from 0.")
+@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Write the page here.")
+@click.option("--seat", type=int, help="Show only what this seat knew.")
+@click.option("--judge", metavar="AGENT", help="Rate each turn with this agent, and mark the costly ones.")
+@click.option("--playouts", default=200, help="The judge's playouts for each turn.")
+@table_options
+@seed_option
+def command(records: Path, game: int, html: Path | None, licences: Any, rules: str | None, **settings: Any) -> None:
+    """Turn a recorded game into one self-contained web page, or without --html tell it in the terminal.
+
+    A record brings its own rules, so --licences and --rules only check that it was played under them.
+    """
+    from fatfish_agents.analysis.replay import replay
+    from fatfish_agents.analysis.sources import insist_on_rules, nth_record
+    from fatfish_env.render.text import draw_text
+
+    record = nth_record(records, game)
+    end = record.replay()
+    insist_on_rules(end.view(), rules, None, licences)
+    if html is not None:
+        if html.exists() and html.samefile(records):
+            raise click.UsageError(f"--html would overwrite the records in {records}")
+        html.parent.mkdir(parents=True, exist_ok=True)
+    page = replay(record, progress=True, **settings)
+    if html is not None:
+        page.save(html)
+        click.echo(f"Wrote {html}")
+        return
+    step = 0
+    for turn, verdict in zip(page.turns, page.verdicts, strict=True):
+        click.echo(f"step {step:3}  Seat {turn.seat} {turn.told()}.")
+        if verdict:
+            click.echo(f"{'COSTLY' * verdict.is_costly:>8}    {verdict}")
+        step += len(turn.actions)
+    click.echo(f"\n{draw_text(end, settings['seat'], names=record.agents or None)}")
