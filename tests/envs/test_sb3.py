@@ -1,0 +1,86 @@
+import pickle
+
+import numpy as np
+import pytest
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
+from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
+from stable_baselines3.common.vec_env import VecCheckNan, VecEnv, VecMonitor, VecNormalize
+
+from env_helpers import expected_return, legal_actions
+from fatfish_env import FatFishError, observation_layout, sb3_env
+
+
+@pytest.mark.parametrize("reward", ["margin", "score", "win"])
+def test_a_row_is_one_seat_for_a_whole_episode_and_resets_in_the_same_step(reward, rng):
+    env, layout = sb3_env(8, players=5, reward=reward, seed=0), observation_layout()
+    previous, sums, lengths, endings = env.reset(), np.zeros(8), np.zeros(8), 0
+    seats = [info["seat"] for info in env.reset_infos]
+    for _ in range(50):
+        observations, rewards, ended, infos = env.step(legal_actions(get_action_masks(env), rng))
+        assert not np.shares_memory(observations, previous)
+        assert observations[:, layout["on_turn"].start].all()
+        np.testing.assert_array_equal([info["action_mask"] for info in infos], env.action_masks())
+        previous, sums, lengths = observations, sums + rewards, lengths + 1
+        for row, info in enumerate(infos):
+            assert seats[row] in (None, info["seat"])
+            assert ("terminal_observation" in info) == ended[row]
+            seats[row] = None if ended[row] else info["seat"]
+            if ended[row]:
+                assert not info["terminal_observation"][layout["cards_left"]].any()
+                assert info["terminal_observation"].flags.owndata
+                assert info["TimeLimit.truncated"] is False
+                expected = pytest.approx(expected_return(info["scores"], info["seat"], reward), abs=1e-4)
+                assert (sums[row], info["episode"]["r"], info["episode"]["l"]) == (expected, expected, lengths[row])
+                sums[row], lengths[row], endings = 0, 0, endings + 1
+    assert endings >= 16
+
+
+def test_a_seed_waits_for_the_next_reset_and_is_used_once():
+    env = sb3_env(4)
+    env.reset()
+    decks = env.vector_env.games.decks
+    assert len(env.seed(3)) == 4
+    np.testing.assert_array_equal(env.vector_env.games.decks, decks)
+    np.testing.assert_array_equal(first := env.reset(), sb3_env(4, seed=3).reset())
+    assert (env.reset() != first).any()
+
+
+def test_seeding_touches_no_global_state():
+    before = pickle.dumps(np.random.get_state())  # noqa: NPY002
+    sb3_env(2).seed()
+    assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
+
+
+def test_attributes_and_methods():
+    env = sb3_env(3, players=2)
+    env.reset()
+    assert isinstance(env, VecEnv)
+    assert is_masking_supported(env)
+    assert env.get_attr("render_mode") == [None] * 3
+    assert env.get_attr("action_space", 1) == [env.action_space]
+    np.testing.assert_array_equal(env.env_method("action_masks", indices=[2, 0]), env.action_masks()[[2, 0]])
+    for ask in (env.get_attr, env.env_method):
+        with pytest.raises(AttributeError):
+            ask("no_such_thing")
+    with pytest.raises(FatFishError, match="only for all"):
+        env.set_attr("note", 1, indices=0)
+    env.set_attr("note", 1)
+    assert env.get_attr("note") == [1] * 3
+
+
+def test_a_bad_action_changes_nothing_and_a_pickle_goes_on_alike():
+    env = sb3_env(3, seed=0)
+    env.reset()
+    twin = pickle.loads(pickle.dumps(env))
+    with pytest.raises(FatFishError, match="13"):
+        env.step(np.array([0, 0, 13]))
+    np.testing.assert_equal(env.step(np.zeros(3, int)), twin.step(np.zeros(3, int)))
+
+
+def test_maskable_ppo_trains_through_sb3_s_wrappers_without_a_mistake():
+    env = VecNormalize(VecCheckNan(VecMonitor(sb3_env(8, players=2, illegal="raise")), raise_exception=True))
+    model = MaskablePPO("MlpPolicy", env, n_steps=32, batch_size=256, n_epochs=1, seed=0, device="cpu").learn(256)
+    assert len(model.ep_info_buffer) == len(model.ep_success_buffer) >= 8
+    returns, _ = evaluate_policy(model, env, 8, return_episode_rewards=True)
+    assert len(returns) == 8
