@@ -1,9 +1,10 @@
 """An agent with its name in the results, made once and sent to wherever its games are played."""
 
+import os
 import pickle
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Any
 
 from fatfish_agents.arena.processes import pack
@@ -11,7 +12,7 @@ from fatfish_agents.scripted.base import ScriptedAgent
 from fatfish_env import Agent, make_agent
 from fatfish_env.agent import agent_name
 from fatfish_env.errors import AgentError, ArgumentError, shown
-from fatfish_env.registry import AgentLike, registered, split_options
+from fatfish_env.registry import AgentLike, is_code_reference, registered, split_options
 
 
 @dataclass(frozen=True)
@@ -46,30 +47,37 @@ class Entrant:
 
 
 def enter(agents: Iterable[AgentLike] | Mapping[str, AgentLike], trust: bool = False) -> list[Entrant]:
-    """Make agents, and give them distinct names: the keys of a mapping, or their own with `` #2`` after a repeat."""
+    """Make agents, and give them distinct names: the keys of a mapping, or else their own."""
     pairs = list(agents.items()) if isinstance(agents, Mapping) else [(_name(agent), agent) for agent in agents]
-    seen: Counter[str] = Counter()
     entrants: list[Entrant] = []
     for name, agent in pairs:
         if not isinstance(name, str):
             raise ArgumentError(f"an agent's name must be text, not {shown(name)}")
-        seen[unique := name] += 1
-        while unique in (entrant.name for entrant in entrants):
-            unique = f"{name} #{seen[name]}"
-            seen[name] += 1
-        source = _name(agent) if isinstance(agent, str) or hasattr(agent, "__fspath__") else None
+        source = _name(agent) if isinstance(agent, str | os.PathLike) else None
         if trust and source is not None and (parts := split_options(source))[0].lower().endswith(".zip"):
-            source += "" if "trust" in parts[1] else f"{'&' if parts[1] else '?'}trust=true"
-            agent = source
-        entrants.append(Entrant(unique, make_agent(agent), source))
+            agent = source = source if "trust" in parts[1] else f"{source}{'&' if parts[1] else '?'}trust=true"
+        entrants.append(Entrant(free_name(name, entrants), make_agent(agent), source))
     return entrants
+
+
+def free_name(name: str, entrants: Iterable[Entrant]) -> str:
+    """Return `name`, with `` #2``, `` #3`` and so on after it if an entrant has it already."""
+    taken = {entrant.name for entrant in entrants}
+    return next(each for each in chain([name], (f"{name} #{number}" for number in count(2))) if each not in taken)
+
+
+def needs_trust(source: str) -> bool:
+    """Return whether making an agent from this text could run code that is not installed as an agent."""
+    options = split_options(source)[1]
+    inner = (value for value in options.values() if isinstance(value, str))
+    return is_code_reference(source) or "trust" in options or any(map(needs_trust, inner))
 
 
 def _name(agent: AgentLike) -> str:
     name = agent_name(agent).strip()
     if isinstance(agent, str):
         return name.lower() if name.lower() in registered() else name
-    return f"./{name}" if hasattr(agent, "__fspath__") and name.lower() in registered() else name
+    return f"./{name}" if isinstance(agent, os.PathLike) and name.lower() in registered() else name
 
 
 def _unpacked(name: str, packed: bytes | None, source: str | None) -> Entrant:

@@ -2,13 +2,14 @@
 
 import math
 import platform
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
 
 from fatfish_agents.arena.intervals import Interval, mean_interval, rate_interval
 from fatfish_agents.arena.tallies import Tally
 from fatfish_env import Rules, __version__
+from fatfish_env.rules_table import rules_to_table
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,23 @@ class Figures:
             *(int(mistakes), int(moves), seconds / moves),
         )
 
+    @staticmethod
+    def from_dict(data: dict[str, Any]) -> "Figures":
+        """Return the figures in a result's JSON."""
+        read = {
+            name: interval_from(data[name]) if "interval" in name else data[name] for name in Figures.__annotations__
+        }
+        return Figures(**read)  # type: ignore[arg-type]
+
     def fields(self) -> dict[str, Any]:
         """Return the figures by name."""
         return {name: getattr(self, name) for name in Figures.__annotations__}
+
+
+def interval_from(ends: Any) -> Interval:
+    """Return an interval from JSON, where None stands for no bound."""
+    low, high = ends
+    return -math.inf if low is None else float(low), math.inf if high is None else float(high)
 
 
 def flattened(row: dict[str, Any]) -> dict[str, Any]:
@@ -84,8 +99,8 @@ def plain(value: Any) -> Any:
 
 
 def rules_data(rules: Rules) -> dict[str, Any]:
-    """Return the rules in full."""
-    return asdict(rules)
+    """Return the rules in full, with the keys of a rules file."""
+    return rules_to_table(rules, () if isinstance(rules.licences, int) else rules.licences)
 
 
 def versions() -> dict[str, str]:

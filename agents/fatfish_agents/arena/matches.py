@@ -4,7 +4,6 @@ import math
 import os
 from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fatfish_agents.arena.blocks import MAX_BLOCK_SIZE, MAX_DEALS, Contest, Played, Table, usual_block_size
@@ -16,6 +15,7 @@ from fatfish_agents.arena.running import Run, positive_number
 from fatfish_agents.progress import progress_bar
 from fatfish_env.checks import whole_number
 from fatfish_env.errors import ArgumentError
+from fatfish_env.reading import file_path
 from fatfish_env.registry import AgentLike
 from fatfish_env.rules import LicenceNames, Rules, resolve_rules
 
@@ -51,9 +51,9 @@ class MatchResult(Figures):
         return dict(plain(data | {"seed": self.seed, "block_size": self.block_size, "versions": versions()}))
 
     def __str__(self) -> str:
-        from fatfish_agents.arena.reports import as_text, match_report
+        from fatfish_agents.arena.reports import match_report
 
-        return as_text(match_report(self))
+        return match_report(self)
 
     def _repr_html_(self) -> str:
         return self.table.to_html()
@@ -108,7 +108,7 @@ def match(
     if deals is None:
         deals = USUAL_DEALS if precision is None else MAX_DEALS
     deals = whole_number("deals", deals, 1, MAX_DEALS)
-    if record is not None and not overwrite and Path(record).is_file() and Path(record).stat().st_size:
+    if record is not None and not overwrite and file_path(record).is_file() and file_path(record).stat().st_size:
         raise ArgumentError(f"{record} exists already: choose another name, or replace it with --overwrite")
     entrants = enter([agent, opponent], trust)
     if block_size is None:

@@ -14,8 +14,9 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
+from functools import cache, partial
 from typing import IO, Any
 
 import cloudpickle
@@ -33,6 +34,7 @@ _START = (
     "import json, signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = json.loads(sys.argv[1]); "
     f"from {__name__} import serve; serve()"
 )
+_POLL_SECONDS = 0.05
 _to_parent: IO[bytes] | None = None
 
 
@@ -126,6 +128,51 @@ class Worker:
         self._replies.put((self, False, error))
 
 
+class Pool:
+    """Up to `size` workers of one packed function, each started when it is first needed."""
+
+    def __init__(self, function: bytes, size: int) -> None:
+        self._function, self._size = function, size
+        self._workers: list[Worker] = []
+        self._replies: queue.Queue[Reply] = queue.Queue()
+
+    def run(self, tasks: Iterable[Any]) -> Generator[tuple[int, Any], None, None]:
+        """Yield each task's index and result. After an error, stop the pool."""
+        waiting = enumerate(tasks)
+        running: dict[Worker, int] = {}
+
+        def fill() -> None:
+            while len(running) < self._size and (item := next(waiting, None)) is not None:
+                if len(running) == len(self._workers):
+                    self._workers.append(Worker(self._function, self._replies))
+                worker = next(worker for worker in self._workers if worker not in running)
+                worker.send(item[1])
+                running[worker] = item[0]
+
+        fill()
+        while running:
+            worker, succeeded, content = self._next_reply()
+            if not succeeded:
+                raise content
+            index = running.pop(worker)
+            fill()
+            yield index, content
+
+    def stop(self) -> None:
+        """End all workers."""
+        for worker in self._workers:
+            worker.stop()
+
+    def _next_reply(self) -> Reply:
+        while True:
+            for worker in self._workers:
+                worker.enforce_limit()
+            try:
+                return self._replies.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                continue
+
+
 def serve() -> None:
     """Be a worker: read a function, then tasks, until the parent is gone."""
     global _to_parent
@@ -141,20 +188,23 @@ def serve() -> None:
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    packed, function = inbox.get(), None
+    load = cache(partial(load_function, inbox.get()))
     while True:
-        task = inbox.get()
-        try:
-            function = function or load_function(packed)
-            reply = pack(("result", function(pickle.loads(task))))
-        except Exception as error:
-            error.add_note(f"In the worker:\n{traceback.format_exc()}")
-            try:
-                reply = pack(("error", error))
-            except Exception:
-                reply = pack(("error", WorkerError(f"a task failed: {error!r}")))
+        reply = attempt(partial(lambda task: load()(pickle.loads(task)), inbox.get()))
         with suppress(OSError):  # the parent is gone, and `listen` is about to exit
             _write(_to_parent, reply)
+
+
+def attempt(work: Callable[[], object]) -> bytes:
+    """Return a packed reply: ``("result", what the work returned)`` or ``("error", what it raised)``."""
+    try:
+        return pack(("result", work()))
+    except Exception as error:
+        error.add_note(f"In the worker:\n{traceback.format_exc()}")
+        try:
+            return pack(("error", error))
+        except Exception:
+            return pack(("error", WorkerError(f"a task failed: {error!r}")))
 
 
 def _write(stream: IO[bytes], message: bytes) -> None:

@@ -18,11 +18,14 @@ class Run:
     a stopping rule fires are the same for any number of workers.
     """
 
-    def __init__(self, contest: Contest, saved: Iterable[Played] = ()) -> None:
+    def __init__(self, contest: Contest) -> None:
         self.contest = contest
         self.tallies = [table.empty_tally() for table in contest.tables]
         self.deals = [0] * len(contest.tables)
         self._early: dict[tuple[int, int], Played] = {}
+
+    def restore(self, saved: Iterable[Played]) -> None:
+        """Take blocks that were played before."""
         for played in saved:
             self._take(played, lambda played: False)
 

@@ -1,10 +1,9 @@
 """One function over many tasks: here, in local processes, or on a Ray cluster."""
 
-import queue
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeVar
 
-from fatfish_agents.arena.processes import Reply, Worker, pack
+from fatfish_agents.arena.processes import Pool, pack
 from fatfish_env.checks import whole_number
 from fatfish_env.errors import ArgumentError
 
@@ -12,7 +11,6 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 MAX_WORKERS = 1024
-_POLL_SECONDS = 0.05
 
 
 def run_tasks(
@@ -45,51 +43,6 @@ def run_tasks(
     if workers == 1 and not isolate:
         return ((index, function(task)) for index, task in enumerate(tasks))
     return _run_in_processes(pack(function), tasks, workers)
-
-
-class Pool:
-    """Up to `size` workers of one packed function, each started when it is first needed."""
-
-    def __init__(self, function: bytes, size: int) -> None:
-        self._function, self._size = function, size
-        self._workers: list[Worker] = []
-        self._replies: queue.Queue[Reply] = queue.Queue()
-
-    def run(self, tasks: Iterable[Any]) -> Generator[tuple[int, Any], None, None]:
-        """Yield each task's index and result. After an error, stop the pool."""
-        waiting = enumerate(tasks)
-        running: dict[Worker, int] = {}
-
-        def fill() -> None:
-            while len(running) < self._size and (item := next(waiting, None)) is not None:
-                if len(running) == len(self._workers):
-                    self._workers.append(Worker(self._function, self._replies))
-                worker = next(worker for worker in self._workers if worker not in running)
-                worker.send(item[1])
-                running[worker] = item[0]
-
-        fill()
-        while running:
-            worker, succeeded, content = self._next_reply()
-            if not succeeded:
-                raise content
-            index = running.pop(worker)
-            fill()
-            yield index, content
-
-    def stop(self) -> None:
-        """End all workers."""
-        for worker in self._workers:
-            worker.stop()
-
-    def _next_reply(self) -> Reply:
-        while True:
-            for worker in self._workers:
-                worker.enforce_limit()
-            try:
-                return self._replies.get(timeout=_POLL_SECONDS)
-            except queue.Empty:
-                continue
 
 
 def _run_in_processes(function: bytes, tasks: Iterable[Any], workers: int) -> Generator[tuple[int, Any], None, None]:

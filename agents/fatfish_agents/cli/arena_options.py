@@ -1,0 +1,40 @@
+"""What ``fatfish match`` and ``fatfish tournament`` share."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from fatfish_agents.cli.options import Command
+
+
+def running_options(command: Command) -> Command:
+    """Add the options that say where and how the games are played."""
+    options = [
+        click.option("--workers", type=int, default=1, help="Local processes that play."),
+        click.option(
+            "--ray", metavar="ADDRESS", help="Play on a Ray cluster: HOST:PORT, auto, or local for a new one."
+        ),
+        click.option("--block-size", type=int, help="Deals in one batch. The agents' random choices depend on it."),
+        click.option("--move-timeout", type=float, metavar="SECONDS", help="Stop if one move takes longer."),
+        click.option("--trust", is_flag=True, help="Let a .zip model, or a name read from a saved file, run code."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def print_result(play: Callable[[], Any], as_json: bool) -> None:
+    """Print the result of `play`. If an agent fails, print that of the finished deals before the error goes on."""
+    from fatfish_agents.arena.referee import AgentFailure
+
+    try:
+        result = play()
+    except AgentFailure as failure:
+        if failure.partial is not None:
+            cause = {"agent": failure.agent, "position": failure.position, "cause": failure.cause}
+            text = f"Stopped early. These deals were finished:\n\n{failure.partial}"
+            click.echo(json.dumps(failure.partial.to_dict() | {"failure": cause}, indent=2) if as_json else text)
+        raise
+    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else str(result))
