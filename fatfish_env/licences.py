@@ -18,7 +18,7 @@ MAX_POINTS = 100
 MAX_BOUND = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Licence:
     """Points for whoever holds this licence at the end.
 
@@ -58,6 +58,10 @@ class Licence:
             self._check_counted_cards()
         except RulesError as error:
             raise RulesError(f"licence {self.name!r}: {error}") from None
+
+    def __repr__(self) -> str:
+        given = (f"{key}={value!r}" for key, value in vars(self).items() if key != "name" and value is not None)
+        return f"Licence({self.name!r}, {', '.join(given)})"
 
     def __str__(self) -> str:
         """Say in words what wins the licence, such as ``total 21 or more``."""

@@ -88,8 +88,10 @@ class Rules:
 
     def __repr__(self) -> str:
         usual = {"copies": DEFAULT_COPIES, "illegal": "fiasco", "licences": (), "licence_pool": BUILT_IN}
-        changed = (f"{name}={value!r}" for name, value in vars(self).items() if value != usual.get(name))
-        return f"Rules({', '.join(changed)})"
+        changed = {name: value for name, value in vars(self).items() if value != usual.get(name)}
+        if "licence_pool" in changed:
+            changed["licence_pool"] = tuple(each.name if each in BUILT_IN else each for each in self.licence_pool)
+        return f"Rules({', '.join(f'{name}={value!r}' for name, value in changed.items())})"
 
 
 def resolve_rules(rules: Rules | str | os.PathLike[str] | None = None, **changes: Any) -> Rules:

@@ -41,7 +41,8 @@ def rules_from_table(table: dict[str, Any]) -> Rules:
     if isinstance(licences, str | list):
         with blaming("licences"):
             settings["licences"] = find_licences(licences, pool)
-    return Rules(**settings | {"licence_pool": pool})
+    settings["licence_pool"] = pool
+    return Rules(**settings)
 
 
 def _with_built_in(licences: Iterable[Licence]) -> tuple[Licence, ...]:

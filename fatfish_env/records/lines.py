@@ -7,6 +7,7 @@ from typing import Any
 
 from fatfish_env.cards import card_text
 from fatfish_env.errors import FormatError, shown
+from fatfish_env.licences import BUILT_IN
 from fatfish_env.reading import MAX_NESTING, blaming, check_size, check_version, keyed, open_brackets, spelled
 from fatfish_env.records.record import Record
 from fatfish_env.rules import Rules
@@ -39,7 +40,12 @@ def record_line(record: Record) -> str:
 
 @lru_cache(_CACHED_RULES)
 def _rules_json(rules: Rules, on_table: frozenset[str]) -> str:
-    return _compact(rules_to_table(rules, on_table))
+    table = rules_to_table(rules, on_table)
+    if (
+        len(rules.licence_pool) > len(BUILT_IN) + 1
+    ):  # Tools reorder JSON keys, so the pool's order must not rest on them.
+        table["licence_pool"] = [licence.name for licence in rules.licence_pool]
+    return _compact(table)
 
 
 def parse_record(line: str) -> Record:
@@ -50,19 +56,20 @@ def parse_record(line: str) -> Record:
     try:
         table = _decode(line.strip())
     except json.JSONDecodeError as error:
-        raise FormatError(f"not one game in JSON: {error.msg.removesuffix(' at')} at column {error.colno}") from None
+        problem = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        raise FormatError(f"each line must be one game as a JSON object: {problem}") from None
     except FormatError:
         raise
     except ValueError:
         raise FormatError("a number has too many digits") from None
     if not isinstance(table, dict):
-        raise FormatError(f"a record is a JSON object, not {shown(table)}")
+        raise FormatError(f"each line must be one game as a JSON object, not {shown(table)}")
     for key, value in table.items():  # first, since a later version may have other keys
         if key == "version" or (key not in _KEYS and spelled(key) == "version"):
             check_version("record", value, VERSION)
     fields = keyed(table.items(), _KEYS, required=_KEYS)
     del fields["version"]
-    return Record(**fields | {"rules": _rules(fields["rules"])})
+    return Record(_rules(fields.pop("rules")), **fields)
 
 
 def is_cut_off(line: str) -> bool:

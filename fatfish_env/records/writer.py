@@ -86,6 +86,8 @@ def write_records(path: FilePath, records: Iterable[Record] | Record) -> int:
         else:
             target = Path(os.path.realpath(path))
             draft = target.with_name(f".{secrets.token_hex(8)}{path.suffix}")
+            if target.exists():
+                target.open("ab").close()  # Replacing would pass over a file's protection against writing.
             draft.touch()
             if target.exists():
                 shutil.copymode(target, draft)
