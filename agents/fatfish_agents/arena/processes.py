@@ -115,7 +115,7 @@ class Worker:
                     kind, content = pickle.loads(message)
                 except Exception as cause:
                     kind, content = "error", WorkerError(f"cannot read a worker's reply: {cause!r}")
-                self._step = (*content, time.monotonic()) if kind == "step" else None
+                self._step = (content[0], content[1], time.monotonic()) if kind == "step" else None
                 if kind != "step":
                     self._blame = content if kind == "blame" else None
                 if kind in ("result", "error"):

@@ -84,7 +84,7 @@ def read_settings(path: Path) -> dict[str, Any]:
     agents = settings.get("agents")
     kinds = {"name": str, "source": str | None, "fingerprint": str}
     if not isinstance(agents, list) or not all(
-        isinstance(agent, dict) and all(isinstance(agent.get(key, 0), kind) for key, kind in kinds.items())  # type: ignore[arg-type]
+        isinstance(agent, dict) and all(isinstance(agent.get(key, 0), kind) for key, kind in kinds.items())
         for agent in agents
     ):
         raise FormatError(f"{path / SETTINGS}: its list of agents is damaged")

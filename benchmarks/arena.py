@@ -1,0 +1,97 @@
+"""The arena's figures: its speed beside the bare engine, two workers, memory, and the games that duplicate deals save.
+
+python benchmarks/arena.py [speed] [workers] [memory] [duplicates]
+"""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+
+from fatfish_agents import match
+from fatfish_agents.arena.intervals import reach
+from fatfish_env import Games, Rules, make_agent
+from fatfish_env.seating import Seating
+
+
+def seconds(work, *arguments, **options):
+    began = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - began
+
+
+def bare_games(names, count, batch=8192):
+    """Play games with nothing counted. One agent for all seats needs no seating either."""
+    agents, rng = [make_agent(name) for name in names], np.random.default_rng(0)
+    line_up = np.tile(1 - np.eye(4, dtype=int), (batch // 4, 1))
+    for seed in range(count // batch):
+        games = Games(Rules(4), batch, seed=seed)
+        if names[0] != names[1]:
+            Seating(agents).play(games, line_up, rng)
+        while not games.done.all():
+            games.step(agents[0].act(games.view(), rng))
+
+
+def speed(count=65_536):
+    for names in (("random", "random"), ("greedy", "greedy"), ("greedy", "random"), ("heuristic", "greedy")):
+        rounds = [
+            (seconds(bare_games, names, count), seconds(match, *names, deals=count // 4, progress=False))
+            for _ in range(3)
+        ]
+        bare, arena = np.min(rounds, axis=0)
+        print(
+            f"{' against '.join(names)}: {count / arena:,.0f} games a second, "
+            f"{bare / arena:.2f} of the bare engine's {count / bare:,.0f} (target 0.5)"
+        )
+
+
+def slow_agent(observation, mask):
+    sum(range(200_000))
+    return mask.argmax()
+
+
+def workers():
+    match(slow_agent, deals=1, progress=False)
+    deals = 16 * max(1, round(1.25 / seconds(match, slow_agent, deals=1, progress=False)))  # about 20 s alone
+    one, two = (seconds(match, slow_agent, deals=deals, workers=count, progress=False) for count in (1, 2))
+    print(
+        f"a slow agent, {deals} deals: {one:.1f} s alone, {two:.1f} s with two workers: {one / two:.2f}x (target 1.7)"
+    )
+
+
+def memory():
+    command = [sys.executable, "-m", "fatfish_agents", "match", "random", "random", "--players", "2"]
+    process = psutil.Popen([*command, "--deals", "1000000"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = 0
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.05)
+    assert process.returncode == 0
+    print(f"a million deals: {peak / 1e6:.0f} MB at the peak (target 1,000)")
+
+
+def duplicates(count=12_000):
+    """Compare the variance of a duplicate match's estimates with that of as many games on separate deals."""
+    for names in (("heuristic", "greedy"), ("heuristic", "heuristic?licences=false")):
+        for players in (2, 4, 6):
+            rules = Rules(players, licences=3 * ("?" in names[1]))
+            result = match(*names, rules=rules, deals=count // players, progress=False)
+            games, own = Games(rules, count, seed=0), np.arange(players) == np.arange(count)[:, None] % players
+            Seating([make_agent(name) for name in names]).play(games, 1 - own, np.random.default_rng(0))
+            margins = games.scores[own] - games.scores[~own].reshape(count, -1).mean(1)
+            saved = [
+                1 - (reach(estimate, interval) / 1.96) ** 2 / (separate.var() / count)
+                for estimate, interval, separate in (
+                    (sum(result.win_rate_interval) / 2, result.win_rate_interval, games.win_shares[own]),
+                    (result.margin, result.margin_interval, margins),
+                )
+            ]
+            print(f"{' against '.join(names)}, {rules}: {saved[0]:.0%} fewer games (win rate), {saved[1]:.0%} (margin)")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, workers, memory, duplicates)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

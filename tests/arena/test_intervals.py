@@ -1,0 +1,114 @@
+"""Seeded simulations: the intervals must hold the truth about 95% of the time."""
+
+import numpy as np
+import pytest
+
+from fatfish_agents.arena.blocks import Block, Contest, Table
+from fatfish_agents.arena.entrants import enter
+from fatfish_agents.arena.intervals import average_interval, is_precise, mean_interval, rate_interval, reach
+from fatfish_agents.arena.ratings import fit_ratings
+from fatfish_env import Rules
+
+TRIALS = 2000
+
+
+def sums(values):
+    return len(values), values.sum(), (values**2).sum()
+
+
+def coverage(intervals, truth):
+    return np.mean([low <= truth <= high for low, high in intervals])
+
+
+def deals_won(rng, rate, players, likeness, shape):
+    """Each deal's share of won games. With chance `likeness` all games of a deal end alike."""
+    alike = rng.random(shape) < likeness
+    return np.where(alike, rng.random(shape) < rate, rng.binomial(players, rate, shape) / players)
+
+
+@pytest.mark.parametrize("likeness", [0, 0.5, 1])
+@pytest.mark.parametrize(("rate", "players"), [(0.5, 2), (0.25, 4), (0.9, 6)])
+def test_win_rate_intervals_cover_however_alike_the_games_of_a_deal_are(rng, rate, players, likeness):
+    trials = deals_won(rng, rate, players, likeness, (TRIALS, 200))
+    assert 0.935 <= coverage((rate_interval(*sums(trial)) for trial in trials), rate) <= 0.97
+
+
+@pytest.mark.parametrize("likeness", [0, 1])
+@pytest.mark.parametrize("deals", [5, 100])
+@pytest.mark.parametrize("rate", [0.0005, 0.002, 0.01, 0.03, 0.99, 0.9995])
+def test_win_rate_intervals_cover_near_the_ends(rng, rate, deals, likeness):
+    trials = deals_won(rng, rate, 4, likeness, (TRIALS, deals))
+    assert coverage((rate_interval(*sums(trial)) for trial in trials), rate) >= 0.935
+
+
+def test_an_interval_stays_open_when_every_deal_ended_alike():
+    assert rate_interval(100, 0, 0) == (0, pytest.approx(0.045, abs=0.002))
+    assert rate_interval(100, 100, 100) == (pytest.approx(0.955, abs=0.002), 1)
+    assert reach(0.5, rate_interval(100, 50, 25)) > 0.01
+    assert rate_interval(1, 1, 1) == (0, 1)
+    assert mean_interval(1, 3, 9) == (-np.inf, np.inf)
+
+
+@pytest.mark.parametrize(
+    ("rate", "likeness", "precision"),
+    [(0.5, 0, 0.03), (0.25, 0.5, 0.05), (0.9, 0, 0.03), (0.01, 1, 0.02), (0.3, 0, 0.2)],
+)
+def test_intervals_cover_under_the_stopping_rule(rng, rate, likeness, precision):
+    stopped = []
+    for trial in deals_won(rng, rate, 4, likeness, (1000, 800)):
+        totals, squares = trial.cumsum().tolist(), (trial**2).cumsum().tolist()
+        for deals in range(10, 800, 10):
+            interval = rate_interval(deals, totals[deals - 1], squares[deals - 1])
+            if is_precise(deals, reach(totals[deals - 1] / deals, interval), precision):
+                stopped.append(interval)
+                break
+    assert len(stopped) == 1000
+    assert 0.93 <= coverage(stopped, rate) <= (0.985 if rate > 0.05 else 1)
+
+
+def test_intervals_cover_in_real_games():
+    """Two copies of one agent: the true win rate is par, and the true margin 0."""
+    contest = Contest(enter(["greedy", "greedy"]), [Table(Rules(3), (0, 1), 10**6, 40)], seed=0)
+    moments = [contest.play(Block(0, first, first + 40)).tally.moments[0] for first in range(0, 300 * 40, 40)]
+    assert 0.92 <= coverage((rate_interval(*each[0]) for each in moments), 1 / 3) <= 0.99
+    assert 0.92 <= coverage((mean_interval(*each[1]) for each in moments), 0) <= 0.98
+
+
+def test_the_interval_of_a_mean_of_tables_covers(rng):
+    rates, found = np.array([0.95, 0.6, 0.3, 0.05]), []
+    for _ in range(1000):
+        tables = [deals_won(rng, rate, 4, 0.2, deals) for rate, deals in zip(rates, (400, 60, 60, 400), strict=True)]
+        found.append(
+            average_interval([each.mean() for each in tables], [rate_interval(*sums(each)) for each in tables])
+        )
+    assert 0.93 <= coverage(found, rates.mean()) <= 0.975
+
+
+def comparisons(rng, ratings, groups, games):
+    chances = 1 / (1 + 10 ** ((ratings - ratings[:, None]) / 400))
+    wins = np.triu(rng.binomial(games, chances, (groups, *chances.shape)), 1)
+    return wins + np.triu(games - wins, 1).transpose(0, 2, 1).astype(float)
+
+
+def test_ratings_find_the_truth_and_their_intervals_cover(rng, monkeypatch):
+    monkeypatch.setattr("fatfish_agents.arena.ratings._RESAMPLES", 80)
+    truth, held = np.array([1000, 1200, 700, 1000, 900]), []
+    for _ in range(25):
+        ratings, intervals = fit_ratings(comparisons(rng, truth, 64, 8), anchor=0)
+        assert ratings[0] == 1000 and np.abs(ratings - truth).max() < 45
+        held += list((intervals[1:, 0] <= truth[1:]) & (truth[1:] <= intervals[1:, 1]))
+    assert 0.85 <= np.mean(held) < 1
+
+
+def test_ratings_do_not_depend_on_the_order_of_games_or_agents(rng, monkeypatch):
+    monkeypatch.setattr("fatfish_agents.arena.ratings._RESAMPLES", 2)
+    ahead, order = comparisons(rng, np.array([1000, 1200, 700]), 32, 4), [2, 0, 1]
+    shuffled = rng.permutation(ahead)[:, order][:, :, order]
+    assert fit_ratings(shuffled, anchor=1)[0].tolist() == fit_ratings(ahead, anchor=0)[0][order].tolist()
+
+
+def test_winning_or_losing_everything_gives_a_finite_rating_and_a_wide_interval():
+    ratings, intervals = fit_ratings(np.tile(np.triu(np.full((3, 3), 1000.0), 1), (256, 1, 1)), anchor=1)
+    assert np.isfinite(intervals).all()
+    assert ratings[0] > 2000 and ratings[2] < 0
+    assert intervals[0, 1] - intervals[0, 0] > 200

@@ -1,0 +1,85 @@
+"""Runs on a real Ray instance, which these tests start on loopback."""
+
+import ipaddress
+import os
+import secrets
+import socket
+
+import numpy as np
+import psutil
+import pytest
+
+from fatfish_agents import match, tournament
+from fatfish_agents.arena.cluster import connected
+from fatfish_agents.arena.referee import AgentFailure
+from fatfish_env import FatFishError, Game, Rules
+
+pytest.importorskip("ray")
+
+VANISHING = """
+from pathlib import Path
+import numpy as np
+
+HERE = Path(__file__).parent
+
+class Linear:
+    def __init__(self):
+        self.weights = np.load(HERE / "weights.npy")
+        for name in ("weights.npy", "vanishing.py"):
+            (HERE / name).unlink()
+
+    def act(self, view, rng):
+        scores = view.observe() @ self.weights + rng.random((len(view), 13))
+        return np.where(view.action_mask(), scores, -np.inf).argmax(1)
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())  # or Ray would write one into the home folder
+        with connected("local") as ray:
+            yield ray.get_runtime_context().gcs_address
+
+
+def test_a_bad_address_is_refused_at_once():
+    with pytest.raises(FatFishError, match="HOST:PORT"):
+        match("greedy", ray="nonsense", progress=False)
+    with socket.socket() as deaf, pytest.raises(FatFishError, match="no Ray cluster answers"):
+        deaf.bind(("127.0.0.1", 0))
+        match("greedy", ray=f"127.0.0.1:{deaf.getsockname()[1]}", progress=False)
+
+
+def test_a_local_instance_stays_on_loopback_and_runs_no_dashboard(cluster):
+    processes = [each for each in psutil.Process().children(recursive=True) if each.status() != psutil.STATUS_ZOMBIE]
+    assert not any(part.endswith("dashboard.py") for each in processes for part in each.cmdline())
+    hosts = [link.laddr.ip for each in processes for link in each.net_connections()]
+    assert hosts and all(ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback for host in hosts)
+
+
+def test_code_and_weights_reach_workers_that_cannot_read_their_files(cluster, tmp_path, rng):
+    weights, results = rng.normal(size=(len(Game(Rules()).observe()), 13)), []
+    for address in (None, cluster):
+        np.save(tmp_path / "weights.npy", weights)
+        (tmp_path / "vanishing.py").write_text(VANISHING, "ascii")
+        results.append(tournament(f"{tmp_path / 'vanishing.py'}:Linear", deals=16, ray=address, progress=False))
+    assert results[0] == results[1] and not (tmp_path / "weights.npy").exists()
+
+
+def test_a_worker_killed_in_mid_run_changes_nothing(cluster, tmp_path):
+    driver, grave = os.getpid(), tmp_path / "killed"
+
+    def mortal(observation, mask, calls=[]):  # noqa: B006
+        calls.append(0)
+        if os.getpid() != driver and len(calls) > 150 and not grave.exists():
+            grave.touch()
+            psutil.Process().kill()
+        return mask.argmax()
+
+    on_ray = match(mortal, deals=32, ray=cluster, progress=False)
+    assert grave.exists() and on_ray == match(mortal, deals=32, progress=False)
+
+
+def test_a_hang_on_ray_is_stopped_and_named(cluster):
+    with pytest.raises(AgentFailure, match=r"<lambda> failed: it made no move within 0\.2 seconds"):
+        match(lambda observation, mask: sum(range(10**15)), deals=1, move_timeout=0.2, ray=cluster, progress=False)
