@@ -94,7 +94,7 @@ def _fiasco(sight: Sight, x: int, y: int) -> Iterator[Shape]:
     yield from _caption(x, y, "Fiasco card", f"held by seat {sight.fiasco}" if is_held else "on the table")
     yield Stamp(x + 150, y + 18, FIASCO, _SMALL)
     if is_held:
-        yield Label(x + 208, y + 54, f"-{FIASCO_POINTS} for seat {sight.fiasco}", 16, GOLD, bold=True)
+        yield Label(x + 208, y + 54, f"-{FIASCO_POINTS} points", 16, GOLD, bold=True)
 
 
 def _licence(licence: Licence, holders: tuple[int, ...], x: int, y: int, width: int) -> Iterator[Shape]:

@@ -39,8 +39,8 @@ class Verdict:
         outlook = f"Expects margin {self.margin:+.1f}, win {self.win_chance:.0%}."
         if self.rival is None:
             return f"{outlook} There was no choice."
-        gap = f"{abs(self.cost):.1f} +- {self.cost_high - self.cost:.1f}"
-        return f"{outlook} {self.rival} was {gap} {'better' if self.cost > 0 else 'worse'}."
+        gap = f"{abs(self.cost):.1f} +-{self.cost_high - self.cost:.1f} points {'better' if self.cost > 0 else 'worse'}"
+        return f"{outlook} Best other turn: {self.rival}, {gap}."
 
 
 def judge_turn(turn: PlayedTurn, agent: Agent, playouts: int, rng: np.random.Generator) -> Verdict:

@@ -39,8 +39,8 @@ class Replay:
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and keys to itself.
-        style = "width:100%;height:860px;border:0"
-        return f'<iframe title="Fat Fish replay" sandbox="allow-scripts" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
+        settings = 'title="Fat Fish replay" sandbox="allow-scripts" style="width:100%;height:860px;border:0"'
+        return f'<iframe {settings} srcdoc="{escape(self.html)}"></iframe>'
 
 
 def replay(
@@ -83,7 +83,7 @@ def replay(
 
 
 def _frames(record: Record, seat: int | None, names: Sequence[str]) -> tuple[str, dict[str, Any]]:
-    """Return the empty picture, and for each step its scores and shapes. Frames share most shapes, so these are listed once."""
+    """Return the empty picture, and for each step its scores and shapes. Each shape is listed only once."""
     game = record.replay(0)
     scenes, scores = [arrange(look(game, seat, names))], [game.scores]
     for action in record.actions:

@@ -23,15 +23,19 @@ function drawChart() {
   const tick = 10 * Math.ceil((high - low) / 60);
   for (let score = tick * Math.ceil(low / tick); score <= high; score += tick) {
     add(chart, "path", { d: `M${plot.left} ${y(score)}H${plot.right}`, stroke: "#256d88" });
-    add(chart, "text", { x: plot.left - 6, y: y(score) + 4, fill: "#a9cbd7", "text-anchor": "end" }, score + 0);
+    add(chart, "text", { x: plot.left - 6, y: y(score) + 4, fill: "#a9cbd7", "text-anchor": "end" }, score);
   }
   add(chart, "text", { x: 187, y: 183, fill: "#a9cbd7", "text-anchor": "middle" }, "score by step");
   names.forEach((name, seat) => {
     const d = `M${x(0)} ${y(0)}` + scores.map((all, at) => `H${x(at)}V${y(all[seat])}`).join("");
     add(chart, "path", { d, class: "score", fill: "none", stroke: paints[seat], "stroke-width": 2 });
-    add(chart, "text", { x: plot.right + 5, y: y(scores[last][seat]) + 4, fill: paints[seat] }, seat);
     add(byId("legend"), "li", { style: `color:${paints[seat]}` }, `Seat ${seat} ${name}`.trim());
   });
+  let above = 0; // Each line ends in its seat's number, moved down where two would overlap.
+  for (const seat of [...names.keys()].sort((a, b) => scores[last][b] - scores[last][a])) {
+    above = Math.max(above + 10, y(scores[last][seat]) + 4);
+    add(chart, "text", { x: plot.right + 5, y: above, fill: paints[seat] }, seat);
+  }
   for (const { end, seat } of turns.filter((turn) => turn.costly)) {
     add(chart, "circle", { cx: x(end), cy: y(scores[end][seat]), r: 4, fill: "#ff7b6b", stroke: paints[seat] });
   }
