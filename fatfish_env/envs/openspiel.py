@@ -176,7 +176,8 @@ class FatFishState(pyspiel.State):  # type: ignore[misc]
         game.step(action)
         if not game._games.laid.item():
             self.public += _between_turns(game)
-            self.drawn[seat].append(tuple(card.code for card in (Counter(game.hand(seat)) - Counter(kept)).elements()))
+            drawn = Counter(game.hand(seat)) - Counter(filter(None, kept))
+            self.drawn[seat].append(tuple(card.code for card in drawn.elements()))
 
     def _action_to_string(self, player: int, action: int) -> str:
         if player == pyspiel.PlayerId.CHANCE:

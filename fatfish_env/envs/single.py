@@ -6,8 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from fatfish_env.agent import ask
-from fatfish_env.engine.state import ACTIONS, NOBODY, Array
+from fatfish_env.engine.state import ACTIONS, Array
 from fatfish_env.envs.common import NOT_RESET, checked_render_mode, draw, observation_box, render_metadata, result_info
 from fatfish_env.envs.opponents import Opponents, OpponentsLike
 from fatfish_env.envs.seeds import checked_seed, fresh_seed
@@ -96,15 +95,11 @@ class FatFishEnv(gymnasium.Env[Array, Any]):
         return draw(self.game, self.seat, self.render_mode)
 
     def _play_opponents(self) -> float:
-        """Return the learner's reward. This is `Seating.play` without the cost of sorting a batch by agent."""
+        """Return the learner's reward."""
         self._awaits_action = False  # if an opponent raises, the learner must not go on in its seat
-        game, learner, rng, reward = self.game, self.seat, self.np_random, 0.0
-        at_seat, line_up = self._opponents.seating.at_seat, self._opponents.line_up
-        while (seat := game.current_player) != learner and seat != NOBODY:
-            action = ask(at_seat(line_up.item(seat), seat), game.view(seat), rng).item()
-            reward += game.step(action).item(learner)
-        self._awaits_action = seat == learner
-        return reward
+        rewards = self._opponents.seating.play(self.game._games, self._opponents.line_up, self.np_random)
+        self._awaits_action = self.game.current_player == self.seat
+        return float(rewards.item(self.seat))
 
     def _observe(self) -> tuple[Array, dict[str, Any]]:
         if self.render_mode == "human":

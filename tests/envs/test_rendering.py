@@ -3,7 +3,7 @@ import pytest
 from pettingzoo.test import render_test
 
 from env_helpers import episode
-from fatfish_env import aec_env, sb3_env
+from fatfish_env import aec_env
 from fatfish_env.envs.single import FatFishEnv
 from fatfish_env.envs.vector import FatFishVectorEnv
 from fatfish_env.render.text import draw_text
@@ -33,11 +33,6 @@ def test_batches_draw_every_table():
     vector.reset(seed=0)
     first, second = vector.render()
     assert first == single.render() != second
-    texts, pictures = (sb3_env(2, seat=0, seed=0, render_mode=mode) for mode in ("ansi", "rgb_array"))
-    texts.reset()
-    pictures.reset()
-    assert texts.render() == f"{first}\n\n{second}"
-    assert pictures.render().size == 2 * pictures.get_images()[0].size
 
 
 def test_the_frames_of_an_episode_have_one_size():

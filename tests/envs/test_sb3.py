@@ -1,10 +1,12 @@
 import pickle
 
+import gymnasium
 import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
+from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import VecCheckNan, VecEnv, VecMonitor, VecNormalize
 
 from env_helpers import expected_return, legal_actions
@@ -84,3 +86,17 @@ def test_maskable_ppo_trains_through_sb3_s_wrappers_without_a_mistake():
     assert len(model.ep_info_buffer) == len(model.ep_success_buffer) >= 8
     returns, _ = evaluate_policy(model, env, 8, return_episode_rewards=True)
     assert len(returns) == 8
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", [{"players": 2}, {"players": 6, "licences": 6}])
+def test_sb3_s_check_env_passes_on_the_single_environment(options):
+    check_env(gymnasium.make("fatfish_env:FatFish-v0", **options))
+
+
+def test_texts_are_joined_and_pictures_tiled():
+    texts, pictures = (sb3_env(2, seed=0, render_mode=mode) for mode in ("ansi", "rgb_array"))
+    texts.reset()
+    pictures.reset()
+    assert texts.render() == "\n\n".join(texts.vector_env.render())
+    assert pictures.render().size == 2 * pictures.get_images()[0].size

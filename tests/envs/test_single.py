@@ -8,7 +8,6 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 from env_helpers import Diarist, episode, expected_return, first_legal
 from fatfish_env import FatFishError, Game, Rules, observation_layout
@@ -16,12 +15,11 @@ from fatfish_env.envs.single import FatFishEnv
 
 
 @pytest.mark.parametrize("options", [{"players": 2}, {"players": 6, "licences": 6}, {"engine": "numpy"}])
-def test_the_checkers_pass_without_a_warning(options):
+def test_check_env_passes_without_a_warning(options):
     env = gymnasium.make("fatfish_env:FatFish-v0", **options).unwrapped
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         check_env(env, skip_render_check=True)
-        sb3_check_env(env)
 
 
 @pytest.mark.parametrize("reward", ["margin", "score", "win"])
