@@ -6,6 +6,7 @@ import numpy as np
 
 from fatfish_env.agent import Agent, ask
 from fatfish_env.engine.state import NO_ACTION, NOBODY, Array
+from fatfish_env.errors import ArgumentError
 from fatfish_env.games import Games
 
 
@@ -31,30 +32,33 @@ class Seating:
 
     def on_turn(self, games: Games, line_up: Array) -> Iterator[tuple[int, Agent, Array]]:
         """Yield an agent's index, the object that plays for it, and the games in which that object is on turn."""
-        seats = games.current_player
-        acting = np.where(seats == NOBODY, NOBODY, line_up[np.arange(len(games)), seats])
+        return self._grouped(games, *_waiting(games, line_up, np.arange(len(games))))
+
+    def _grouped(self, games: Games, waiting: Array, acting: Array) -> Iterator[tuple[int, Agent, Array]]:
         for index, agent in enumerate(self.agents):
-            chosen = np.flatnonzero(acting == index)
+            chosen = waiting[acting == index]
             if hasattr(agent, "spawn"):
-                for seat in np.unique(seats[chosen]).tolist():
-                    yield index, self.at_seat(index, seat), chosen[seats[chosen] == seat]
+                seats = games._states["seat"][chosen]
+                for seat in np.unique(seats).tolist():
+                    yield index, self.at_seat(index, seat), chosen[seats == seat]
             elif len(chosen):
                 yield index, agent, chosen
 
     def act(self, games: Games, line_up: Array, rng: np.random.Generator) -> Array:
         """Return the action of the agent on turn in each game, or NO_ACTION (-1) where none is."""
-        actions = np.full(len(games), NO_ACTION, np.int8)
-        for _, agent, chosen in self.on_turn(games, line_up):
-            actions[chosen] = ask(agent, games.view(where=chosen), rng)
-        return actions
+        return _actions(games, self.on_turn(games, line_up), rng)
 
     def play(self, games: Games, line_up: Array, rng: np.random.Generator) -> Array:
         """Let the agents play until each game is over or the caller is on turn. Return the summed rewards."""
         rewards = np.zeros((len(games), games.rules.players), np.float32)
+        if line_up.size and not NOBODY <= line_up.min() <= line_up.max() < len(self.agents):
+            raise ArgumentError(f"a line-up holds -1, or indices into the {len(self.agents)} agents")
         if len(games) == 1:
             return self._play_one(games, line_up[0].tolist(), rng, rewards)
-        while ((actions := self.act(games, line_up, rng)) != NO_ACTION).any():
-            rewards += games._apply(actions)
+        waiting, acting = _waiting(games, line_up, np.arange(len(games)))
+        while len(waiting):
+            rewards += games._apply(_actions(games, self._grouped(games, waiting, acting), rng))
+            waiting, acting = _waiting(games, line_up, waiting)
         return rewards
 
     def _play_one(self, games: Games, line_up: list[int], rng: np.random.Generator, rewards: Array) -> Array:
@@ -73,3 +77,18 @@ class Seating:
                     ended = finished & (line_up[:, seat] == index)
                     if ended.any() and hasattr(player := self.at_seat(index, seat), "end"):
                         player.end(games.view(seat, where=ended))
+
+
+def _waiting(games: Games, line_up: Array, among: Array) -> tuple[Array, Array]:
+    """Return those of some games in which an agent is on turn, and its index in each."""
+    seats = games._states["seat"][among]
+    acting = line_up[among, seats]
+    places = (np.minimum(seats, acting) != NOBODY).nonzero()[0]
+    return among[places], acting[places]
+
+
+def _actions(games: Games, groups: Iterator[tuple[int, Agent, Array]], rng: np.random.Generator) -> Array:
+    actions, seats = np.full(len(games), NO_ACTION, np.int8), games._states["seat"]
+    for _, agent, chosen in groups:
+        actions[chosen] = ask(agent, games._view(chosen, seats[chosen]), rng)
+    return actions

@@ -16,10 +16,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+int8, int64, uint8 = cast(tuple[Callable[[Any], int], ...], (np.int8, np.int64, np.uint8))
+"""Casts for compiled code. Arguments of one type keep a function from being compiled again for each other type."""
 
 _PACKAGE = Path(__file__).parents[1]
 _ENGINE_SOURCES = (
@@ -28,6 +32,8 @@ _ENGINE_SOURCES = (
     *sorted(_PACKAGE.glob("engine/numba_engine/*.py")),
 )
 _config: Any = numba.config
+_event: Any = event
+_FunctionCache: Any = caching.FunctionCache
 _config_lock = threading.Lock()
 
 
@@ -80,7 +86,7 @@ class Shortcut:
         self.call = self._kernel.get_overload(tuple(map(self._kernel.typeof_pyval, arguments)))
 
 
-class _ForgivingCache(caching.FunctionCache):
+class _ForgivingCache(_FunctionCache):  # type: ignore[misc]
     """A damaged file or a full disk costs a compilation, and not the user's run."""
 
     def load_overload(self, sig: object, target_context: object) -> object:
@@ -102,12 +108,12 @@ def _njit(function: Callable[..., Any], **options: Any) -> Any:
 
 def _cache_folder(name: str) -> str | None:
     """Return a folder that can be written to, if there is one."""
-    base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("fatfish", appauthor=False)
-    folder = Path(base, f"kernels-{name}")
     try:
+        base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("fatfish", appauthor=False)
+        folder = Path(base, f"kernels-{name}").absolute()
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
+    except (OSError, RuntimeError):  # the second if there is no home folder
         return None
     return str(folder)
 
@@ -126,6 +132,6 @@ class _Notice(event.Listener):
         pass
 
 
-event.register("numba:compile", _Notice())
+_event.register("numba:compile", _Notice())
 _engine_compiler = Compiler()
 inner, kernel, lean_kernel = _engine_compiler.inner, _engine_compiler.kernel, _engine_compiler.lean_kernel

@@ -1,8 +1,7 @@
 """Large batches are split over threads, whose kernels release the GIL.
 
-Idle threads sleep, and the caller does one share itself, so the cores are not oversubscribed
-beside torch's threads; a share that no thread has started by then, it does too.
-The pool is made anew after a fork, where the old threads are gone.
+Idle threads sleep. The caller does one share itself, and then any that no thread has started, so the cores are not
+oversubscribed beside torch's threads. The pool is made anew after a fork, where the old threads are gone.
 """
 
 import os

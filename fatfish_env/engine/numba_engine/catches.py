@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fatfish_env.cards import COLOUR_OF, VALUE_OF
-from fatfish_env.engine.compiler import inner
+from fatfish_env.engine.compiler import inner, uint8
 from fatfish_env.engine.state import (
     ANY,
     CATCH,
@@ -49,7 +49,7 @@ def split(cards: Catch) -> Split:
     """Divide a catch: the top card of each colour is plus, or the top two if there is one colour."""
     tops = colours = total = plus_points = second = 0  # `tops` has four bits for each colour
     for card in cards:
-        shift, value = 4 * COLOUR_OF[card], VALUE_OF[card]
+        shift, value = 4 * COLOUR_OF[uint8(card)], VALUE_OF[uint8(card)]
         top = tops >> shift & 15
         rise = max(value - top, 0)
         tops += rise << shift

@@ -1,11 +1,15 @@
 """The hashes of `fatfish_env.engine.keys`, for one key at a time."""
 
+from typing import Any
+
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from fatfish_env.engine.compiler import inner
 from fatfish_env.engine.keys import GOLDEN, MIX_1, MIX_2
 from fatfish_env.engine.state import ACTIONS, Array
+
+_trailing_zeros: Any = numbers.trailing_zeros
 
 # For every set of actions, as bits: how many it has, and which they are.
 _HAS = np.arange(1 << ACTIONS)[:, None] >> np.arange(ACTIONS) & 1
@@ -38,7 +42,7 @@ def choose(actions: int, key: np.uint64, counter: int) -> int:
 @inner
 def lowest(actions: int) -> int:
     """Return the lowest action whose bit is set."""
-    return int(trailing_zeros(np.int64(actions)))
+    return int(_trailing_zeros(np.int64(actions)))
 
 
 @inner

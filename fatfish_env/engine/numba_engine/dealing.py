@@ -3,7 +3,7 @@
 import numpy as np
 
 from fatfish_env.cards import CARDS, NO_CARD
-from fatfish_env.engine.compiler import lean_kernel
+from fatfish_env.engine.compiler import int64, lean_kernel
 from fatfish_env.engine.keys import LICENCE_COUNTER
 from fatfish_env.engine.numba_engine.chance import draw, mix
 from fatfish_env.engine.numba_engine.following import update_legal
@@ -21,7 +21,7 @@ def _shuffle(
 ) -> None:
     book = books[0]
     for index in range(len(decks)):
-        deal_key = mix(mix(key, deal_ids[index]), np.int64(episodes[index]))
+        deal_key = mix(mix(key, deal_ids[index]), int64(episodes[index]))
         for place in range(book.box_size):
             pool[place] = book.box[place]
         for place in range(DECK):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fatfish_env.cards import COLOUR_OF, NO_COLOUR
-from fatfish_env.engine.compiler import inner, lean_kernel
+from fatfish_env.engine.compiler import inner, lean_kernel, uint8
 from fatfish_env.engine.state import ACTIONS, END_TURN, NO_ROW, ROWS, SLOTS, Array, Record
 
 ROW_ZERO_ACTIONS = 0b001_001_001_001
@@ -32,12 +32,23 @@ def ends_with(game: Record, row: int, colour: int) -> tuple[int, int, int]:
 
 
 @inner
+def following_slots(game: Record, row: int, colour: int) -> int:
+    """Return one bit for each slot of the seat on turn whose card may go on a row, once it ends in this colour."""
+    first, second, third = ends_with(game, row, colour)
+    slots = 0
+    for slot in range(SLOTS):
+        card = uint8(game.hands[uint8(game.seat), slot])
+        slots |= (_ROW_BITS[uint8(first), uint8(second), uint8(third), card] >> row & 1) << slot
+    return slots
+
+
+@inner
 def update_legal(game: Record) -> None:
     """Work out the legal actions of the seat on turn."""
-    seat, legal = np.uint8(game.seat), 0
-    ends = np.uint8(game.end[0]), np.uint8(game.end[1]), np.uint8(game.end[2])
+    seat, legal = uint8(game.seat), 0
+    ends = uint8(game.end[0]), uint8(game.end[1]), uint8(game.end[2])
     for slot in range(SLOTS):
-        legal |= _ROW_BITS[ends[0], ends[1], ends[2], np.uint8(game.hands[seat, slot])] << (ROWS * slot)
+        legal |= _ROW_BITS[ends[0], ends[1], ends[2], uint8(game.hands[seat, slot])] << (ROWS * slot)
     legal = legal if game.row == NO_ROW else legal & (ROW_ZERO_ACTIONS << (game.row & 3)) | 1 << END_TURN
     game.legal = legal
 

@@ -6,7 +6,7 @@ A branch that goes either way costs more than many sums, and a flag turned into 
 import numpy as np
 
 from fatfish_env.cards import CARDS, COLOUR_OF, VALUE_OF
-from fatfish_env.engine.compiler import Shortcut, inner, lean_kernel
+from fatfish_env.engine.compiler import Shortcut, inner, int64, lean_kernel, uint8
 from fatfish_env.engine.layout import AT, CARD_SIZE, SCALES, WHAT_IF_SIZE, observation_size
 from fatfish_env.engine.numba_engine.catches import catch_of, licence_gain, split, worth_change
 from fatfish_env.engine.numba_engine.chance import lowest
@@ -31,7 +31,7 @@ def observe(states: Array, books: Array, seats: Array, licence_block: bool) -> A
 def _observe(states: Array, seats: Array, observations: Array, books: Array) -> None:
     book, size = books[0], observations.shape[1]
     for index in range(len(states)):
-        game, seat, out = states[index], np.int64(np.uint8(seats[index])), observations[index]
+        game, seat, out = states[index], int64(uint8(seats[index])), observations[index]
         for place in range(size):
             out[place] = 0
         _write_table(out, game, book, seat)
@@ -57,20 +57,20 @@ def _write_table(out: Array, game: Record, book: Record, seat: int) -> None:
     for slot in range(SLOTS):
         card = game.hands[seat, slot]
         _write_card(out, AT.hand + CARD_SIZE * slot, card)
-        out[AT.unseen + np.uint8(card)] -= SCALES[AT.unseen]  # NO_CARD falls on the first of the seats, set below
+        out[AT.unseen + uint8(card)] -= SCALES[AT.unseen]  # NO_CARD falls on the first of the seats, set below
     for row in range(ROWS):
         length = game.length[row]
         for place in range(CATCH - 1):  # from the end; counting on round the row gives its empty places
-            card = game.rows[row, np.uint8(length - 1 - place) % np.uint8(CATCH - 1)]
+            card = game.rows[row, uint8(length - 1 - place) % uint8(CATCH - 1)]
             _write_card(out, AT.rows + CARD_SIZE * ((CATCH - 1) * row + place), card)
         _put(out, AT.row_length, row, length)
         _put(out, AT.row_worth, row, game.worth[row])
     _put(out, AT.turn_row, max(game.row, 0), min(game.laid, 1))
-    _put(out, AT.laid, np.int64(0), game.laid)
-    _put(out, AT.mistakes, np.int64(0), game.mistakes)
-    _put(out, AT.reserve, np.int64(0), game.reserve)
+    _put(out, AT.laid, int64(0), game.laid)
+    _put(out, AT.mistakes, int64(0), game.mistakes)
+    _put(out, AT.reserve, int64(0), game.reserve)
     for place in range(book.players):
-        other = np.uint8(seat_after(book, seat, place))
+        other = uint8(seat_after(book, seat, place))
         out[AT.seats + place] = 1
         _put(out, AT.cards_left, place, game.left[other])
         _put(out, AT.scores, place, game.scores[other])
@@ -89,8 +89,8 @@ def seat_after(book: Record, seat: int, places: int) -> int:
 @inner
 def _write_card(out: Array, start: int, card: int) -> None:
     """Write a card over zeros. The flag of NO_COLOUR falls on the value, which wipes it out."""
-    out[np.uint64(start + COLOUR_OF[np.uint8(card)])] = 1
-    out[np.uint64(start + CARD_SIZE - 1)] = _SCALED_VALUES[np.uint8(card)]
+    out[np.uint64(start + COLOUR_OF[uint8(card)])] = 1
+    out[np.uint64(start + CARD_SIZE - 1)] = _SCALED_VALUES[uint8(card)]
 
 
 @inner
@@ -99,10 +99,10 @@ def _write_what_if(out: Array, game: Record, book: Record, seat: int) -> None:
     while waiting:
         action = lowest(waiting)
         waiting &= waiting - 1
-        slot, row = np.uint8(action) // np.uint8(ROWS), np.uint8(action) % np.uint8(ROWS)
+        slot, row = uint8(action) // uint8(ROWS), uint8(action) % uint8(ROWS)
         card, offset = game.hands[seat, slot], WHAT_IF_SIZE * action
-        colour, catches = np.uint8(COLOUR_OF[np.uint8(card)]), np.uint8(game.length[row]) // np.uint8(CATCH - 1) + 0
-        change = worth_change(game.highest[row, colour], VALUE_OF[np.uint8(card)])
+        colour, catches = uint8(COLOUR_OF[uint8(card)]), uint8(game.length[row]) // uint8(CATCH - 1) + 0
+        change = worth_change(game.highest[row, colour], VALUE_OF[uint8(card)])
         if has_licences | _is_all(game.rows[row], colour) and catches:  # Any other catch counts as a card does.
             cards = catch_of(game.rows[row], card)
             catch = split(cards)
@@ -119,7 +119,7 @@ def _is_all(cards: Array, colour: int) -> bool:
     """Return whether all four places of a row hold cards of this colour."""
     differences = 0
     for place in range(CATCH - 1):
-        differences |= COLOUR_OF[np.uint8(cards[place])] ^ colour
+        differences |= COLOUR_OF[uint8(cards[place])] ^ colour
     return differences == 0
 
 

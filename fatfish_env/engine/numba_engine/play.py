@@ -3,7 +3,7 @@
 import numpy as np
 
 from fatfish_env.cards import CARDS, NO_CARD
-from fatfish_env.engine.compiler import Shortcut, inner, lean_kernel
+from fatfish_env.engine.compiler import Shortcut, inner, int8, int64, lean_kernel, uint8
 from fatfish_env.engine.numba_engine.catches import catch_of, score_catch, score_final_licences
 from fatfish_env.engine.numba_engine.chance import choose, lowest
 from fatfish_env.engine.numba_engine.following import update_legal
@@ -30,7 +30,7 @@ from fatfish_env.engine.threads import run_split
 from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS
 
 _ONLY_END = 1 << END_TURN
-_ROWS = np.uint8(ROWS)
+_ROWS = uint8(ROWS)
 
 
 def step(states: Array, books: Array, log: Array, actions: Array, reward: int) -> Array:
@@ -97,17 +97,17 @@ def act(game: Record, book: Record, action: int) -> None:
 @inner
 def lay(game: Record, book: Record, action: int) -> bool:
     """Lay a legal card, and return whether that ends the turn."""
-    seat, slot, row = np.uint8(game.seat), np.uint8(action) // _ROWS, np.uint8(action) % _ROWS
-    card = np.uint8(game.hands[seat, slot])
+    seat, slot, row = uint8(game.seat), uint8(action) // _ROWS, uint8(action) % _ROWS
+    card = uint8(game.hands[seat, slot])
     game.hands[seat, slot] = NO_CARD
     game.left[seat] -= 1
     game.face_down[card] -= 1
-    game.history[np.uint8(game.played)] = ((game.laid * MAX_PLAYERS + seat) * ROWS + row) * CARDS + card
+    game.history[uint8(game.played)] = ((game.laid * MAX_PLAYERS + seat) * ROWS + row) * CARDS + card
     game.played, game.laid, game.row = game.played + 1, game.laid + 1, row
     if game.length[row] == CATCH - 1:
-        catch(game, book, np.int64(row), np.int8(card))
+        catch(game, book, int64(row), int8(card))
         return True
-    extend_row(game, np.int64(row), np.int8(card))
+    extend_row(game, int64(row), int8(card))
     update_legal(game)
     return bool(game.legal == _ONLY_END)
 
@@ -163,7 +163,7 @@ def end_turn(game: Record, book: Record) -> None:
     for slot in range(SLOTS):
         card = game.hands[seat, slot]
         draws = (card == NO_CARD) & (pile > 0)
-        top = game.deck[np.uint8(OWN_CARDS * (seat + 1) - pile)]
+        top = game.deck[uint8(OWN_CARDS * (seat + 1) - pile)]
         game.hands[seat, slot] = top if draws else card
         pile -= draws
     sort_hand(game, seat)

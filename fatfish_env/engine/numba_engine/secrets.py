@@ -3,7 +3,7 @@
 import numpy as np
 
 from fatfish_env.cards import CARDS, NO_CARD
-from fatfish_env.engine.compiler import Shortcut, inner, kernel, lean_kernel
+from fatfish_env.engine.compiler import Shortcut, inner, kernel, lean_kernel, uint8
 from fatfish_env.engine.numba_engine.chance import draw, mix
 from fatfish_env.engine.numba_engine.following import update_legal
 from fatfish_env.engine.numba_engine.table import sort_hand
@@ -44,7 +44,7 @@ def _hide(known: Array, games: Array, seats: Array, states: Array, books: Array)
     players = books[0].players
     for index in range(len(games)):
         known[index] = states[games[index]]
-        game, whole, seat = known[index], states[games[index]], np.uint8(seats[index])
+        game, whole, seat = known[index], states[games[index]], uint8(seats[index])
         for other in range(MAX_PLAYERS):
             for slot in range(SLOTS):
                 game.hands[other, slot] = NO_CARD

@@ -1,9 +1,7 @@
 """Moving cards on and off the rows."""
 
-import numpy as np
-
 from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
-from fatfish_env.engine.compiler import inner
+from fatfish_env.engine.compiler import inner, uint8
 from fatfish_env.engine.numba_engine.catches import worth_change
 from fatfish_env.engine.state import CATCH, Record
 
@@ -11,10 +9,10 @@ from fatfish_env.engine.state import CATCH, Record
 @inner
 def extend_row(game: Record, row: int, card: int) -> None:
     """Put a card, which is not its fifth, at the end of a row."""
-    line, code = np.uint8(row), np.uint8(card)
-    colour, value = np.uint8(COLOUR_OF[code]), VALUE_OF[code]
+    line, code = uint8(row), uint8(card)
+    colour, value = uint8(COLOUR_OF[code]), VALUE_OF[code]
     highest = game.highest[line, colour]
-    game.rows[line, np.uint8(game.length[line])] = card
+    game.rows[line, uint8(game.length[line])] = card
     game.length[line] += 1
     game.end[line] = colour
     game.worth[line] += worth_change(highest, value)

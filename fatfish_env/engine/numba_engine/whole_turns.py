@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from fatfish_env.cards import COLOUR_OF, NO_CARD, VALUE_OF
-from fatfish_env.engine.compiler import inner, lean_kernel
+from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
+from fatfish_env.engine.compiler import inner, lean_kernel, uint8
 from fatfish_env.engine.numba_engine.catches import catch_of, licence_gain, split, worth_change
-from fatfish_env.engine.numba_engine.following import ends_with, may_follow
+from fatfish_env.engine.numba_engine.chance import lowest
+from fatfish_env.engine.numba_engine.following import following_slots
 from fatfish_env.engine.state import (
     CATCH,
     END_TURN,
@@ -20,10 +21,14 @@ from fatfish_env.engine.state import (
     Record,
 )
 
+_VALUE_IN = VALUE_OF * np.equal.outer(np.arange(NO_COLOUR + 1), COLOUR_OF)
+"""For a colour and a card: the card's value if it has that colour, and otherwise 0."""
+
 
 def turns(states: Array, books: Array) -> Array:
     """Return a `TURN` for every way to finish the turn: by game, number of cards, row and slots."""
-    parts, done = [], 0
+    parts: list[Array] = []
+    done = 0
     while done < len(states) or not parts:
         out = np.zeros(min(len(states) - done, 4096) * 32 + MAX_TURNS, TURN)
         done, count = _turns(states, books, done, out, np.zeros(MAX_TURNS, TURN))
@@ -61,7 +66,7 @@ def list_turns(game: Record, book: Record, turns: Array) -> tuple[int, int]:
             stop += 1
     first, parent = 0 if game.laid else stop, 0
     while parent < stop:
-        if turns[parent].length < CATCH:
+        if turns[np.uint64(parent)].length < CATCH:
             stop = _one_card_more(game, book, turns, parent, stop)
         parent += 1
     return first, stop
@@ -70,25 +75,28 @@ def list_turns(game: Record, book: Record, turns: Array) -> tuple[int, int]:
 @inner
 def _one_card_more(game: Record, book: Record, turns: Array, parent: int, stop: int) -> int:
     """Append the turns that add a card to `parent`, which must then be ended by an action. Return the new stop."""
-    shorter = turns[parent]
-    row, length, count = shorter.row, shorter.length, shorter.count
-    ends = ends_with(game, row, COLOUR_OF[shorter.cards[length - 1]])
-    for slot in range(SLOTS):
-        card = game.hands[game.seat, slot]
-        if may_follow(ends, COLOUR_OF[card]) >> row & ~(shorter.slots >> slot) & 1:
-            shorter.actions[count] = END_TURN
-            turns[stop] = shorter
-            turn = turns[stop]
-            stop += 1
-            turn.actions[count], turn.cards[length] = ROWS * slot + row, card
-            turn.length, turn.count, turn.slots = length + 1, count + 1, shorter.slots | 1 << slot
-            if turn.length == CATCH:
-                cards = catch_of(shorter.cards, card)
-                catch = split(cards)
-                turn.worth = catch.worth
-                turn.licence_gain = licence_gain(game, book, cards, catch, game.laid + count + 1)
-            else:
-                turn.worth += worth_change(highest_in(shorter.cards, COLOUR_OF[card]), VALUE_OF[card])
+    shorter = turns[np.uint64(parent)]
+    row, length, count = shorter.row, uint8(shorter.length), uint8(shorter.count)
+    waiting = following_slots(game, row, COLOUR_OF[uint8(shorter.cards[uint8(length - 1)])]) & ~shorter.slots
+    last_action = END_TURN if waiting else NO_ACTION
+    while waiting:
+        slot = lowest(waiting)
+        waiting &= waiting - 1
+        card = game.hands[uint8(game.seat), slot]
+        turns[np.uint64(stop)] = shorter
+        turn = turns[np.uint64(stop)]
+        stop += 1
+        turn.actions[count], turn.cards[length] = ROWS * slot + row, card
+        turn.length, turn.count, turn.slots = length + 1, count + 1, shorter.slots | 1 << slot
+        if length == CATCH - 1:
+            cards = catch_of(shorter.cards, card)
+            catch = split(cards)
+            turn.worth = catch.worth
+            turn.licence_gain = licence_gain(game, book, cards, catch, game.laid + shorter.count + 1)
+        else:
+            highest = highest_in(shorter.cards, COLOUR_OF[uint8(card)])
+            turn.worth = shorter.worth + worth_change(highest, VALUE_OF[uint8(card)])
+    shorter.actions[count] = last_action
     return stop
 
 
@@ -97,5 +105,5 @@ def highest_in(cards: Array, colour: int) -> int:
     """Return the top value of a colour among the first four cards of a row, or 0."""
     highest = 0
     for place in range(CATCH - 1):
-        highest = max(highest, VALUE_OF[cards[place]] * (COLOUR_OF[cards[place]] == colour))
+        highest = max(highest, _VALUE_IN[uint8(colour), uint8(cards[place])])
     return highest

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fatfish_env.cards import COLOUR_OF, VALUE_OF
+from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines, set_lines
 from fatfish_env.engine.state import ANY, CATCH, FINAL, ROAMING, Array, Record
 
 
@@ -20,19 +21,19 @@ class Split(NamedTuple):
 
 def worth_change(highest: Array, values: Array) -> Array:
     """Return what a card adds to a row whose top value in that colour is `highest`, short of a catch."""
-    return np.asarray((values > highest) * (2 * (values - highest)) - values)
+    return np.asarray(2 * (np.maximum(values, highest) - highest) - values)
 
 
 def split(cards: Array) -> Split:
     """Divide catches (n, CATCH): the top card of each colour is plus, or the top two if there is one colour."""
-    cards = np.sort(cards, axis=1).T.copy()
+    cards = batch_last(np.sort(cards, axis=1)).astype(np.intp)
     colour, value = COLOUR_OF.take(cards), VALUE_OF.take(cards)
     plus = np.ones(cards.shape, bool)
     plus[:-1] = colour[:-1] != colour[1:]
-    colours = plus.sum(0)
+    colours = plus.sum(0, dtype=np.int16)
     plus[-2] |= colours == 1
-    total, plus_points = value.sum(0), (value * plus).sum(0)
-    return Split(colours, total, plus.sum(0), plus_points, 2 * plus_points - total)
+    total, plus_points = value.sum(0, dtype=np.int16), (value * plus).sum(0, dtype=np.int16)
+    return Split(colours, total, plus.sum(0, dtype=np.int16), plus_points, 2 * plus_points - total)
 
 
 def licences_won(states: Array, book: Record, games: Array, cards: Array, laid: Array) -> tuple[Array, Array]:
@@ -66,7 +67,7 @@ def score_catch(states: Array, book: Record, games: Array, cards: Array) -> None
     states["scores"][games, seats] += catch.worth
     minus_cards, minus_points = CATCH - catch.plus_cards, catch.total - catch.plus_points
     tallies = [np.ones_like(minus_cards), catch.plus_cards, minus_cards, catch.plus_points, minus_points]
-    states["tallies"][games, seats] += np.stack(tallies, axis=1)
+    set_lines(states["tallies"], (games, seats), get_lines(states["tallies"], games, seats) + np.array(tallies).T)
     if count := book["licence_count"]:
         won, figure = licences_won(states, book, games, cards, states["laid"][games])
         states["figure"][games, :count] = np.where(won, figure, states["figure"][games, :count])

@@ -6,7 +6,7 @@ from fatfish_env.cards import NO_CARD
 from fatfish_env.engine.keys import LICENCE_COUNTER, below, mix
 from fatfish_env.engine.numpy_engine.following import update_legal
 from fatfish_env.engine.numpy_engine.table import sort_hands, start_row
-from fatfish_env.engine.state import DECK, NO_ROW, NOBODY, OWN_CARDS, ROWS, SLOTS, STATE, Array
+from fatfish_env.engine.state import DECK, NO_ROW, NOBODY, OWN_CARDS, ROWS, SLOTS, STATE, Array, as_bytes
 from fatfish_env.rules import DEALT_PER_PLAYER
 
 
@@ -52,5 +52,4 @@ def start(states: Array, books: Array, games: Array, decks: Array, licences: Arr
     for row in range(ROWS):
         start_row(new, every, np.full(count, row), OWN_CARDS * players + row)
     update_legal(new, every)
-    as_bytes = f"V{STATE.itemsize}"
-    states.view(as_bytes)[games] = new.view(as_bytes)
+    as_bytes(states)[games] = as_bytes(new)

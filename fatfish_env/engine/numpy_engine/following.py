@@ -3,6 +3,7 @@
 import numpy as np
 
 from fatfish_env.cards import CARDS, COLOUR_OF, NO_COLOUR
+from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines
 from fatfish_env.engine.state import ACTIONS, END_TURN, NO_ROW, ROWS, SLOTS, Array
 
 
@@ -21,17 +22,16 @@ _ROW_BITS = np.ascontiguousarray(may_follow(_ENDS[..., None, :], COLOUR_OF) @ (1
 
 # By the turn's row, NO_ROW last: the actions on that row, and whether the turn may end.
 _ROW_ACTIONS = np.array([*(0b001_001_001_001 << row for row in range(ROWS)), (1 << END_TURN) - 1], np.int16)
+_SLOT_BITS = 1 << ROWS * np.arange(SLOTS, dtype=np.int16)[:, None]
 MASKS = (np.arange(1 << ACTIONS)[:, None] >> np.arange(ACTIONS) & 1).astype(bool)
 
 
 def update_legal(states: Array, games: Array) -> Array:
     """Work out the legal actions of the seats on turn in these games, and return them as bits."""
-    row, end = states["row"][games], states["end"]
-    hand = states["hands"][games, states["seat"][games]]
-    table = ((end[games, 0].astype(np.intp) * _SIDES + end[games, 1]) * _SIDES + end[games, 2]) * (CARDS + 1)
-    legal = np.zeros(len(games), np.int16)
-    for slot in range(SLOTS):
-        legal |= _ROW_BITS.take(table + hand[:, slot]) << (ROWS * slot)
+    row, ends = states["row"][games], batch_last(get_lines(states["end"], games))
+    hand = batch_last(get_lines(states["hands"], games, states["seat"][games]))
+    table = ((ends[0].astype(np.intp) * _SIDES + ends[1]) * _SIDES + ends[2]) * (CARDS + 1)
+    legal: Array = np.bitwise_or.reduce(_ROW_BITS.take(table + hand) * _SLOT_BITS)
     legal &= _ROW_ACTIONS.take(row)
     legal |= (row != NO_ROW).astype(np.int16) << END_TURN
     states["legal"][games] = legal

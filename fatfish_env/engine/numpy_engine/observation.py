@@ -6,15 +6,17 @@ The batch is the last axis here, so that every operation runs along long, contig
 import numpy as np
 
 from fatfish_env.cards import CARDS, COLOUR_OF, COLOURS, NO_CARD, VALUE_OF, VALUES
-from fatfish_env.engine.layout import PARTS, SCALES, observation_layout, observation_size
+from fatfish_env.engine.layout import AT, PARTS, SCALES, observation_layout, observation_size
 from fatfish_env.engine.numpy_engine.catches import licence_gain, split, worth_change
+from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines
 from fatfish_env.engine.state import CATCH, END_TURN, FINAL, ROWS, SLOTS, Array, Record
 from fatfish_env.rules import MAX_PLAYERS
 
-_CHUNK = 4096
-"""Games observed at a time, so that the work stays in the processor's cache."""
+_CHUNK, _BLOCK = 4096, 256
+"""Games worked out, and games turned round, at a time, so that the numbers stay in the processor's cache."""
 _SLICES = observation_layout(licence_block=True)
 _SEATS = np.arange(MAX_PLAYERS, dtype=np.int8)[:, None]
+_ACTION_BITS = 1 << np.arange(END_TURN, dtype=np.int16).reshape(SLOTS, ROWS, 1)
 _COLOURS = np.arange(len(COLOURS), dtype=np.int8)[:, None]
 
 
@@ -24,22 +26,40 @@ def observe(states: Array, books: Array, seats: Array, licence_block: bool) -> A
     observations = np.empty((len(states), size), np.float32)
     for low in range(0, len(states), _CHUNK):
         chunk = slice(low, low + _CHUNK)
-        observations[chunk] = _whole_numbers(states[chunk], books[0], seats[chunk], licence_block).T
-        observations[chunk] *= SCALES[:size]
+        # Without licences only the scores outgrow a byte, and bytes halve the work of turning round.
+        dtype = np.int16 if books["licence_count"].item() else np.int8
+        out, around = observations[chunk], _around(books[0], seats[chunk])
+        numbers = _whole_numbers(states[chunk], books[0], around, licence_block, dtype)
+        for first in range(0, len(out), _BLOCK):
+            block = slice(first, first + _BLOCK)
+            np.multiply(numbers[:, block].T.copy(), SCALES[:size], out=out[block])
+        scores = _by_seat(states["scores"][chunk], around)
+        out[:, AT.scores : AT.scores + len(around)] = (scores * SCALES[AT.scores]).T
     return observations
 
 
-def _whole_numbers(states: Array, book: Record, seats: Array, licence_block: bool) -> Array:
-    count, players = len(states), book["players"]
+def _around(book: Record, seats: Array) -> Array:
+    """Return (players, games): the seats, counted from the observer."""
+    around = _SEATS[: book["players"]] + seats
+    return np.asarray(around - book["players"] * (around >= book["players"]))
+
+
+def _by_seat(field: Array, around: Array) -> Array:
+    return batch_last(field).take(around * np.intp(len(field)) + np.arange(len(field)))
+
+
+def _whole_numbers(states: Array, book: Record, around: Array, licence_block: bool, dtype: type) -> Array:
+    """Return (size, games): everything but the scores."""
+    count, players, seats = len(states), len(around), around[0]
     every = np.arange(count)
-    # A spare column keeps the lines from lying a power of two apart, which makes transposing slow.
-    numbers = np.zeros((observation_size(licence_block), count + 16), np.int16)[:, :count]
+    # Spare columns keep the lines from lying a power of two apart, which makes turning round slow.
+    numbers: Array = np.zeros((observation_size(licence_block), count + 64), dtype)[:, :count]
     names = observation_layout(licence_block=licence_block)
     part = {name: numbers[_SLICES[name]].reshape(*PARTS[name].shape, count) for name in names}
 
-    hand, length = states["hands"][every, seats].T.copy(), _lines(states["length"])
+    hand, length = batch_last(get_lines(states["hands"], every, seats)), batch_last(states["length"])
     _write_cards(part["hand"], hand)
-    rows = _lines(states["rows"])
+    rows = batch_last(states["rows"])
     from_the_end = np.full_like(rows, NO_CARD)
     for last in range(CATCH - 1):
         from_the_end[:, : last + 1] += (length == last + 1)[:, None] * (rows[:, last::-1] - NO_CARD)
@@ -48,16 +68,13 @@ def _whole_numbers(states: Array, book: Record, seats: Array, licence_block: boo
     part["turn_row"][:] = states["row"].copy() == _SEATS[:ROWS]
     for name in ("laid", "mistakes", "reserve"):
         part[name][:] = states[name]
-    in_hand = (hand[:, None] == np.arange(CARDS, dtype=np.int8)[:, None]).sum(0, dtype=np.int8)
-    part["unseen"][:] = states["face_down"].T - in_hand
+    in_hand = (hand[:, None] == np.arange(CARDS, dtype=np.int8)[:, None]).view(np.int8).sum(0, dtype=np.int8)
+    part["unseen"][:] = batch_last(states["face_down"]) - in_hand
 
-    around = _SEATS[:players] + seats  # the seats, counted from the observer
-    around -= players * (around >= players)
     part["seats"][:players] = 1
     part["on_turn"][:players] = around == states["seat"].copy()
     part["fiasco"][:players] = around == states["fiasco"].copy()
-    part["cards_left"][:players] = states["left"][every, around]
-    part["scores"][:players] = states["scores"][every, around]
+    part["cards_left"][:players] = _by_seat(states["left"], around)
 
     _write_what_if(part["what_if"], states, book, seats, hand, length)
     if licence_block and book["licence_count"]:
@@ -65,38 +82,34 @@ def _whole_numbers(states: Array, book: Record, seats: Array, licence_block: boo
     return numbers
 
 
-def _lines(field: Array) -> Array:
-    """Return a copy of a field with the batch as its last axis."""
-    return np.moveaxis(field, 0, -1).copy()
-
-
 def _write_cards(out: Array, cards: Array) -> None:
     colours = cards // VALUES
-    out[..., :-1, :] = colours[..., None, :] == _COLOURS
+    out[..., :-1, :] = (colours[..., None, :] == _COLOURS).view(np.int8)
     out[..., -1, :] = (cards - VALUES * colours + 1) * (cards != NO_CARD)
 
 
 def _write_what_if(out: Array, states: Array, book: Record, seats: Array, hand: Array, length: Array) -> None:
     legal, change, catches, worth, gain = out.reshape(SLOTS, ROWS, *out.shape[1:]).transpose(2, 0, 1, 3)
     bits = states["legal"] * (states["seat"] == seats)
-    legal[:] = bits >> np.arange(END_TURN, dtype=np.int16).reshape(SLOTS, ROWS, 1) & 1
-    has_colour = COLOUR_OF.take(hand)[:, None, None] == _COLOURS
-    highest = (has_colour * _lines(states["highest"])).sum(2, dtype=np.int8)
+    legal[:] = bits & _ACTION_BITS != 0
+    tops, row_worth = batch_last(states["highest"]), batch_last(states["worth"])
+    highest = ((COLOUR_OF.take(hand)[:, None, None] == _COLOURS).view(np.int8) * tops).sum(2, dtype=np.int8)
     change[:] = legal * worth_change(highest, VALUE_OF.take(hand)[:, None])
+    catches[:] = is_catch = (legal == 1) & (length == CATCH - 1)
 
-    is_catch = (legal == 1) & (length == CATCH - 1)
-    catches[:] = is_catch
-    slots, rows, games = where = np.unravel_index(np.flatnonzero(is_catch), is_catch.shape)
-    cards = np.column_stack([states["rows"][games, rows], hand[slots, games]])
-    worth[where] = catch_worth = split(cards).worth
-    change[where] = catch_worth - states["worth"][games, rows]
+    # A fifth card counts as any other does, unless the catch has one colour or may win licences.
+    special = is_catch if book["licence_count"] else is_catch & (highest == tops.sum(1, dtype=np.int8))
+    slots, rows, games = where = np.unravel_index(np.flatnonzero(special), special.shape)
+    cards = np.column_stack([get_lines(states["rows"], games, rows), hand[slots, games]])
+    change[where] = split(cards).worth - row_worth[rows, games]
+    worth[:] = catches * (row_worth + change)
     if book["licence_count"]:
         gain[where] = licence_gain(states, book, games, cards, states["laid"][games] + 1)
 
 
 def _write_licences(part: dict[str, Array], states: Array, book: Record, around: Array) -> None:
     count, players = book["licence_count"], book["players"]
-    places, holders = _lines(states["licences"][:, :count]), _lines(states["holders"][:, :count])
+    places, holders = batch_last(states["licences"][:, :count]), batch_last(states["holders"][:, :count])
     part["licences"][:count] = book["traits"][places].transpose(0, 2, 1)
     part["licence_holders"][:count, :players] = holders[:, None] >> around & 1
     part["licence_figures"][:] = states["figure"].T

@@ -6,6 +6,7 @@ from fatfish_env.cards import CARDS, NO_CARD
 from fatfish_env.engine.keys import choose
 from fatfish_env.engine.numpy_engine.catches import score_catch, score_final_licences
 from fatfish_env.engine.numpy_engine.following import action_mask, update_legal
+from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines, set_lines
 from fatfish_env.engine.numpy_engine.table import clear_row, extend_row, sort_hands, start_row
 from fatfish_env.engine.state import (
     CATCH,
@@ -38,8 +39,8 @@ def step(states: Array, books: Array, log: Array, actions: Array, reward: int) -
     acts = (actions != NO_ACTION) & (states["seat"] != NOBODY)
     games = np.flatnonzero(acts)
     taken, steps = actions[games], states["steps"][games]
-    earlier = np.where(steps & 1, log[games, steps >> 1], 0)
-    log[games, steps >> 1] = earlier | taken.astype(np.uint8) << (LOG_BITS * (steps & 1))
+    places, is_second = games * log.shape[1] + (steps >> 1), (steps & 1).astype(np.uint8)
+    log.put(places, log.take(places) * is_second | taken.view(np.uint8) << (LOG_BITS * is_second))
     states["steps"][games] = steps + 1
     act(states, book, games, taken)
     return rewards(states, book, before, acts, reward)
@@ -63,14 +64,15 @@ def act(states: Array, book: Record, games: Array, actions: Array) -> None:
         actions = np.where(forced, action_mask(states)[games].argmax(1), actions)
         lays |= forced
         ends |= forced
-    ends[lays] |= lay(states, book, games[lays], actions[lays])
-    end_turn(states, book, games[ends])
+    laying = np.flatnonzero(lays)
+    ends[laying] |= lay(states, book, games[laying], actions[laying])
+    end_turn(states, book, games.compress(ends))
 
 
 def lay(states: Array, book: Record, games: Array, actions: Array) -> Array:
     """Lay a legal card in each of these games, and return where that ends the turn."""
     seats, laid, played = (states[field][games].astype(np.intp) for field in ("seat", "laid", "played"))
-    slots = actions // ROWS
+    slots = (actions // ROWS).astype(np.intp)
     rows = actions - ROWS * slots
     cards = states["hands"][games, seats, slots]
     states["hands"][games, seats, slots] = NO_CARD
@@ -82,14 +84,15 @@ def lay(states: Array, book: Record, games: Array, actions: Array) -> Array:
     ends = states["length"][games, rows] == CATCH - 1
     catches, stays = np.flatnonzero(ends), np.flatnonzero(~ends)
     catch(states, book, games[catches], rows[catches], cards[catches])
-    extend_row(states, games[stays], rows[stays], cards[stays])
-    ends[stays] = update_legal(states, games[stays]) == _ONLY_END
+    games = games[stays]
+    extend_row(states, games, rows[stays], cards[stays])
+    ends[stays] = update_legal(states, games) == _ONLY_END
     return np.asarray(ends)
 
 
 def catch(states: Array, book: Record, games: Array, rows: Array, cards: Array) -> None:
     """Take a row with its fifth card. The reserve starts a new one, as long as it lasts."""
-    score_catch(states, book, games, np.column_stack([states["rows"][games, rows], cards]))
+    score_catch(states, book, games, np.column_stack([get_lines(states["rows"], games, rows), cards]))
     clear_row(states, games, rows)
     restarts = states["reserve"][games] > 0
     games, rows = games[restarts], rows[restarts]
@@ -131,20 +134,21 @@ def take_back(states: Array, games: Array) -> None:
 def end_turn(states: Array, book: Record, games: Array) -> None:
     """Refill the hand, and pass the turn to the next seat that has cards, or end the game."""
     seats = states["seat"][games].astype(np.intp)
-    hands = states["hands"][games, seats].T.copy()
+    hands = batch_last(get_lines(states["hands"], games, seats))
     gaps = hands == NO_CARD
-    pile = states["left"][games, seats] - (SLOTS - gaps.sum(0))
+    pile = states["left"][games, seats] - (SLOTS - gaps.sum(0, dtype=np.int8))
     for slot in range(SLOTS):
-        draws = np.flatnonzero(gaps[slot] & (pile > 0))
-        hands[slot, draws] = states["deck"][games[draws], OWN_CARDS * (seats[draws] + 1) - pile[draws]]
-        pile[draws] -= 1
-    states["hands"][games, seats] = sort_hands(hands.T)
+        top = states["deck"][games, OWN_CARDS * (seats + 1) - pile]
+        draws = gaps[slot] & (pile > 0)
+        hands[slot] += draws * (top - NO_CARD)
+        pile -= draws
+    set_lines(states["hands"], (games, seats), sort_hands(hands.T))
     states["row"][games], states["laid"][games], states["mistakes"][games] = NO_ROW, 0, 0
 
     is_over = states["played"][games] == OWN_CARDS * book["players"]
     waiting, seats = games[~is_over], seats[~is_over]
     while len(waiting):
-        seats = (seats + 1) % book["players"]
+        seats = (seats + 1) * (seats + 1 < book["players"])
         states["seat"][waiting] = seats
         is_out = states["left"][waiting, seats] == 0
         waiting, seats = waiting[is_out], seats[is_out]

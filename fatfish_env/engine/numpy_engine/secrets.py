@@ -6,18 +6,23 @@ from fatfish_env.cards import CARDS, NO_CARD
 from fatfish_env.engine.keys import mix
 from fatfish_env.engine.numpy_engine.dealing import draw
 from fatfish_env.engine.numpy_engine.following import update_legal
+from fatfish_env.engine.numpy_engine.lines import get_lines, set_lines
 from fatfish_env.engine.numpy_engine.table import sort_hands
-from fatfish_env.engine.state import DECK, END_TURN, HISTORY_ENTRY, NOBODY, OWN_CARDS, SLOTS, Array, Record, take
+from fatfish_env.engine.state import DECK, END_TURN, HISTORY_ENTRY, NOBODY, OWN_CARDS, ROWS, SLOTS, Array, Record, take
 from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS
 
 
 def hide(states: Array, books: Array, games: Array, seats: Array) -> Array:
     """Return copies of some games without what their seats may not know. Of the deck, the row starters stay."""
     players, known = books[0]["players"], take(states, games)
-    known["hands"][np.arange(MAX_PLAYERS) != seats[:, None]] = NO_CARD
-    places = np.arange(DECK)
-    in_reserve = places >= DEALT_PER_PLAYER * players - known["reserve"][:, None]
-    known["deck"][(places < OWN_CARDS * players) | in_reserve] = NO_CARD
+    every = np.arange(len(games))
+    hand = get_lines(known["hands"], every, seats)
+    set_lines(known["hands"].reshape(len(games), MAX_PLAYERS * SLOTS), (slice(None),), NO_CARD)
+    set_lines(known["hands"], (every, seats), hand)
+    places, reserves = np.arange(DECK), np.arange(ROWS * players)[:, None]
+    is_hidden = (places < OWN_CARDS * players) | (places >= DEALT_PER_PLAYER * players - reserves)
+    covers = (is_hidden * np.int8(NO_CARD)).take(known["reserve"], axis=0)  # NO_CARD is higher than any card
+    set_lines(known["deck"], (slice(None),), np.maximum(get_lines(known["deck"], slice(None)), covers))
     known["legal"] *= (known["seat"] == seats) | (known["seat"] == NOBODY)
     known["steps"] = 0
     return known

@@ -4,12 +4,13 @@ import numpy as np
 
 from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
 from fatfish_env.engine.numpy_engine.catches import worth_change
+from fatfish_env.engine.numpy_engine.lines import set_lines
 from fatfish_env.engine.state import Array
 
 
 def extend_row(states: Array, games: Array, rows: Array, cards: Array) -> None:
     """Put a card, which is not its fifth, at the end of one row in each of these games."""
-    colour, value = COLOUR_OF.take(cards), VALUE_OF.take(cards)
+    colour, value = COLOUR_OF.take(cards).astype(np.intp), VALUE_OF.take(cards)
     length, highest = states["length"][games, rows], states["highest"][games, rows, colour]
     states["rows"][games, rows, length] = cards
     states["length"][games, rows] = length + 1
@@ -20,10 +21,9 @@ def extend_row(states: Array, games: Array, rows: Array, cards: Array) -> None:
 
 def clear_row(states: Array, games: Array, rows: Array) -> None:
     """Empty one row in each of these games."""
-    states["rows"][games, rows] = NO_CARD
-    states["end"][games, rows] = NO_COLOUR
-    for field in ("length", "worth", "highest"):
-        states[field][games, rows] = 0
+    set_lines(states["rows"], (games, rows), NO_CARD)
+    set_lines(states["highest"], (games, rows), 0)
+    states["end"][games, rows], states["length"][games, rows], states["worth"][games, rows] = NO_COLOUR, 0, 0
 
 
 def start_row(states: Array, games: Array, rows: Array, places: Array | int) -> None:
@@ -35,7 +35,7 @@ def start_row(states: Array, games: Array, rows: Array, places: Array | int) -> 
 
 def sort_hands(hands: Array) -> Array:
     """Return hands (..., SLOTS) sorted, gaps last. Five comparisons beat a general sort."""
-    a, b, c, d = np.moveaxis(hands, -1, 0).copy()
+    a, b, c, d = hands.T.copy()
     a, b, c, d = np.minimum(a, b), np.maximum(a, b), np.minimum(c, d), np.maximum(c, d)
     a, c, b, d = np.minimum(a, c), np.maximum(a, c), np.minimum(b, d), np.maximum(b, d)
-    return np.stack([a, np.minimum(b, c), np.maximum(b, c), d], axis=-1)
+    return np.array([a, np.minimum(b, c), np.maximum(b, c), d]).T
