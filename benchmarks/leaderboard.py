@@ -11,7 +11,7 @@ import time
 
 from fatfish_agents import tournament
 
-ENTRANTS = ("random", "greedy", "heuristic", "ppo", "search?playouts=200@24", "champion?playouts=100@6", "ismcts@2")
+ENTRANTS = ("random@16", "greedy", "heuristic", "ppo", "search?playouts=200@12", "champion?playouts=100@4", "ismcts@1")
 
 
 def play(entrant):

@@ -1,9 +1,12 @@
 """Runs on a real Ray instance, which these tests start on loopback."""
 
 import ipaddress
+import json
 import os
 import secrets
 import socket
+import subprocess
+import sys
 
 import numpy as np
 import psutil
@@ -64,6 +67,13 @@ def test_code_and_weights_reach_workers_that_cannot_read_their_files(cluster, tm
         (tmp_path / "vanishing.py").write_text(VANISHING, "ascii")
         results.append(tournament(f"{tmp_path / 'vanishing.py'}:Linear", deals=16, ray=address, progress=False))
     assert results[0] == results[1] and not (tmp_path / "weights.npy").exists()
+
+
+def test_the_command_joins_a_cluster_by_its_address(cluster):
+    command = [sys.executable, "-m", "fatfish_agents", "match", "ppo", "--deals", "16", "--json", "--ray", cluster]
+    on_ray = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    here = match("ppo", deals=16, progress=False)
+    assert (on_ray["win_rate"], on_ray["margin"]) == (here.win_rate, here.margin)
 
 
 def test_a_worker_killed_in_mid_run_changes_nothing(cluster, tmp_path):

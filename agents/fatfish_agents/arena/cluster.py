@@ -26,7 +26,11 @@ _loaded: dict[tuple[bytes, bool], Callable[[Any], Any] | Pool] = {}
 def run_on_ray(
     function: bytes, tasks: Iterable[Any], address: str, isolate: bool
 ) -> Generator[tuple[int, Any], None, None]:
-    """Yield each task's index and result. Ray runs a task again if its worker dies."""
+    """Yield each task's index and result. Ray runs a task again if its worker dies.
+
+    Tasks that are no longer wanted end with the connection, or else run out. They are not cancelled, since Ray aborts
+    the whole program if a task finishes just as it is cancelled.
+    """
     with connected(address) as ray:
         shared, remote = ray.put(function), ray.remote(num_cpus=1, max_retries=_RETRIES)(_run)
         waiting = enumerate(tasks)
@@ -45,9 +49,6 @@ def run_on_ray(
                     yield running.pop(reference), content
         except ray.exceptions.RayError as cause:
             raise WorkerError(f"Ray could not run a task: {str(cause).strip().splitlines()[-1]}") from cause
-        finally:
-            for reference in running:
-                ray.cancel(reference, force=True)
 
 
 @contextmanager
@@ -63,6 +64,7 @@ def connected(address: str) -> Iterator[Any]:
     with ExitStack() as stack:
         options: dict[str, Any] = {}
         stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "warning")  # its notices would go to standard output
         if address == "local" or (address != "auto" and _reachable_host(address) in _LOOPBACK):
             # Otherwise Ray listens on the machine's outer address, which it finds by a socket aimed at public DNS.
             os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"

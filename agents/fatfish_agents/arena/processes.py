@@ -5,6 +5,7 @@ sides exchange cloudpickles over the worker's standard streams, which works alik
 system.
 """
 
+import faulthandler
 import json
 import os
 import pickle
@@ -35,7 +36,9 @@ _START = (
     f"from {__name__} import serve; serve()"
 )
 _POLL_SECONDS = 0.05
+_SPARE_SECONDS = 10
 _to_parent: IO[bytes] | None = None
+_fuse_ends = 0.0
 
 
 class WorkerError(FatFishError, RuntimeError):
@@ -61,13 +64,21 @@ def load_function(packed: bytes) -> Callable[[Any], Any]:
 
 def announce(blame: Blame | None) -> None:
     """In a worker, tell the parent whom to blame if the coming steps hang or crash; None once they are over."""
+    global _fuse_ends
     if _to_parent is not None:
+        faulthandler.cancel_dump_traceback_later()
+        _fuse_ends = 0.0
         _write(_to_parent, pickle.dumps(("blame", blame and pickle.dumps(blame))))
 
 
 def begin_step(step: int, seconds: float) -> None:
     """In a worker, have the parent end this process unless the next step or announcement comes within `seconds`."""
+    global _fuse_ends
     if _to_parent is not None:
+        # Should the parent be killed during a hang that holds the interpreter lock, only this timer can end us.
+        if time.monotonic() + seconds + _SPARE_SECONDS > _fuse_ends:
+            _fuse_ends = time.monotonic() + seconds + 2 * _SPARE_SECONDS
+            faulthandler.dump_traceback_later(min(seconds + 2 * _SPARE_SECONDS, 1e6), exit=True)
         _write(_to_parent, pickle.dumps(("step", (step, seconds))))
 
 

@@ -24,7 +24,7 @@ def run_tasks(
     """Yield ``(index, function(task))`` for each task, as they finish.
 
     Tasks are drawn only as they are needed. The first error is raised here; that, or closing the generator, stops the
-    other tasks. Each worker gets the function once, by cloudpickle, and computes on one thread.
+    local workers. Each worker gets the function once, by cloudpickle, and computes on one thread.
 
     Args:
         function: Takes one task.
