@@ -36,7 +36,7 @@ def training_options(command: Command) -> Command:
         click.option("--start", metavar="AGENT", help="Train on from the network of ppo or of a run."),
         click.option("--rollout", type=int, help="Actions played between updates."),
         click.option("--minibatch", type=int, help="Actions in each gradient step."),
-        click.option("--learning-rate", type=schedule, metavar="START,END", help="Adam's learning rate."),
+        click.option("--learning-rate", type=schedule, metavar="START,END", help="The learning rate."),
         click.option("--entropy", type=schedule, metavar="START,END", help="The weight of the entropy bonus."),
         click.option("--gae-lambda", type=float, help="The lambda of the advantages."),
         click.option("--win-weight", type=float, help="0 rewards the margin alone, and 1 the win alone."),

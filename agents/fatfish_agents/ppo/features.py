@@ -18,8 +18,7 @@ from fatfish_agents.ppo.prospects import (
     write_outlook,
     write_profile,
 )
-from fatfish_agents.ppo.shapes import ACTION_FEATURES, FEATURES, TABLE_FEATURES
-from fatfish_env import View
+from fatfish_agents.ppo.shapes import ACTION_FEATURES, TABLE_FEATURES, Inputs, first_lines
 from fatfish_env.cards import CARDS, COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
 from fatfish_env.engine.compiler import Compiler
 from fatfish_env.engine.numba_engine.catches import catch_of
@@ -45,9 +44,10 @@ from fatfish_env.engine.state import (
     Record,
 )
 from fatfish_env.engine.threads import run_split
+from fatfish_env.public import PublicState
 
-SOURCES = tuple(Path(__file__).with_name(f"{name}.py") for name in ("features", "prospects", "shapes"))
-_compiler = Compiler(*SOURCES)
+_SOURCES = tuple(Path(__file__).with_name(f"{name}.py") for name in ("features", "prospects", "shapes"))
+_compiler = Compiler(*_SOURCES)
 inner, kernel = _compiler.inner, _compiler.kernel
 
 NOTES = np.dtype(
@@ -55,6 +55,7 @@ NOTES = np.dtype(
         ("unseen", "i8", (CARDS + 1,)),
         ("by_colour", "i8", (NO_COLOUR + 1,)),
         ("profiles", "i8", (ROWS + 1, *PROFILE)),  # of the rows, then of the row as an action leaves it
+        ("lines", "i8", (ACTIONS,)),  # where each legal action's features go
         ("next_hand", "i8"),  # cards in the hand of the next seat that has any
         ("best_catch", "f8", (ACTIONS,)),  # the appeal of the best catch that begins with each action
     ],
@@ -70,25 +71,38 @@ _CARD, _CATCH, _PLAN, _AFTER = 42, 50, 57, 65
 _SORT_WEIGHTS = np.array([1e3, 2e3, 3e3, 4e3, 160, 3.1, 1.7, 1.3, 1.1, 0.7, 0.53, 0.37, 0.29, 0.23])
 
 
-def features(view: View) -> Array:
-    """Return float32 (games, FEATURES); zeros where the seat is not on turn."""
+def features(view: PublicState) -> Inputs:
+    """Return the features of the seats on turn; zeros where a view's seat is not."""
+    masks = view.action_mask()
+    starts = first_lines(masks)
+    table, actions = (
+        np.empty((len(view), TABLE_FEATURES), np.float32),
+        np.empty((starts[-1], ACTION_FEATURES), np.float32),
+    )
     states, books = view._engine_arrays()
-    out = np.zeros((len(states), FEATURES), np.float32)
-    run_split(_features, 256, (states, out), books)
-    return out
+    run_split(_features, 64, (states, table, starts[:-1]), actions, books)
+    return Inputs(table, actions, masks)
 
 
 @kernel
-def _features(states: Array, out: Array, books: Array) -> None:
+def _features(states: Array, table: Array, starts: Array, actions: Array, books: Array) -> None:
     turns, notes = np.empty(MAX_TURNS, TURN), np.empty(1, NOTES)
     for index in range(len(states)):
-        if states[index].seat != NOBODY and states[index].legal != 0:
-            write_features(out[index], states[index], books[0], turns, notes[0])
+        game, line = states[index], starts[index]
+        for place in range(TABLE_FEATURES):
+            table[index, place] = 0
+        for action in range(ACTIONS):
+            if game.legal >> action & 1:
+                for place in range(ACTION_FEATURES):
+                    actions[line, place] = 0
+                notes[0].lines[action] = line
+                line += 1
+        if game.seat != NOBODY and game.legal != 0:
+            _write_features(table[index], actions, game, books[0], turns, notes[0])
 
 
 @inner
-def write_features(out: Array, game: Record, book: Record, turns: Array, notes: Record) -> None:
-    """Write the features of the seat on turn into zeros."""
+def _write_features(out: Array, actions: Array, game: Record, book: Record, turns: Array, notes: Record) -> None:
     _take_notes(game, book, notes)
     ends = ends_with(game, NO_ROW, NO_COLOUR)
     _write_rows(out[_ROWS:], game, notes, ends, NO_ROW, SLOTS)
@@ -98,7 +112,7 @@ def write_features(out: Array, game: Record, book: Record, turns: Array, notes: 
     first, stop = list_turns(game, book, turns)
     for place in range(first, stop):
         turn = turns[place]
-        action = out[TABLE_FEATURES + ACTION_FEATURES * turn.actions[0] :]
+        action = actions[notes.lines[turn.actions[0]]]
         if turn.count <= 1:
             _write_action(action, game, book, notes, turn)
         _write_plan(action, game, book, notes, turn)

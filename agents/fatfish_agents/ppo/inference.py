@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from fatfish_agents.ppo import features
 from fatfish_agents.ppo.checkpoint import Network
-from fatfish_agents.ppo.features import NOTES, write_features
-from fatfish_agents.ppo.shapes import ACTION_FEATURES, FEATURES, MAX_WIDTH, TABLE_FEATURES
+from fatfish_agents.ppo.features import features
+from fatfish_agents.ppo.shapes import first_lines
 from fatfish_env.engine.compiler import Compiler
-from fatfish_env.engine.state import ACTIONS, MAX_TURNS, NOBODY, TURN, Array, Record
+from fatfish_env.engine.state import Array
 from fatfish_env.engine.threads import run_split
+from fatfish_env.public import PublicState
 
-_compiler = Compiler(Path(__file__), *features.SOURCES)
+_compiler = Compiler(Path(__file__))
 inner, kernel = _compiler.inner, _compiler.kernel
 
 Layers = tuple[Array, ...]
@@ -28,49 +28,41 @@ def pack(network: Network) -> Layers:
     return tuple(np.vstack([weights[f"{name}.weight"].T, weights[f"{name}.bias"]]).copy() for name in network.sizes)
 
 
-def score(layers: Layers, states: Array, books: Array) -> tuple[Array, Array]:
+def score(layers: Layers, view: PublicState) -> tuple[Array, Array]:
     """Return the logits (games, 13), minus infinity for illegal actions, and the values, for the seats on turn."""
-    logits, values = np.full((len(states), ACTIONS), -np.inf, np.float32), np.zeros(len(states), np.float32)
-    run_split(_score, 32, (states, logits, values), books, layers)
+    table, actions, masks = features(view)
+    starts = first_lines(masks)
+    scores, values = np.empty((len(actions), 2), np.float32), np.empty(len(table), np.float32)
+    run_split(_forward, 32, (table, starts[:-1], starts[1:], values), actions, scores, layers)
+    logits = np.full(masks.shape, -np.inf, np.float32)
+    logits[masks] = scores[:, 0]
     return logits, values
 
 
 @kernel
-def _score(states: Array, logits: Array, values: Array, books: Array, layers: Layers) -> None:
-    turns, notes = np.empty(MAX_TURNS, TURN), np.empty(1, NOTES)
-    inputs, work = np.empty(FEATURES, np.float32), np.empty((5, 2 * MAX_WIDTH), np.float32)
-    places = np.empty(2 * MAX_WIDTH, np.uint32)
-    for index in range(len(states)):
-        game = states[index]
-        if game.seat != NOBODY and game.legal != 0:
-            for place in range(FEATURES):
-                inputs[place] = 0
-            write_features(inputs, game, books[0], turns, notes[0])
-            values[index] = _forward(layers, inputs, game, logits[index], work, places)
-
-
-@inner
-def _forward(layers: Layers, inputs: Array, game: Record, logits: Array, work: Array, places: Array) -> float:
+def _forward(
+    table: Array, starts: Array, stops: Array, values: Array, actions: Array, scores: Array, layers: Layers
+) -> None:
     trunk_in, trunk_hidden, to_context, to_value, head_in, head_hidden, head_out = layers
-    first, second, context, result, added = work[0], work[1], work[2], work[3], work[4]
-    _linear(trunk_in, inputs, -np.inf, first, places)
-    _linear(trunk_hidden, first, 0.0, second, places)
-    _linear(to_context, second, 0.0, context, places)
-    value, top = _output(to_value, second, 0), -np.inf
-    for action in range(ACTIONS):
-        if game.legal >> action & 1:
-            _linear(head_in, inputs[TABLE_FEATURES + ACTION_FEATURES * action :], -np.inf, first, places)
+    work, places = np.empty((3, trunk_in.shape[1]), np.float32), np.empty(len(trunk_in) + len(trunk_hidden), np.uint32)
+    first, second, context = work[0], work[1], work[2]
+    for index in range(len(table)):
+        _linear(trunk_in, table[index], -np.inf, first, places)
+        _linear(trunk_hidden, first, 0.0, second, places)
+        _linear(to_context, second, 0.0, context, places)
+        value, top = _output(to_value, second, 0), -np.inf
+        for line in range(starts[index], stops[index]):
+            _linear(head_in, actions[line], -np.inf, first, places)
             for place in range(head_in.shape[1]):
                 first[place] += context[place]
-            _linear(head_hidden, first, 0.0, result, places)
-            logits[action], added[action] = _output(head_out, result, 0), _output(head_out, result, 1)
-            top = max(top, logits[action])
-    total = weighted = 0.0
-    for action in range(ACTIONS):
-        if game.legal >> action & 1:
-            weight = np.exp(logits[action] - top)
-            total, weighted = total + weight, weighted + weight * added[action]
-    return value + weighted / total
+            _linear(head_hidden, first, 0.0, second, places)
+            scores[line, 0], scores[line, 1] = _output(head_out, second, 0), _output(head_out, second, 1)
+            top = max(top, scores[line, 0])
+        total = weighted = 0.0
+        for line in range(starts[index], stops[index]):
+            weight = np.exp(scores[line, 0] - top)
+            total, weighted = total + weight, weighted + weight * scores[line, 1]
+        values[index] = value + weighted / max(total, 1.0)
 
 
 @inner

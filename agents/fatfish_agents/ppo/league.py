@@ -1,5 +1,6 @@
 """Who the learner plays against: itself, its past snapshots and other agents."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -46,10 +47,12 @@ class League:
         indices = np.array([list(agents).index(name) if name in agents else _LEARNER for name in self.shares])
         chances = np.array(list(self.shares.values())) / sum(self.shares.values())
         count = -(-settings.rollout // (_ACTIONS_PER_SEAT * sum(rules.players for rules in settings.rules)))
-        tables = []
-        for number, rules in enumerate(settings.rules, rollout * len(settings.rules)):
-            games = Games(rules, seed=settings.seed, stream="train", deal_ids=number * count + np.arange(count))
-            line_up = np.repeat(rng.choice(indices, (count, 1), p=chances), rules.players, axis=1)
-            line_up[np.arange(count), rng.integers(rules.players, size=count)] = _LEARNER
+        tables, first = [], rollout * count * len(settings.rules)
+        for rules, repeats in Counter(settings.rules).items():
+            size = count * repeats
+            games = Games(rules, seed=settings.seed, stream="train", deal_ids=first + np.arange(size))
+            first += size
+            line_up = np.repeat(rng.choice(indices, (size, 1), p=chances), rules.players, axis=1)
+            line_up[np.arange(size), rng.integers(rules.players, size=size)] = _LEARNER
             tables.append(Table(games, Seating(list(agents.values())), line_up))
         return tables

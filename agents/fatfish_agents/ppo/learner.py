@@ -16,7 +16,7 @@ from fatfish_agents.ppo.player import draw_actions
 from fatfish_agents.ppo.policy import Policy
 from fatfish_agents.ppo.rollouts import Decisions
 from fatfish_agents.ppo.settings import Settings, scheduled
-from fatfish_agents.ppo.shapes import input_size
+from fatfish_agents.ppo.shapes import Inputs, first_lines, joined
 from fatfish_env import View
 from fatfish_env.engine.state import ACTIONS, Array
 
@@ -26,18 +26,20 @@ class DecisionBuffer(MaskableRolloutBuffer):
 
     def fill(self, ticks: list[Decisions], advantages: Array, rng: np.random.Generator) -> None:
         """Hold one rollout."""
-        columns = (np.concatenate(column) for column in zip(*ticks, strict=True))
-        self.observations, self.action_masks, self.actions, self.log_probs, self.values = columns
+        inputs, *columns = zip(*ticks, strict=True)
+        self._inputs = joined(list(inputs))
+        self.actions, self.log_probs, self.values = map(np.concatenate, columns)
         self.advantages, self.returns, self._rng = advantages, advantages + self.values, rng
 
     def get(self, batch_size: int | None = None) -> Generator[MaskableRolloutBufferSamples, None, None]:  # type: ignore[override]
         """Yield shuffled minibatches of nearly equal size."""
         order = self._rng.permutation(len(self.actions))
-        columns = self.observations, self.actions, self.values, self.log_probs, self.advantages, self.returns
+        columns = self.actions, self.values, self.log_probs, self.advantages, self.returns
+        starts = first_lines(self._inputs.masks)
         for chosen in np.array_split(order, max(len(order) // (batch_size or len(order)), 1)):
-            yield MaskableRolloutBufferSamples(
-                *(self.to_torch(column.take(chosen, axis=0), copy=False) for column in (*columns, self.action_masks))
-            )
+            inputs: Any = self._inputs.take(chosen, starts)
+            tensors: list[Any] = [self.to_torch(column[chosen], copy=False) for column in columns]
+            yield MaskableRolloutBufferSamples._make([inputs, *tensors, inputs.masks])
 
 
 class SelfPlayPPO(MaskablePPO):
@@ -62,7 +64,7 @@ class SelfPlayPPO(MaskablePPO):
             device=device,
             _init_setup_model=False,
         )
-        self.observation_space = spaces.Box(-np.inf, np.inf, (input_size(settings.policy, settings.licence_block),))
+        self.observation_space = spaces.Box(-np.inf, np.inf, (1,))  # The policy takes its sizes from `layer_sizes`.
         self.action_space, self.n_envs = spaces.Discrete(ACTIONS), 1
         self._setup_model()
         self.set_logger(Logger(None, []))
@@ -83,20 +85,17 @@ class SelfPlayPPO(MaskablePPO):
 
     @torch.no_grad()
     def _decide(self, views: list[View], rng: np.random.Generator) -> Decisions:
-        parts = [self.inputs(view) for view in views]
-        inputs = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        masks = np.concatenate([view.action_mask() for view in views])
-        logits, values = self.policy.logits_and_values(
-            *(torch.as_tensor(x, device=self.device) for x in (inputs, masks))
-        )
+        inputs = joined([self.inputs(view) for view in views])
+        logits, values = self.policy.logits_and_values(inputs)
         log_chances = logits.log_softmax(1).cpu().numpy()
         actions = draw_actions(log_chances, rng)
-        return Decisions(inputs, masks, actions, log_chances[np.arange(len(actions)), actions], values.cpu().numpy())
+        return Decisions(inputs, actions, log_chances[np.arange(len(actions)), actions], values.cpu().numpy())
 
-    def inputs(self, view: View) -> Array:
+    def inputs(self, view: View) -> Inputs:
         """Return what the policy reads."""
         if self.settings.policy == "mlp":
-            return view.observe(licence_block=self.settings.licence_block)
+            masks = view.action_mask()
+            return Inputs(view.observe(licence_block=self.settings.licence_block), np.empty((masks.sum(), 0)), masks)
         from fatfish_agents.ppo.features import features
 
         return features(view)

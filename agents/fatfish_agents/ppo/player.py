@@ -32,7 +32,7 @@ class NetworkAgent:
         if self.network.policy == "scorer":
             from fatfish_agents.ppo.inference import score
 
-            return score(self.layers, *view._engine_arrays())[0]
+            return score(self.layers, view)[0]
         signal, weights = view.observe(licence_block=self.network.licence_block), self.network.weights
         for layer in ("actor_in", "actor_hidden"):
             signal = np.tanh(signal @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"])

@@ -9,29 +9,30 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from fatfish_agents.ppo.checkpoint import Network
-from fatfish_agents.ppo.shapes import ACTION_FEATURES, TABLE_FEATURES, layer_sizes
+from fatfish_agents.ppo.optimiser import Muon
+from fatfish_agents.ppo.shapes import Inputs, layer_sizes
 from fatfish_env.engine.state import ACTIONS, Array
 
 _ILLEGAL = -1e8
+_OUTPUTS = ("value", "head_out", "actor_out", "critic_out")
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
-def scorer(layers: nn.ModuleDict, features: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+def scorer(layers: nn.ModuleDict, table: Tensor, per_action: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
     """A trunk reads the table; one shared head scores each legal action from the trunk and the action's features.
 
     The head also says what each action adds to the value, so the critic sees what the actor sees.
     """
     games, actions = masks.nonzero(as_tuple=True)
-    per_action = features[:, TABLE_FEATURES:].unflatten(1, (ACTIONS, ACTION_FEATURES))[games, actions]
-    trunk = layers["trunk_hidden"](layers["trunk_in"](features[:, :TABLE_FEATURES]).relu_()).relu_()
+    trunk = layers["trunk_hidden"](layers["trunk_in"](table).relu_()).relu_()
     head = layers["head_in"](per_action).add_(layers["context"](trunk).index_select(0, games)).relu_()
     scores, added = layers["head_out"](layers["head_hidden"](head).relu_()).unbind(1)
-    logits = features.new_full(masks.shape, _ILLEGAL).index_put_((games, actions), scores)
+    logits = table.new_full(masks.shape, _ILLEGAL).index_put_((games, actions), scores)
     chances = logits.detach().softmax(1)[games, actions]
     return logits, layers["value"](trunk).squeeze(1).index_add(0, games, chances * added)
 
 
-def mlp(layers: nn.ModuleDict, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+def mlp(layers: nn.ModuleDict, observations: Tensor, _: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
     """A plain actor and critic on the environment's observation."""
     logits, values = (
         layers[f"{role}_out"](layers[f"{role}_hidden"](layers[f"{role}_in"](observations).tanh()).tanh())
@@ -51,23 +52,27 @@ class Policy(MaskableActorCriticPolicy):
         sizes, generator = layer_sizes(self.kind, self.width, self.licence_block), torch.Generator()
         generator.manual_seed(self.seed % 2**64)
         self.layers = nn.ModuleDict({name: nn.utils.skip_init(nn.Linear, *size) for name, size in sizes.items()})
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
         for name, weights in self.layers.named_parameters():
-            if name.endswith("bias"):
+            is_output = name.partition(".")[0] in _OUTPUTS
+            if weights.ndim == 1:
                 nn.init.zeros_(weights)
             else:
-                nn.init.orthogonal_(weights, 0.01 if len(weights) <= ACTIONS else 1, generator)
-        self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-6, fused=True)
+                nn.init.orthogonal_(weights, 0.01 if is_output else 1, generator)
+            (others if is_output or weights.ndim == 1 else matrices).append(weights)
+        self.optimizer = Muon(matrices, others, lr_schedule(1))
 
-    def logits_and_values(self, inputs: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+    def logits_and_values(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Run the network."""
-        return (scorer if self.kind == "scorer" else mlp)(self.layers, inputs, masks)
+        tensors = (torch.as_tensor(array, device=self.device) for array in inputs)
+        return (scorer if self.kind == "scorer" else mlp)(self.layers, *tensors)
 
     def evaluate_actions(
         self, obs: Any, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the values, the log chances of the actions, and the entropies."""
-        assert action_masks is not None
-        logits, values = self.logits_and_values(obs, action_masks)
+        """Return the values, the log chances of the actions, and the entropies. `obs` are `Inputs`."""
+        logits, values = self.logits_and_values(obs)
         log_chances = logits.log_softmax(1)
         return values, log_chances.gather(1, actions[:, None]).squeeze(1), -(log_chances.exp() * log_chances).sum(1)
 
@@ -81,7 +86,7 @@ class Policy(MaskableActorCriticPolicy):
         self.layers.load_state_dict({name: torch.tensor(array) for name, array in network.weights.items()})
 
     def optimiser_state(self) -> tuple[int, tuple[dict[str, Array], dict[str, Array]]]:
-        """Return how many updates Adam has made, at least one, and its two running averages."""
+        """Return how many updates the optimiser has made, at least one, and its two running averages."""
         states = {name: self.optimizer.state[weights] for name, weights in self.layers.named_parameters()}
         first, second = ({name: _plain(state[key]) for name, state in states.items()} for key in _MOMENTS)
         return int(next(iter(states.values()))["step"]), (first, second)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fatfish_agents.ppo.league import Table
+from fatfish_agents.ppo.shapes import Inputs
 from fatfish_env import View
 from fatfish_env.engine.state import NO_ACTION, Array
 from fatfish_env.rules import MAX_PLAYERS
@@ -17,8 +18,7 @@ _WIN_SCALE = 3
 class Decisions(NamedTuple):
     """The learner's decisions at one tick, in which every live game takes one action."""
 
-    inputs: Array
-    masks: Array
+    inputs: Inputs
     actions: Array
     log_chances: Array
     values: Array

@@ -44,7 +44,7 @@ class Counters:
 
 @dataclass
 class State:
-    """All that a run needs to go on. `moments` are Adam's two running averages, named like the weights."""
+    """All that a run needs to go on. `moments` are the optimiser's two running averages, named like the weights."""
 
     counters: Counters
     network: Network

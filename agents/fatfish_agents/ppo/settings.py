@@ -18,7 +18,7 @@ class Settings:
     """What decides a run's weights. A pair of numbers is a schedule, linear from the start to the end."""
 
     rules: tuple[Rules, ...]
-    """The tables to train at; each rollout is shared evenly between them."""
+    """The tables to train at; each gets as many games of a rollout, so a repeat counts twice."""
     minutes: float | None = None
     """Stop after this much training. Without `steps` either, five minutes."""
     steps: int | None = None
@@ -35,7 +35,7 @@ class Settings:
     rollout: int = 16_384
     """About how many actions are played, in whole games, between updates."""
     minibatch: int = 1024
-    learning_rate: tuple[float, float] = (2e-3, 5e-5)
+    learning_rate: tuple[float, float] = (4e-3, 1e-4)
     entropy: tuple[float, float] = (0.045, 0.005)
     """The weight of the entropy bonus."""
     gae_lambda: float = 0.8

@@ -1,18 +1,40 @@
-"""The sizes of the networks' inputs and layers."""
+"""The networks' inputs, and the sizes of their layers."""
+
+from typing import NamedTuple
+
+import numpy as np
 
 from fatfish_env.engine.layout import observation_size
-from fatfish_env.engine.state import ACTIONS
+from fatfish_env.engine.state import ACTIONS, Array
 
 POLICIES = ("scorer", "mlp")
 MAX_WIDTH = 1024
 TABLE_FEATURES = 128
 ACTION_FEATURES = 72
-FEATURES = TABLE_FEATURES + ACTIONS * ACTION_FEATURES
 
 
-def input_size(policy: str, licence_block: bool) -> int:
-    """Return how many numbers a policy reads."""
-    return FEATURES if policy == "scorer" else observation_size(licence_block)
+class Inputs(NamedTuple):
+    """What a network reads. Only legal actions have a line in `actions`, game after game; an MLP reads none."""
+
+    table: Array
+    actions: Array
+    masks: Array
+
+    def take(self, games: Array, starts: Array) -> "Inputs":
+        """Return the inputs of some games, given the `starts` of all."""
+        counts = starts[games + 1] - starts[games]
+        lines = np.arange(counts.sum()) + np.repeat(starts[games] + counts - counts.cumsum(), counts)
+        return Inputs(self.table.take(games, 0), self.actions.take(lines, 0), self.masks.take(games, 0))
+
+
+def first_lines(masks: Array) -> Array:
+    """Return where each game's lines start in `Inputs.actions`, and last their number."""
+    return np.append(0, masks.sum(1).cumsum())
+
+
+def joined(parts: list[Inputs]) -> Inputs:
+    """Return several batches of inputs as one."""
+    return parts[0] if len(parts) == 1 else Inputs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def layer_sizes(policy: str, width: int, licence_block: bool) -> dict[str, tuple[int, int]]:

@@ -3,9 +3,9 @@
 import numpy as np
 
 POINT = 100
-CARD = 200
+CARD = 300
 """What a card is worth unplayed: whoever still holds cards at the end collects the last rows."""
-PIP = 10
+PIP = 15
 """What each pip of a card is worth in the hand, where a high card can still top a catch."""
 LICENCE = 70
 """A licence point counts for less than a sure point, since most licences can be lost again."""

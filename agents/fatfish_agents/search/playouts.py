@@ -1,0 +1,38 @@
+"""The compiled playouts of `search`, in which every seat plays as `heuristic`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from fatfish_agents.scripted import kernels as scripted
+from fatfish_agents.scripted.kernels import heuristic_turn, heuristic_value
+from fatfish_agents.search import outcomes
+from fatfish_agents.search.outcomes import play_turn, utility
+from fatfish_env.engine.compiler import Compiler
+from fatfish_env.engine.numba_engine.whole_turns import list_turns
+from fatfish_env.engine.state import MAX_TURNS, NOBODY, STATE, TURN, Array
+
+kernel = Compiler(Path(__file__), outcomes.SOURCE, *scripted.SOURCES).kernel
+
+
+@kernel
+def first_impressions(states: Array, books: Array, values: Array) -> None:
+    """Write what `heuristic` thinks of each turn of the first game."""
+    turns = np.empty(MAX_TURNS, TURN)
+    first, stop = list_turns(states[0], books[0], turns)
+    for place in range(first, stop):
+        values[place - first] = heuristic_value(states[0], books[0], True, turns[place])
+
+
+@kernel
+def play_out(worlds: Array, utilities: Array, books: Array, candidates: Array) -> None:
+    """Write the utility (worlds, candidates) of playing each turn and then the rest of the game."""
+    book, games, turns = books[0], np.empty(1, STATE), np.empty(MAX_TURNS, TURN)
+    for world in range(len(worlds)):
+        for candidate in range(len(candidates)):
+            games[0] = worlds[world]
+            game = games[0]
+            play_turn(game, book, candidates[candidate])
+            while game.seat != NOBODY:
+                play_turn(game, book, turns[heuristic_turn(game, book, True, turns)].actions)
+            utilities[world, candidate] = utility(game, book, worlds[world].seat + 0)

@@ -1,0 +1,181 @@
+import errno
+import json
+import os
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from fatfish_agents import exploit, match, train
+from fatfish_agents.cli import main
+from fatfish_agents.ppo import run_folder
+from fatfish_agents.ppo.learner import SelfPlayPPO
+from fatfish_env import FatFishError, make_agent
+
+TINY = {"players": 2, "steps": 3000, "rollout": 500, "minibatch": 128, "width": 8, "deals": 0, "progress": False}
+
+
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    monkeypatch.setenv("FATFISH_THREADS", "1")
+
+
+def weights(folder):
+    return (folder / "model.safetensors").read_bytes()
+
+
+def at_rollout(monkeypatch, number, event):
+    """Let something happen to the learner just before one rollout."""
+    learn_from, calls = SelfPlayPPO.learn_from, []
+
+    def patched(self, *arguments):
+        calls.append(None)
+        if len(calls) == number:
+            event(self)
+        return learn_from(self, *arguments)
+
+    monkeypatch.setattr(SelfPlayPPO, "learn_from", patched)
+
+
+def test_a_short_run_learns_and_leaves_a_whole_folder(tmp_path, capsys):
+    folder = tmp_path / "first run é"
+    arguments = ["--players", "2", "--steps", "40000", "--rollout", "2000", "--width", "16", "--deals", "200"]
+    assert main(["train", *arguments, "--out", str(folder)]) == 0
+    printed = capsys.readouterr()
+    assert "heuristic" in printed.out
+    assert "against greedy" in printed.err
+    lows = pd.read_csv(folder / "evaluation.csv", index_col="opponent")["win_rate_low"]
+    assert lows["random"] > 0.85
+    assert lows["greedy"] > 0.6
+    assert match(str(folder), "random", players=5, licences=2, deals=50, progress=False).win_rate > 0.5
+    assert (folder / "curve.png").read_bytes().startswith(b"\x89PNG")
+    assert json.loads((folder / "run.json").read_bytes())["versions"]["torch"] == torch.__version__
+    logged = EventAccumulator(str(folder / "tensorboard")).Reload().Scalars("win_rate")
+    assert [event.step for event in logged] == pd.read_csv(folder / "metrics.csv")["steps"].tolist()
+
+
+def test_the_mlp_learns(tmp_path):
+    run = train(out=tmp_path, **TINY | {"policy": "mlp", "steps": 60_000, "rollout": 3000, "width": 32, "deals": 200})
+    assert run.evaluation["win_rate_low"][0] > 0.7
+
+
+@pytest.mark.parametrize("policy", ["scorer", "mlp"])
+def test_mixed_tables_and_a_time_budget(tmp_path, policy):
+    mix = {"players": [2, 5], "licences": [0, ["rainbow"]], "steps": None, "minutes": 0.003, "deals": 8}
+    run = train(out=tmp_path, policy=policy, **TINY | mix)
+    tables = set(zip(run.evaluation["players"], run.evaluation["licences"], strict=True))
+    assert tables == {(2, 0), (2, "rainbow"), (5, 0), (5, "rainbow")}
+    assert make_agent(run).network.licence_block
+
+
+def test_ctrl_c_saves_and_the_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
+    settings = TINY | {"opponents": "self,past"}
+    states = torch.get_rng_state(), np.random.get_state()[1].copy()  # noqa: NPY002
+    whole, other_seed = (train(out=tmp_path / str(seed), seed=seed, **settings) for seed in (0, 1))
+    assert torch.equal(states[0], torch.get_rng_state())
+    assert (states[1] == np.random.get_state()[1]).all()  # noqa: NPY002
+    at_rollout(monkeypatch, 3, lambda _: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        train(out=tmp_path / "broken", **settings)
+    assert weights(tmp_path / "broken") != weights(whole.folder)
+    resumed = train(out=tmp_path / "broken", resume=True, deals=0, progress=False)
+    assert weights(resumed.folder) == weights(whole.folder) != weights(other_seed.folder)
+    assert resumed.metrics["steps"].tolist() == whole.metrics["steps"].tolist()
+
+
+@pytest.mark.parametrize("fault", ["NaN", "No space left"])
+def test_a_fault_leaves_the_last_checkpoint(tmp_path, monkeypatch, fault):
+    def full_disk(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def strike(learner):
+        saved.append(weights(tmp_path))
+        if fault == "NaN":
+            learner.policy.layers["value"].bias.data.fill_(torch.nan)
+        else:
+            monkeypatch.setattr(os, "fsync", full_disk)
+
+    saved = []
+    at_rollout(monkeypatch, 3, strike)
+    with pytest.raises(FatFishError, match=fault):
+        train(out=tmp_path, **TINY)
+    assert [weights(tmp_path)] == saved
+    monkeypatch.undo()
+    assert train(out=tmp_path, resume=True, deals=0, progress=False).metrics["steps"].max() >= 3000
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    return train(out=tmp_path_factory.mktemp("run"), **TINY | {"steps": 500}).folder
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "is not empty"),
+        ({"resume": True, "players": 3}, "other rules"),
+        ({"resume": True, "licences": 2}, "other rules"),
+        ({"resume": True, "seed": 1}, "begun with seed=0"),
+        ({"seeds": [0, 1]}, "holds a single run"),
+    ],
+)
+def test_a_run_is_never_overwritten(finished, arguments, message):
+    before = weights(finished)
+    with pytest.raises(FatFishError, match=message):
+        train(out=finished, **arguments)
+    assert weights(finished) == before
+
+
+def test_a_second_writer_is_refused(finished):
+    with run_folder.claimed(finished), pytest.raises(FatFishError, match="another run is training there"):
+        train(out=finished, resume=True)
+
+
+def test_a_stored_reference_to_code_needs_trust(tmp_path):
+    (source := tmp_path / "bot.py").write_text("play = lambda observation, mask: mask.argmax()", "utf-8")
+    run = train(out=tmp_path / "run", opponents=f"{source}:play", **TINY | {"steps": 100})
+    with pytest.raises(FatFishError, match="--trust"):
+        train(out=run, resume=True)
+    assert train(out=run, resume=True, trust=True, steps=600, deals=0).metrics["steps"].max() >= 600
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--players 7", "from 2 to 6"),
+        ("--players two", "not a list of whole numbers"),
+        ("--minutes 1 --steps 5", "not both"),
+        ("--minutes nan", "minutes must be a number"),
+        ("--opponents gredy", "did you mean 'greedy'"),
+        ("--opponents self=0", "at least one share"),
+        ("--licences rainbo", "did you mean 'rainbow'"),
+        ("--device abacus", "cannot train on device"),
+        ("--start greedy", "start must be ppo or"),
+        ("--start ppo --width 3", "unlike this run"),
+        ("--entropy 1,2,3", "one number, or two"),
+        ("--resume", "holds no run"),
+        ("--workers 2", "need seeds"),
+    ],
+)
+def test_mistakes_get_one_line_and_leave_nothing(tmp_path, capsys, arguments, message):
+    assert main(["train", "--out", str(tmp_path / "run"), *arguments.split()]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "run").exists()
+
+
+def test_several_seeds(tmp_path, finished):
+    run = train(out=tmp_path, seeds=[0, 1], **TINY | {"steps": 500, "deals": 2})
+    assert set(run.metrics["seed"]) == set(run.evaluation["seed"]) == {0, 1}
+    assert weights(tmp_path / "seed-0") == weights(finished) != weights(tmp_path / "seed-1")
+    assert (tmp_path / "curve.png").exists()
+
+
+def test_exploit_finds_the_weakness_of_greedy(tmp_path):
+    result = exploit("greedy", out=tmp_path, **TINY | {"steps": 15_000, "deals": 300})
+    assert result.gain_interval[1] > result.gain > result.gain_interval[0] > 0.1
+    assert "lower bound" in str(result)
+    assert result.to_dict()["gain"] == result.match.win_rate - 0.5
