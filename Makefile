@@ -4,7 +4,7 @@ PYTHON ?= python3
 WORKERS ?= 2
 SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := .venv/$(SCRIPTS)
-TORCH ?= $(shell grep '^torch==' constraints.txt)
+TORCH := $(shell grep '^torch==' constraints.txt)
 
 .PHONY: help install train test lint format stress fuzz notebooks notebooks-quick benchmarks ecosystem wheel-check \
 	git-check lowest newest
@@ -42,8 +42,10 @@ notebooks: .venv/has-dev ## Run the notebooks in full and store their outputs
 notebooks-quick: .venv/has-dev ## Run the notebooks at a reduced size
 	$(BIN)/python notebooks/run.py --quick
 
-benchmarks: .venv/has-peers ## Measure speed, against other environments too, and stock PPO
+benchmarks: .venv/has-peers ## Measure the engines against other environments, the arena, records and stock PPO
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/arena.py
+	$(BIN)/python benchmarks/records.py
 	$(BIN)/python benchmarks/stock_ppo.py
 
 wheel-check: .venv/has-dev ## Install a built wheel outside the checkout, then train and play with it
@@ -52,11 +54,11 @@ wheel-check: .venv/has-dev ## Install a built wheel outside the checkout, then t
 git-check: .venv/has-dev ## The same from a git+file:// URL of the last commit
 	$(BIN)/python scripts/check_install.py git
 
-ecosystem: .venv-tianshou/ready .venv-torchrl/ready .venv-rllib/ready .venv-video/ready ## Train with Tianshou, TorchRL and RLlib, and record a video
+ecosystem: .venv-tianshou/ready .venv-torchrl/ready .venv-rllib/ready ## Train with Tianshou, TorchRL and RLlib, and record a video
 	.venv-tianshou/$(SCRIPTS)/python examples/tianshou_dqn.py
 	.venv-torchrl/$(SCRIPTS)/python examples/torchrl_ppo.py
 	.venv-rllib/$(SCRIPTS)/python examples/rllib_ppo.py
-	.venv-video/$(SCRIPTS)/python -m pytest tests/envs/test_rendering.py
+	.venv-torchrl/$(SCRIPTS)/python -m pytest tests/envs/test_rendering.py -k record_video
 
 lowest: ## Test with the lowest versions that pyproject.toml admits
 	$(PYTHON) -m venv --clear .venv-lowest
@@ -64,7 +66,7 @@ lowest: ## Test with the lowest versions that pyproject.toml admits
 	.venv-lowest/$(SCRIPTS)/python -m pip install -q -c .venv-lowest/lowest.txt -e . hypothesis pytest
 	.venv-lowest/$(SCRIPTS)/python -m pytest $(or $(ARGS),tests/engine tests/envs)
 
-newest: ## Test with the newest version of everything; choose the interpreter as PYTHON=python3.14
+newest: ## Test with the newest version of everything; choose the interpreter as PYTHON=python3.15
 	$(PYTHON) -m venv --clear .venv-newest
 	.venv-newest/$(SCRIPTS)/python -m pip install -q -e . hypothesis pytest
 	.venv-newest/$(SCRIPTS)/python -m pytest $(or $(ARGS),tests/engine tests/envs)
@@ -76,11 +78,10 @@ newest: ## Test with the newest version of everything; choose the interpreter as
 	$(BIN)/python -m pip install -q -c constraints.txt -e ".$(if $(filter-out base,$*),[$*])"
 	@touch $@
 
-# These libraries pin versions of their own, so each stays out of .venv.
+# These libraries pin versions of their own, so they stay out of .venv. So does MoviePy, which RecordVideo needs.
 NEEDS_tianshou := "tianshou==2.1.*"
-NEEDS_torchrl := "torchrl==0.15.*"
+NEEDS_torchrl := "torchrl==0.15.*" "moviepy==2.*" hypothesis pytest
 NEEDS_rllib := "ray[rllib]==2.61.*"
-NEEDS_video := "moviepy==2.*" hypothesis pytest
 
 .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-$*
