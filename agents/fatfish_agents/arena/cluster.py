@@ -75,6 +75,7 @@ def connected(address: str) -> Iterator[Any]:
             stack.enter_context(patch("ray._private.services.start_api_server", return_value=("", None)))
             options = {"num_gpus": 0, "resources": {"TPU": 0}, "include_dashboard": False}
             options["object_store_memory"] = _LOCAL_STORE_BYTES
+            os.environ.setdefault("RAY_worker_niceness", "0")  # or a busy machine starves the workers
         stack.callback(ray.shutdown)
         try:
             # Ray would copy the workers' output to standard output, among the results.
