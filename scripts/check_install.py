@@ -20,7 +20,7 @@ print(json.dumps([path.as_posix() for path in importlib.metadata.files("fatfish-
 @click.command()
 @click.argument("source", type=click.Choice(["wheel", "git"]), default="wheel")
 def main(source: str) -> None:
-    """Install from SOURCE: a wheel built by way of the sdist, or a git+file:// URL of the last commit."""
+    """Install from SOURCE: a freshly built wheel, or a git+file:// URL of the last commit."""
     with tempfile.TemporaryDirectory(prefix="fatfish-install-") as name:
         folder = Path(name)
         requirement = build_wheel(folder) if source == "wheel" else f"git+{ROOT.as_uri()}"
