@@ -68,7 +68,8 @@ _ROWS, _HAND, _SEATS, _LICENCES = 0, 42, 66, 114
 _HAND_CARD = 6
 # And those of an action's. The rows come first, the one that is played on before the others.
 _CARD, _CATCH, _PLAN, _AFTER = 42, 50, 57, 65
-_SORT_WEIGHTS = np.array([1e3, 2e3, 3e3, 4e3, 160, 3.1, 1.7, 1.3, 1.1, 0.7, 0.53, 0.37, 0.29, 0.23])
+_SORT_WEIGHTS = np.array([1e3, 2000.011, 3000.0173, 4000.0291, 160, 3.1, 1.7, 1.3, 1.1, 0.7, 0.53, 0.37, 0.29, 0.23])
+"""Uneven, so that groups which differ do not tie."""
 
 
 def features(view: PublicState) -> Inputs:

@@ -1,0 +1,42 @@
+"""How well the agents play, on deals that no training or tuning has used.
+
+python benchmarks/strength.py [scripted] [ppo] [search] [champion]
+"""
+
+import sys
+
+from fatfish_agents import match
+
+SEED = 2027
+MATCHES = {
+    # agent, opponent, players, licences, games
+    "scripted": [
+        *(("greedy", "random", players, 0, 24_000) for players in (2, 4, 6)),
+        *(("greedy", "greedy", players, 0, 24_000) for players in (2, 4, 6)),
+        *(("heuristic", "greedy", players, 0, 24_000) for players in (2, 4)),
+        ("heuristic", "heuristic?licences=false", 4, 3, 24_000),
+    ],
+    "ppo": [
+        ("ppo", opponent, players, licences, 24_000)
+        for opponent in ("greedy", "heuristic")
+        for players, licences in ((2, 0), (4, 0), (6, 0), (4, 3))
+    ],
+    "search": [("search", "heuristic", players, 0, 1200) for players in (2, 4)],
+    "champion": [("champion", "ppo", players, 0, 1600) for players in (2, 4)],
+}
+
+
+def main(groups):
+    print("| Agent | Against a table of | Players | Licences | Games | Win rate | Mean score | ms a step |")
+    print("|---" * 8 + "|")
+    for group in groups or MATCHES:
+        for agent, opponent, players, licences, games in MATCHES[group]:
+            result = match(agent, opponent, players=players, licences=licences, deals=games // players, seed=SEED)
+            low, high = result.win_rate_interval
+            rate = f"{result.win_rate:.1%} ({low:.1%} to {high:.1%})"
+            cells = f"`{agent}`", f"`{opponent}`", players, licences, f"{games:,}", rate, f"{result.score:.1f}"
+            print("|", " | ".join(map(str, cells)), f"| {1000 * result.seconds_per_move:.2g} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
