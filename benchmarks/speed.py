@@ -132,7 +132,7 @@ def draw(rates: dict[str, float], path: Path) -> None:
     figure.suptitle("Random legal play with observation, mask and redealing")
     axes.set_title("The peers play other games, with other observation sizes.", fontsize="small")
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right", fontsize="small")
+    figure.legend(loc="outside lower center", ncols=3, fontsize="small")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=120)
 
