@@ -80,7 +80,7 @@ def artwork(face: str) -> tuple[Figure, ...]:
     if face == FIASCO:
         ribs = (Box(x, 48 - half, 2.4, 2 * half, WHITE, 1) for x, half in ((20, 7), (26, 10), (32, 11)))
         tail, head = Polygon(((7, 39), (16, 48), (7, 57)), WHITE), Polygon(((38, 37), (54, 48), (38, 59)), WHITE)
-        bones = (Box(12, 47, 28, 2.4, WHITE), *ribs, tail, head, Oval(43, 46, 2, 2, INK))
+        bones: tuple[Figure, ...] = (Box(12, 47, 28, 2.4, WHITE), *ribs, tail, head, Oval(43, 46, 2, 2, INK))
         return (*_blank(WHITE, INK), *bones, Label(30, 24, "fiasco", 15, WHITE, "middle", True))
     card = parse_card(face)
     paint = PAINTS[card.colour]

@@ -78,6 +78,11 @@ def test_people_who_share_a_screen_never_see_each_others_hand(monkeypatch, capsy
     assert second.index("lays G2") < second.index("press Enter") < second.index("P1 P2 P5 P6")
 
 
+def test_a_turn_typed_at_the_change_of_places_is_not_lost(monkeypatch):
+    game = sit(monkeypatch, "G2 0\nP1 1\nq\nB6 2\n", (ANN, BEN))
+    assert str(game.rows) == "[[R1, G2], [Y4, P1], [B2]]"
+
+
 class Typist(io.StringIO):
     """Types seat 0's turns in a game that `heuristic` plays in all seats, and then presses Ctrl-C."""
 

@@ -131,7 +131,7 @@ def advise(
     else:
         situation = complete(resolve_rules(rules, players=players, licences=licences), hand, rows, **details, seed=seed)
         view = stage(situation, min(playouts, _MAX_PASTS), rng)
-        assumptions = [f"{view.rules.players} players."] * (players is rules is None) + situation.assumptions
+        assumptions = [f"{view.rules.players} players."] * (players is None and rules is None) + situation.assumptions
 
     choices, player, name = options(view), make_agent(agent), agent_name(agent)
     with progress_bar("playing out", progress) as update:

@@ -23,6 +23,7 @@ A card whose colour ends some row may go only on such a row; any other may go an
 The fifth card catches a row: the highest card of each colour is plus, the rest minus.
 Also: hint, table, help, quit."""
 _HINTS, _HINT_PLAYOUTS = 3, 100
+_LEAVE = ("quit", "exit", "q")
 _WIPE = "\x1b[2J\x1b[3J\x1b[H"
 
 
@@ -82,12 +83,13 @@ class Sitting:
                 yield int(ask(self._seating.at_seat(self._line_up[seat], seat), self.game.view(), self._rng)[0])
 
     def _ask_person(self, seat: int) -> list[int]:
-        if self._is_shared and self._at_screen != seat:
-            self._change_places(seat)
+        typed_ahead = self._change_places(seat) if self._is_shared and self._at_screen != seat else ""
+        if typed_ahead.lower() in _LEAVE:
+            raise EOFError
         if not (mistakes := int(self.game.view().mistakes[0])):
             self._show(seat)
         while True:
-            text = self._read(f"{self._called(seat)}> ")
+            text, typed_ahead = typed_ahead or self._read(f"{self._called(seat)}> "), ""
             if self._obeys(text.lower(), seat):
                 continue
             try:
@@ -105,7 +107,7 @@ class Sitting:
 
     def _obeys(self, command: str, seat: int) -> bool:
         """Carry out a command, and return whether it was one."""
-        if command in ("quit", "exit", "q"):
+        if command in _LEAVE:
             raise EOFError
         if command in ("hint", "h"):
             from fatfish_agents.analysis.advice import advise
@@ -120,16 +122,15 @@ class Sitting:
             return False
         return True
 
-    def _change_places(self, seat: int) -> None:
-        """Clear the last person's hand away, tell what has happened, and wait for the next person."""
+    def _change_places(self, seat: int) -> str:
+        """Clear the last person's hand away, tell what has happened, and return what the next person then types."""
         if self._at_screen != NOBODY and sys.stdout.isatty():
             click.echo(_WIPE, nl=False)
             own = [index for index, turn in enumerate(self._turns) if turn.seat == seat]
             for turn in self._turns[own[-1] + 1 if own else 0 :]:
                 self._tell(turn)
-        if self._read(f"\n{self._called(seat)}: press Enter when only you can see the screen. ").lower() == "quit":
-            raise EOFError
         self._at_screen = seat
+        return self._read(f"\n{self._called(seat)}: press Enter when only you can see the screen. ")
 
     def _read(self, prompt: str) -> str:
         click.echo(prompt, nl=False)

@@ -67,6 +67,8 @@ def command(
     game, fiasco = Game(table, seed=seed), fiasco and table.illegal == "fiasco"
     sitting = Sitting(game, fill_seats(named, table.players), adviser=hints, fiasco=fiasco, colour=colour, seed=seed)
 
+    if hasattr(sys.stdin, "reconfigure"):
+        sys.stdin.reconfigure(errors="replace")  # a stray byte is a typing error like any other
     with nullcontext() if save is None else RecordWriter(save) as writer:
         try:
             sitting.run()

@@ -45,7 +45,7 @@ def deck_licences(agent: AgentLike, players: int, decks: Mapping[str, Sequence[i
     lines = []
     for name, copies in decks.items():
         games = play(deal(Rules(players, copies=copies, licences=MAX_LICENCES), deals), [agent])
-        won, places = games.licence_holders.any(2), games.licences
+        won, places = np.asarray(games.licence_holders.any(2)), games.licences
         for place in np.unique(places):
             if (licence := games.rules.licence_pool[place]).kind != "final":
                 lines.append({"deck": name, "licence": licence.name, **rate_of("won", won[places == place])})
@@ -64,7 +64,11 @@ def deck_answer(findings: pd.DataFrame, licences: pd.DataFrame) -> str:
             else "is clearly different from 0 with only some decks" if 0 in signs
             else "keeps its sign with every deck"
         )  # fmt: skip
-        moves = "more than chance explains" if lowest["points_high"] < highest["points_low"] else "within the intervals"
+        moves = (
+            "more than chance explains"
+            if lowest["points_high"] < highest["points_low"]
+            else "no more than chance may bring"
+        )
         sentences.append(
             f"The **{finding}** {stands}. It runs from {lowest['points']:+.1f} ({lowest['deck']}) to"
             f" {highest['points']:+.1f} ({highest['deck']}), which is {moves}."

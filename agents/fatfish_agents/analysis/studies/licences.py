@@ -13,7 +13,7 @@ from fatfish_env.engine.state import MINUS_POINTS, OWN_CARDS, PLUS_POINTS, ROWS,
 from fatfish_env.registry import AgentLike
 from fatfish_env.rules import resolve_rules
 
-CHANGES = ("chance that it is won, in %", "worth of a catch", "cards in a turn")
+CHANGES = ("chance that it is won, in %", "worth of a catch", "number of cards in a turn")
 
 
 def play_unaware(agent: AgentLike, rules: Rules, deals: int, aware: Array) -> Games:
@@ -96,7 +96,8 @@ def change_answer(changes: pd.DataFrame) -> str:
     sentences = []
     for what, part in changes.groupby("of", sort=False):
         clear = sorted((line for line in lines_of(part) if sign(line, "change")), key=lambda line: -abs(line["change"]))
-        largest = "; ".join(f"`{line['licence']}`, {figure(line, 'change', '+.2f')}" for line in clear[:3])
+        style = "+.0f" if what == CHANGES[0] else "+.2f"
+        largest = "; ".join(f"`{line['licence']}`, {figure(line, 'change', style)}" for line in clear[:3])
         sentences.append(
             f"The **{what}** changes clearly with {len(clear)} of {len(part)} licences"
             + f". Most: {largest}" * bool(clear)
