@@ -79,7 +79,6 @@ def curve_answer(table: pd.DataFrame, marks: Mapping[str, float]) -> str:
             )
         last = lines_of(run)[-1]
         sentences.append(
-            f"**{name}** {listed(passes)}. After {last['steps']:,.0f} steps and {last['seconds']:.0f} s it wins"
-            f" {figure(last, 'win_rate', '.1%')}."
+            f"**{name}** {listed(passes)}. After {last['steps']:,.0f} steps it wins {figure(last, 'win_rate', '.1%')}."
         )
     return bullets(sentences)
