@@ -77,7 +77,6 @@ VARIANTS = {
     "self-play only": (SelfPlayPPO, {"opponents": "self"}),
     "width 32": (SelfPlayPPO, {"width": 32}),
     "Adam": (WithAdam, {}),
-    "greedy only": (SelfPlayPPO, {"opponents": "greedy"}),
     "width 96": (SelfPlayPPO, {"width": 96}),
 }
 
@@ -104,7 +103,7 @@ def with_spread(values):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=700_000)
+    parser.add_argument("--steps", type=int, default=600_000)
     parser.add_argument("names", nargs="*", default=VARIANTS)
     arguments = parser.parse_args()
     torch.set_num_threads(1)

@@ -21,8 +21,8 @@ MATCHES = {
         for opponent in ("greedy", "heuristic")
         for players, licences in ((2, 0), (4, 0), (6, 0), (4, 3))
     ],
-    "search": [("search", "heuristic", players, 0, 1200) for players in (2, 4)],
-    "champion": [("champion", "ppo", players, 0, 1600) for players in (2, 4)],
+    "search": [("search", "heuristic", 2, 0, 800), ("search", "heuristic", 4, 0, 1200)],
+    "champion": [("champion", "ppo", players, 0, 1200) for players in (2, 4)],
 }
 
 

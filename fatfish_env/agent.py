@@ -40,7 +40,7 @@ class FunctionAgent:
 def agent_name(agent: object) -> str:
     """Return what to call an agent, or the text that names one, in messages and results."""
     if isinstance(agent, str | os.PathLike):
-        return str(agent)
+        return str(os.fspath(agent))
     if isinstance(agent, FunctionAgent):
         agent = agent.function
     name = getattr(agent, "name", None) or getattr(agent, "__name__", None)

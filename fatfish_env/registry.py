@@ -18,7 +18,6 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from urllib.parse import parse_qsl
 
 from fatfish_env.agent import Agent, FunctionAgent
 from fatfish_env.engine.state import Array
@@ -41,11 +40,11 @@ def make_agent(agent: AgentLike, /, **options: Any) -> Agent:
     function ``(observation, mask) -> action`` is wrapped.
     """
     if isinstance(agent, os.PathLike):
-        return _call(_load_path(Path(agent)), str(agent), options)
+        return _call(_load_path(Path(agent).expanduser()), os.fspath(agent), options)
     if not isinstance(agent, str):
         return _build(agent, shown(agent), options)
     name, written = split_options(agent)
-    options = written | options
+    options = {key: value for key, value in written.items() if key.lower() not in map(str.lower, options)} | options
     if name.lower() in registered():
         return _call(_imported(name, registered()[name.lower()].load), name, options)
     if _exists(name):
@@ -62,10 +61,10 @@ def split_options(text: str) -> tuple[str, dict[str, Any]]:
     name, mark, query = text.strip().partition("?")
     if not mark or _exists(text):
         return text.strip(), {}
-    try:
-        pairs = [(key.strip().lower(), value.strip()) for key, value in parse_qsl(query, True, strict_parsing=True)]
-    except ValueError:
-        raise AgentError(f"cannot read the options in {shown(text)}: write name?key=value&key=value") from None
+    parts = [part.partition("=") for part in query.split("&") if query]
+    if not all(mark for _, mark, _ in parts):
+        raise AgentError(f"cannot read the options in {shown(text)}: write name?key=value&key=value")
+    pairs = [(key.strip(), value.strip()) for key, _, value in parts]
     if len(dict(pairs)) < len(pairs):
         raise AgentError(f"an option is given twice in {shown(text)}")
     return name.strip(), {key: _typed(value) for key, value in pairs}
@@ -73,7 +72,9 @@ def split_options(text: str) -> tuple[str, dict[str, Any]]:
 
 def runs_code(text: str) -> bool:
     """Return whether making this agent may run code that the text chooses. Text from a file needs trust for that."""
-    return is_code_reference(text) or "trust" in split_options(text)[1]
+    options = split_options(text)[1]
+    inner = (value for value in options.values() if isinstance(value, str))  # An option may name another agent.
+    return is_code_reference(text) or "trust" in map(str.lower, options) or any(map(runs_code, inner))
 
 
 def is_code_reference(text: str) -> bool:
@@ -106,14 +107,16 @@ def _load_path(path: Path) -> Callable[..., Any]:
     for loader in registered("fatfish.loaders").values():
         if (factory := loader.load()(path)) is not None:
             return factory  # type: ignore[no-any-return]
-    hint = f"name the agent in it, as {path}:MyAgent" if path.suffix == ".py" else "give a run's folder or a .zip model"
+    hint = "give a .zip model or one run's folder, such as FOLDER/seed-0 after training several seeds"
+    if path.suffix == ".py":
+        hint = f"name the agent in it, as {path}:MyAgent"
     raise AgentError(f"{str(path)!r} holds no checkpoint: {hint}")
 
 
 def _imported(name: str, load: Callable[[], Any]) -> Any:
     try:
         return load()
-    except Exception as cause:
+    except (Exception, SystemExit) as cause:
         raise AgentError(f"cannot import agent {shown(name)}: {type(cause).__name__}: {cause}") from cause
 
 
@@ -168,7 +171,12 @@ def _plays(thing: Any) -> bool:
 def _call(factory: Callable[..., Any], name: str, options: dict[str, Any]) -> Agent:
     if not isinstance(factory, type) and (not callable(factory) or _plays(factory)):
         return _build(factory, name, options)
-    parameters = inspect.signature(factory).parameters
+    try:
+        parameters = inspect.signature(factory).parameters
+    except (TypeError, ValueError):
+        raise AgentError(f"{name} is no agent: it is built into Python") from None
+    spelling = {key.lower(): key for key in parameters}
+    options = {key if key in parameters else spelling.get(key.lower(), key): value for key, value in options.items()}
     if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
         for key in options.keys() - parameters.keys():
             problem = unknown("option", key, parameters) if parameters else f"it takes no options, but got {shown(key)}"

@@ -51,7 +51,8 @@ class Seating:
     def play(self, games: Games, line_up: Array, rng: np.random.Generator) -> Array:
         """Let the agents play until each game is over or the caller is on turn. Return the summed rewards."""
         rewards = np.zeros((len(games), games.rules.players), np.float32)
-        if line_up.size and not NOBODY <= line_up.min() <= line_up.max() < len(self.agents):
+        extremes = line_up[0].tolist() if len(games) == 1 else [line_up.min(initial=0), line_up.max(initial=NOBODY)]
+        if min(extremes) < NOBODY or max(extremes) >= len(self.agents):
             raise ArgumentError(f"a line-up holds -1, or indices into the {len(self.agents)} agents")
         if len(games) == 1:
             return self._play_one(games, line_up[0].tolist(), rng, rewards)

@@ -1,13 +1,15 @@
 """Writing a file so that a crash cannot damage it, and reading our small JSON files."""
 
+import io
 import json
 import os
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from fatfish_env.errors import FormatError
-from fatfish_env.reading import blaming, check_size, check_version, read_lines
+from fatfish_env.reading import blaming, check_version, read_lines
+
+_MAX_SIZE = 16 << 20
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -29,18 +31,20 @@ def write_json(path: Path, kind: str, version: int, content: dict[str, Any]) -> 
     write_atomically(path, (json.dumps({"format": kind, "version": version} | content, indent=2) + "\n").encode())
 
 
-def read_json(path: Path, kind: str, version: int) -> dict[str, Any]:
-    """Return what `write_json` wrote, however an editor has saved it since."""
-    with blaming(path), closing(read_lines(path)) as lines:  # type: ignore[type-var]
-        text = ""
+def read_json(path: Path, newest: dict[str, int]) -> dict[str, Any]:
+    """Return an object in one of the formats that `newest` gives versions for, however an editor has saved it."""
+    with blaming(path):
+        text = io.StringIO()
         try:
-            for line in lines:
-                text += line
-                check_size("the file", len(text))
-            content = json.loads(text)
+            for line in read_lines(path):
+                if text.tell() + text.write(line) > _MAX_SIZE:
+                    break
+            content = json.loads(text.getvalue()) if text.tell() <= _MAX_SIZE else None
         except (ValueError, RecursionError, EOFError) as cause:
-            raise FormatError(f"cannot be read as JSON: {cause}") from None
-        if not isinstance(content, dict) or content.pop("format", None) != kind:
-            raise FormatError(f'this is no file of the format "{kind}"')
-        check_version(kind, content.pop("version", None), version)
+            raise FormatError(f"not valid JSON: {cause}") from None
+        if text.tell() > _MAX_SIZE:
+            raise FormatError(f"it is larger than {_MAX_SIZE >> 20} MiB")
+        if not isinstance(content, dict) or content.get("format") not in list(newest):
+            raise FormatError(f"its format is not {' or '.join(newest)}")
+        check_version(content["format"], content.get("version"), newest[content["format"]])
     return content

@@ -52,7 +52,8 @@ def test_functions_are_agents(source, view, rng):
 
 def test_names_and_options_as_people_type_them():
     assert make_agent(" Search?Playouts = 50 ").playouts == 50
-    assert make_agent("search?playouts=50", playouts=70).playouts == 70
+    assert make_agent("search?ms=1e+3").seconds == 1
+    assert make_agent("search?Playouts=50", playouts=70).playouts == 70
     assert make_agent("heuristic?licences=False").licences is False
     agent = make_agent("greedy")
     assert make_agent(agent) is agent
@@ -84,6 +85,7 @@ def test_a_registered_name_comes_before_a_path(tmp_path, monkeypatch):
         ("no_such_module_here:Agent", "No module named"),
         ("my_own_bots:Missing", "no attribute 'Missing'"),
         ("my_own_bots:number", "is no agent"),
+        ("builtins:dict", "is no agent"),
         (None, "is no agent"),
     ],
 )

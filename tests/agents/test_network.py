@@ -95,7 +95,7 @@ def test_a_description_saved_by_an_editor(folder, encoding):
     ("change", "message"),
     [
         ({"version": 2}, "version 2 is newer"),
-        ({"format": "other"}, "no file of the format"),
+        ({"format": "other"}, "its format is not fatfish-checkpoint"),
         ({"width": 10**9}, "width must be a whole number from 1 to 1024"),
         ({"width": 8}, "is damaged: .* must be"),
         ({"policy": "mlp"}, "is missing"),

@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
-from fatfish_agents import match, tournament
+from fatfish_agents import match, tournament, train
 from fatfish_agents.arena.cluster import connected
 from fatfish_agents.arena.referee import AgentFailure
 from fatfish_env import FatFishError, Game, Rules
@@ -58,6 +58,13 @@ def test_a_local_instance_stays_on_loopback_and_runs_no_dashboard(cluster):
     assert not any(part.endswith("dashboard.py") for each in processes for part in each.cmdline())
     hosts = [link.laddr.ip for each in processes for link in each.net_connections()]
     assert hosts and all(ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback for host in hosts)
+
+
+def test_seeds_train_on_ray_and_their_folders_come_back(cluster, tmp_path):
+    tiny = {"players": 2, "steps": 300, "rollout": 300, "width": 4, "deals": 2, "progress": False}
+    run = train(out=tmp_path, seeds=[3], ray=cluster, **tiny)
+    assert set(run.metrics["seed"]) == {3}
+    assert match(tmp_path / "seed-3", players=2, deals=2, progress=False).mistakes == 0
 
 
 def test_code_and_weights_reach_workers_that_cannot_read_their_files(cluster, tmp_path, rng):

@@ -1,7 +1,9 @@
 import errno
 import json
 import os
+import shutil
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -42,7 +44,7 @@ def at_rollout(monkeypatch, number, event):
 
 def test_a_short_run_learns_and_leaves_a_whole_folder(tmp_path, capsys):
     folder = tmp_path / "first run é"
-    arguments = ["--players", "2", "--steps", "40000", "--rollout", "2000", "--width", "16", "--deals", "200"]
+    arguments = ["--players", "2", "--steps", "60000", "--rollout", "2000", "--minibatch", "200", "--deals", "200"]
     assert main(["train", *arguments, "--out", str(folder)]) == 0
     printed = capsys.readouterr()
     assert "heuristic" in printed.out
@@ -119,6 +121,7 @@ def finished(tmp_path_factory):
         ({"resume": True, "players": 3}, "other rules"),
         ({"resume": True, "licences": 2}, "other rules"),
         ({"resume": True, "seed": 1}, "begun with seed=0"),
+        ({"resume": True, "steps": 10}, "the budget is the run's total"),
         ({"seeds": [0, 1]}, "holds a single run"),
     ],
 )
@@ -174,8 +177,37 @@ def test_several_seeds(tmp_path, finished):
     assert (tmp_path / "curve.png").exists()
 
 
+def test_seeds_that_had_not_begun_resume_with_the_same_settings(tmp_path, monkeypatch):
+    at_rollout(monkeypatch, 1, lambda _: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        train(out=tmp_path, seeds=[0, 1], **TINY | {"steps": 500})
+    train(out=tmp_path, resume=True, deals=0, progress=False)
+    first, second = (run_folder.load_settings(tmp_path / f"seed-{seed}") for seed in (0, 1))
+    assert replace(first, seed=1) == second
+
+
+def test_a_resume_spares_what_it_cannot_continue(tmp_path, finished):
+    (tmp_path / "metrics.csv").write_text("mine", "ascii")
+    with pytest.raises(FatFishError, match="holds runs of none"):
+        train(out=tmp_path, seeds=[0], resume=True)
+    folder = shutil.copytree(finished, tmp_path / "copy", ignore=shutil.ignore_patterns("resume.*"))
+    with pytest.raises(FatFishError, match="--start"):
+        train(out=folder, resume=True)
+    assert weights(folder) == weights(finished)
+
+
+def test_a_run_stands_for_its_folder(tmp_path):
+    run = train(out=tmp_path / "first", **TINY | {"steps": 100})
+    assert match(run, deals=2, progress=False).agent == str(run.folder)
+    train(out=tmp_path / "second", start=run, opponents={run: 1}, **TINY | {"steps": 100})
+    assert run_folder.load_settings(tmp_path / "second").start == str(run.folder)
+
+
 def test_exploit_finds_the_weakness_of_greedy(tmp_path):
-    result = exploit("greedy", out=tmp_path, **TINY | {"steps": 15_000, "deals": 300})
+    result = exploit("greedy", out=tmp_path, **TINY | {"steps": 60_000, "rollout": 2000, "width": 32, "deals": 300})
     assert result.gain_interval[1] > result.gain > result.gain_interval[0] > 0.1
     assert "lower bound" in str(result)
     assert result.to_dict()["gain"] == result.match.win_rate - 0.5
+    assert exploit("greedy", out=tmp_path, resume=True, deals=300, progress=False) == result
+    with pytest.raises(FatFishError, match="begun with opponents=greedy"):
+        exploit("random", out=tmp_path, resume=True)

@@ -12,7 +12,7 @@ from fatfish_agents.scripted.base import ScriptedAgent
 from fatfish_env import Agent, make_agent
 from fatfish_env.agent import agent_name
 from fatfish_env.errors import AgentError, ArgumentError, shown
-from fatfish_env.registry import AgentLike, is_code_reference, registered, split_options
+from fatfish_env.registry import AgentLike, registered, split_options
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,6 @@ def free_name(name: str, entrants: Iterable[Entrant]) -> str:
     """Return `name`, with `` #2``, `` #3`` and so on after it if an entrant has it already."""
     taken = {entrant.name for entrant in entrants}
     return next(each for each in chain([name], (f"{name} #{number}" for number in count(2))) if each not in taken)
-
-
-def needs_trust(source: str) -> bool:
-    """Return whether making an agent from this text could run code that is not installed as an agent."""
-    options = split_options(source)[1]
-    inner = (value for value in options.values() if isinstance(value, str))
-    return is_code_reference(source) or "trust" in options or any(map(needs_trust, inner))
 
 
 def _name(agent: AgentLike) -> str:

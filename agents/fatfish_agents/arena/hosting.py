@@ -10,8 +10,9 @@ from fatfish_agents.arena.blocks import Contest, Played
 from fatfish_agents.arena.referee import AgentFailure
 from fatfish_agents.arena.results import SuiteResult, TournamentResult
 from fatfish_agents.arena.running import Run
-from fatfish_agents.arena.saving import opened, write_file
+from fatfish_agents.arena.saving import opened
 from fatfish_agents.progress import progress_bar
+from fatfish_agents.storage import write_atomically
 
 Result = TypeVar("Result", TournamentResult, SuiteResult)
 
@@ -52,5 +53,5 @@ class Host:
             result = summarise(run)
             if folder is not None:
                 for name, content in result._files().items():
-                    write_file(folder.path / name, content)
+                    write_atomically(folder.path / name, content)
         return result

@@ -1,7 +1,6 @@
 """A tournament's folder: its settings, each block as it arrives, and at the end the results."""
 
 import json
-import os
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -16,8 +15,9 @@ from fatfish_agents.arena.blocks import Block, Contest, Played
 from fatfish_agents.arena.figures import plain, versions
 from fatfish_agents.arena.fingerprints import fingerprint
 from fatfish_agents.arena.tallies import Tally
+from fatfish_agents.storage import read_json, write_atomically
 from fatfish_env.errors import ArgumentError, FormatError, shown
-from fatfish_env.reading import blaming, check_version
+from fatfish_env.reading import blaming
 
 VERSION = 1
 SETTINGS, BLOCKS, RESULT = "tournament.json", "blocks.jsonl", "result.json"
@@ -74,13 +74,13 @@ def opened(path: Path, contest: Contest, settings: dict[str, Any], resume: bool)
         else:
             with blaming(f"cannot use the folder {path}"):
                 _refuse_overwriting(path, resume)  # again, now that nobody else can begin
-            write_file(path / SETTINGS, as_json(settings | {"versions": versions()}).encode())
+            write_atomically(path / SETTINGS, as_json(settings | {"versions": versions()}).encode())
         yield Folder(path)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
     """Return the settings with which the tournament in a folder began."""
-    settings = read_json(path / SETTINGS, _SETTINGS_FORMAT)
+    settings = read_json(path / SETTINGS, {_SETTINGS_FORMAT: VERSION})
     agents = settings.get("agents")
     kinds = {"name": str, "source": str | None, "fingerprint": str}
     if not isinstance(agents, list) or not all(
@@ -91,37 +91,9 @@ def read_settings(path: Path) -> dict[str, Any]:
     return settings
 
 
-def read_json(path: Path, *formats: str) -> dict[str, Any]:
-    """Return the contents of a file of one of our formats."""
-    with blaming(path):
-        with path.open("rb") as file:
-            text = file.read(_MAX_BYTES + 1)
-        if len(text) > _MAX_BYTES:
-            raise FormatError(f"it is larger than {_MAX_BYTES >> 20} MiB")
-        try:
-            data = json.loads(text)
-        except (ValueError, RecursionError) as cause:
-            raise FormatError(f"not valid JSON: {cause}") from None
-        if not isinstance(data, dict) or data.get("format") not in formats:
-            raise FormatError(f"its format is not {' or '.join(formats)}")
-        check_version(data["format"], data.get("version"), VERSION)
-    return data
-
-
 def as_json(data: dict[str, Any]) -> str:
     """Return strict JSON in ASCII."""
     return json.dumps(data, indent=2, allow_nan=False) + "\n"
-
-
-def write_file(path: Path, content: bytes) -> None:
-    """Write a file so that it is whole or absent, whenever the program ends."""
-    draft = path.with_name(f".{path.name}.part")
-    with blaming(f"cannot write {path}"):
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
 
 
 def _refuse_overwriting(path: Path, resume: bool) -> None:

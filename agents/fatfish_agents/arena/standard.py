@@ -20,12 +20,13 @@ from fatfish_agents.arena.hosting import Host
 from fatfish_agents.arena.intervals import average_interval
 from fatfish_agents.arena.results import SuiteResult, SuiteRow
 from fatfish_agents.arena.running import Run
-from fatfish_agents.arena.saving import as_json, write_file
+from fatfish_agents.arena.saving import as_json
+from fatfish_agents.storage import write_atomically
 from fatfish_env import Rules, make_agent
 from fatfish_env.checks import whole_number
 
 SUITE_FILE = Path(__file__).with_name("standard-v1.json")
-_MODELS = Path(__file__).parents[1] / "models"
+_WEIGHTS = Path(__file__).parents[1] / "models" / "ppo-v1" / "model.safetensors"
 
 
 def read_suite() -> dict[str, Any]:
@@ -37,8 +38,7 @@ def present_pins(opponent: dict[str, Any]) -> dict[str, Any]:
     """Return the hashes of how one of the suite's opponents plays here and now, and of its weights."""
     pins: dict[str, Any] = {"behaviour": behaviour(make_agent(opponent["agent"]), opponent["positions"])}
     if "weights" in opponent:
-        files = sorted(_MODELS.rglob("*.safetensors"))
-        pins["weights"] = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+        pins["weights"] = hashlib.sha256(_WEIGHTS.read_bytes()).hexdigest()
     return pins
 
 
@@ -80,7 +80,7 @@ def _summary(name: str, opponents: list[dict[str, Any]], unpinned: tuple[str, ..
 def _write_pins() -> None:
     suite = read_suite()
     suite["opponents"] = [opponent | present_pins(opponent) for opponent in suite["opponents"]]
-    write_file(SUITE_FILE, as_json(suite).encode())
+    write_atomically(SUITE_FILE, as_json(suite).encode())
     print(f"Pinned {', '.join(opponent['agent'] for opponent in suite['opponents'])} in {SUITE_FILE}")
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from fatfish_agents.arena.blocks import MAX_BLOCK_SIZE, MAX_DEALS, Contest, Table, usual_block_size
-from fatfish_agents.arena.entrants import Entrant, enter, free_name, needs_trust
+from fatfish_agents.arena.entrants import Entrant, enter, free_name
 from fatfish_agents.arena.figures import Figures, rules_data, versions
 from fatfish_agents.arena.hosting import Host
 from fatfish_agents.arena.ratings import fit_ratings
@@ -22,7 +22,7 @@ from fatfish_agents.scripted.baselines import GreedyAgent
 from fatfish_env.checks import flag, whole_number
 from fatfish_env.errors import AgentError, ArgumentError, FormatError, shown
 from fatfish_env.reading import blaming, file_path
-from fatfish_env.registry import AgentLike
+from fatfish_env.registry import AgentLike, runs_code
 from fatfish_env.rules import LicenceNames, Rules, resolve_rules
 from fatfish_env.rules_table import rules_from_table
 
@@ -120,7 +120,7 @@ def _saved_agents(folder: Path, saved: dict[str, Any], trust: bool) -> dict[str,
     for agent in agents:
         if agent["source"] is None:
             raise AgentError(f"agent {shown(agent['name'])} of {folder} was an object: pass all the agents again")
-        if needs_trust(agent["source"]) and not trust:
+        if runs_code(agent["source"]) and not trust:
             raise AgentError(f"{folder / SETTINGS} names the code {shown(agent['source'])}: to run it, pass --trust")
     return {agent["name"]: agent["source"] for agent in agents}
 

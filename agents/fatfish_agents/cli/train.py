@@ -33,8 +33,4 @@ def command(licences: tuple[str, ...], **options: Any) -> None:
     mix = [
         value if isinstance(value, int) else value.replace(",", " ").split() for value in map(licences_value, licences)
     ]
-    try:
-        click.echo(train(licences=mix or None, **options))
-    except KeyboardInterrupt:
-        click.echo("fatfish: continue this run with --resume --out FOLDER", err=True)
-        raise
+    click.echo(train(licences=mix or None, **options))

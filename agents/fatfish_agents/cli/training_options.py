@@ -5,7 +5,7 @@ import click
 from fatfish_agents.cli.options import Command
 
 
-class Numbers(click.ParamType):
+class Numbers(click.ParamType):  # type: ignore[type-arg]  # generic only in recent releases of click
     """Numbers with commas between them."""
 
     name = "numbers"

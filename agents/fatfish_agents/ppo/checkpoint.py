@@ -40,8 +40,10 @@ class Network:
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape that each array of weights must have."""
-        biases = {f"{name}.bias": (outputs,) for name, (_, outputs) in self.sizes.items()}
-        return {f"{name}.weight": size[::-1] for name, size in self.sizes.items()} | biases
+        shapes: dict[str, tuple[int, ...]] = {}
+        for name, (inputs, outputs) in self.sizes.items():
+            shapes[f"{name}.weight"], shapes[f"{name}.bias"] = (outputs, inputs), (outputs,)
+        return shapes
 
 
 def save_network(network: Network, folder: Path) -> None:
@@ -54,9 +56,9 @@ def save_network(network: Network, folder: Path) -> None:
 def load_network(folder: Path) -> Network:
     """Read a checkpoint."""
     path = folder / DESCRIPTION
-    description = read_json(path, FORMAT, VERSION)
+    description = read_json(path, {FORMAT: VERSION})
     with blaming(path):
-        description = keyed(description.items(), _KEYS, required=_KEYS)
+        description = keyed(description.items(), ("format", "version", *_KEYS), required=_KEYS)
         policy = one_of("policy", description["policy"], POLICIES, FormatError)
         width = whole_number("width", description["width"], 1, MAX_WIDTH, FormatError)
         if not isinstance(licence_block := description["licence_block"], bool):

@@ -39,7 +39,7 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "Sigmoid": lambda x: (1 + np.tanh(x / 2)) / 2,
     "SiLU": lambda x: x * (1 + np.tanh(x / 2)) / 2,
 }
-_TRUST_HINT = "if you trust the file, which can run code, pass --trust or trust=True"
+_TRUST_HINT = "if you trust the file, which can run code, name it as FILE.zip?trust=true, or give a match --trust"
 
 
 class ModelAgent:

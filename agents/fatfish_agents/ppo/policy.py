@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from fatfish_agents.ppo.checkpoint import Network
 from fatfish_agents.ppo.optimiser import Muon
 from fatfish_agents.ppo.shapes import Inputs, layer_sizes
-from fatfish_env.engine.state import ACTIONS, Array
+from fatfish_env.engine.state import Array
 
 _ILLEGAL = -1e8
 _OUTPUTS = ("value", "head_out", "actor_out", "critic_out")
@@ -51,7 +51,9 @@ class Policy(MaskableActorCriticPolicy):
     def _build(self, lr_schedule: Schedule) -> None:
         sizes, generator = layer_sizes(self.kind, self.width, self.licence_block), torch.Generator()
         generator.manual_seed(self.seed % 2**64)
-        self.layers = nn.ModuleDict({name: nn.utils.skip_init(nn.Linear, *size) for name, size in sizes.items()})
+        # Made on the meta device, so that torch's own initialisation does not draw from the global generator.
+        layers = nn.ModuleDict({name: nn.Linear(*size, device="meta") for name, size in sizes.items()})
+        self.layers = layers.to_empty(device="cpu")
         matrices: list[Tensor] = []
         others: list[Tensor] = []
         for name, weights in self.layers.named_parameters():

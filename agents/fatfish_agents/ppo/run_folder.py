@@ -14,7 +14,7 @@ import filelock
 import pandas as pd
 import safetensors.numpy
 
-from fatfish_agents.arena.figures import versions
+from fatfish_agents.arena.figures import rules_data, versions
 from fatfish_agents.ppo.checkpoint import Network, open_arrays, read_arrays, require_finite, save_network
 from fatfish_agents.ppo.league import SNAPSHOTS
 from fatfish_agents.ppo.settings import NAMES, Settings
@@ -24,7 +24,7 @@ from fatfish_env.checks import whole_number
 from fatfish_env.engine.state import Array
 from fatfish_env.errors import ArgumentError, FormatError
 from fatfish_env.reading import blaming, check_version, keyed, read_lines
-from fatfish_env.rules_table import rules_from_table, rules_to_table
+from fatfish_env.rules_table import rules_from_table
 
 FORMAT, VERSION = "fatfish-run", 1
 SETTINGS, METRICS, EVALUATION, CURVE = "run.json", "metrics.csv", "evaluation.csv", "curve.png"
@@ -77,15 +77,17 @@ def save_settings(folder: Path, settings: Settings) -> None:
     """Write the settings, with the libraries' versions."""
     chosen = {name: getattr(settings, name) for name in NAMES}
     libraries = versions() | {name: version(name) for name in _LIBRARIES}
-    tables = [rules_to_table(rules) for rules in settings.rules]
+    tables = [rules_data(rules) for rules in settings.rules]
     write_json(folder / SETTINGS, FORMAT, VERSION, {"settings": chosen, "rules": tables, "versions": libraries})
 
 
 def load_settings(folder: Path) -> Settings:
     """Read the settings."""
-    content = read_json(folder / SETTINGS, FORMAT, VERSION)
+    content = read_json(folder / SETTINGS, {FORMAT: VERSION})
     with blaming(folder / SETTINGS):
-        content = keyed(content.items(), ("settings", "rules", "versions"), required=("settings", "rules"))
+        content = keyed(
+            content.items(), ("format", "version", "settings", "rules", "versions"), required=("settings", "rules")
+        )
         chosen, tables = content["settings"], content["rules"]
         if not (isinstance(chosen, dict) and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
             raise FormatError("settings must be an object, and rules a list of objects")
@@ -105,7 +107,7 @@ def load_metrics(folder: Path, steps: int) -> list[dict[Any, Any]]:
     with blaming(path):
         try:
             table = pd.read_csv(io.StringIO("".join(read_lines(path))), sep=None, engine="python")
-            return table[table["steps"] <= steps].apply(pd.to_numeric).to_dict("records")
+            return list(table[table["steps"] <= steps].apply(pd.to_numeric).to_dict("records"))
         except (ValueError, KeyError, TypeError, EOFError, csv.Error) as cause:
             raise FormatError(f"cannot be read ({cause}); remove it to resume without the earlier metrics") from None
 
@@ -120,8 +122,8 @@ def save_state(folder: Path, state: State) -> None:
     save_network(state.network, folder)
 
 
-def load_state(folder: Path, like: Network) -> State:
-    """Read the state of a run whose network is shaped like this one."""
+def load_counters(folder: Path) -> tuple[Counters, int]:
+    """Read how far a run has come, and how many snapshots it holds."""
     path, counted = folder / STATE, [field.name for field in fields(Counters)]
     with open_arrays(path) as stored, blaming(path):
         try:
@@ -131,9 +133,15 @@ def load_state(folder: Path, like: Network) -> State:
         check_version(FORMAT, header.pop("version", None), VERSION)
         header = keyed(header.items(), (*counted, "snapshots"), required=(*counted, "snapshots"))
         seconds = real_number("seconds", header.pop("seconds"), 0, 1e12)
-        count = 3 + whole_number("snapshots", header.pop("snapshots"), 0, SNAPSHOTS)
+        snapshots = whole_number("snapshots", header.pop("snapshots"), 0, SNAPSHOTS)
         counters = Counters(seconds=seconds, **{name: whole_number(name, n, 0, 2**40) for name, n in header.items()})
-    shapes = like.shapes
+    return counters, snapshots
+
+
+def load_state(folder: Path, like: Network) -> State:
+    """Read the state of a run whose network is shaped like this one."""
+    counters, snapshots = load_counters(folder)
+    path, shapes, count = folder / STATE, like.shapes, 3 + snapshots
     arrays = read_arrays(path, {f"{place}/{name}": shape for place in range(count) for name, shape in shapes.items()})
     weights, first, second, *past = ({name: arrays[f"{place}/{name}"] for name in shapes} for place in range(count))
     return State(counters, replace(like, weights=weights), (first, second), [replace(like, weights=w) for w in past])

@@ -1,5 +1,6 @@
 """One run from start to finish: claim its folder, train, evaluate and draw."""
 
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,12 @@ import torch
 from fatfish_agents.arena.figures import flattened
 from fatfish_agents.arena.matches import match
 from fatfish_agents.ppo import run_folder
-from fatfish_agents.ppo.checkpoint import Network
+from fatfish_agents.ppo.checkpoint import WEIGHTS, Network
 from fatfish_agents.ppo.curves import draw_curve
 from fatfish_agents.ppo.league import League
 from fatfish_agents.ppo.learner import SelfPlayPPO
 from fatfish_agents.ppo.loop import CURVE_SEED, run_loop
-from fatfish_agents.ppo.player import NetworkAgent
+from fatfish_agents.ppo.player import WEIGHTS, NetworkAgent
 from fatfish_agents.ppo.settings import Settings, opponent_shares
 from fatfish_agents.progress import progress_bar
 from fatfish_agents.requirements import require_numba
@@ -30,7 +31,7 @@ _EVALUATION_COLUMNS = ("opponent", "games", "win_rate", "win_rate_interval", "ma
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A finished run. It can be given wherever an agent or a path can.
+    """A finished run. It can be given wherever a path or an agent can; with seeds, each ``seed-N`` in it is an agent.
 
     Attributes:
         folder: Where it is stored.
@@ -75,17 +76,29 @@ class Request:
     def settings(self) -> Settings:
         """Return the settings of the new or resumed run, or say why there can be none."""
         if not run_folder.holds_files(self.folder):
+            if self.resume:
+                raise ArgumentError(f"{self.folder} holds no run to resume")
             return Settings(mixed_rules(**self.tables), **self.chosen)
         if not self.resume:
             raise ArgumentError(f"{self.folder} is not empty: choose another folder, or continue it with --resume")
         stored = run_folder.load_settings(self.folder)
-        budget = {"minutes": None, "steps": None} if self.chosen.keys() & {"minutes", "steps"} else {}
+        if (self.folder / WEIGHTS).exists() and not (self.folder / run_folder.STATE).exists():
+            raise ArgumentError(
+                f"cannot resume {self.folder} without its {run_folder.STATE}: to train on from its network, "
+                f"give --start {self.folder} and another --out"
+            )
+        budget: dict[str, Any] = {"minutes": None, "steps": None} if self.chosen.keys() & {"minutes", "steps"} else {}
         wanted = replace(stored, **budget | self.chosen)
         for name in self.chosen.keys() - budget.keys():
             if (new := getattr(wanted, name)) != (old := getattr(stored, name)):
                 raise ArgumentError(f"cannot resume {self.folder} with {name}={new}: it was begun with {name}={old}")
         if not _agree(stored.rules, **self.tables):
             raise ArgumentError(f"cannot resume {self.folder} with other rules: it was begun with {list(stored.rules)}")
+        if wanted != stored and (self.folder / run_folder.STATE).exists():
+            spent, _ = run_folder.load_counters(self.folder)
+            if wanted.progress(spent.steps, spent.seconds) >= 1:
+                done = f"{spent.steps:,} steps in {spent.seconds / 60:.3g} minutes"
+                raise ArgumentError(f"the budget is the run's total, and {self.folder} has already had {done}")
         names = [] if "opponents" in self.chosen else list(opponent_shares(stored.opponents))
         for name in names + ([] if "start" in self.chosen or stored.start is None else [stored.start]):
             if runs_code(name) and not self.trust:
@@ -140,6 +153,8 @@ def carry_out(request: Request) -> Run:
     with run_folder.claimed(folder):
         request.settings()  # Another run may have begun and ended here meanwhile.
         run_folder.save_settings(folder, settings)
+        if request.progress:
+            print(f"Training in {folder}; after Ctrl-C, continue with --resume", file=sys.stderr)
         with progress_bar("Training", request.progress) as show:
             metrics = run_loop(folder, learner, league, show)
         evaluation = _evaluate(NetworkAgent(learner.policy.snapshot()), settings, request.deals)
@@ -151,7 +166,7 @@ def carry_out(request: Request) -> Run:
 
 
 def _shaped_like(start: Network, settings: Settings, chosen: dict[str, Any]) -> Settings:
-    settings = replace(settings, **{"policy": start.policy, "width": start.width} | chosen)
+    settings = replace(settings, policy=chosen.get("policy", start.policy), width=chosen.get("width", start.width))
     if (settings.policy, settings.width, settings.licence_block) != (start.policy, start.width, start.licence_block):
         licences = "with" if start.licence_block else "without"
         raise ArgumentError(f"start is a {start.policy} of width {start.width} {licences} licences, unlike this run")

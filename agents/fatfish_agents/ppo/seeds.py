@@ -32,6 +32,8 @@ def run_seeds(request: Request, seeds: Sequence[int], workers: int, ray: str | N
         raise ArgumentError(f"{folder} holds a single run: choose another folder for several seeds")
     if not request.resume:
         request.settings()
+    elif sorted(seeds) != (stored := stored_seeds(folder)):
+        raise ArgumentError(f"cannot resume {folder} with the seeds {seeds}: it holds runs of {stored or 'none'}")
     requests = []
     for seed in seeds:
         own = replace(request, folder=folder / f"seed-{seed}", chosen=request.chosen | {"seed": seed})
@@ -40,6 +42,12 @@ def run_seeds(request: Request, seeds: Sequence[int], workers: int, ray: str | N
 
     runs: dict[int, Run] = {}
     with run_folder.claimed(folder), progress_bar("Seeds", request.progress and not in_turn) as show:
+        for own in requests:  # stored at once, so that a resume finds the settings of seeds that had not begun
+            if not own.resume:
+                settings = own.settings()
+                with run_folder.claimed(own.folder):
+                    run_folder.save_settings(own.folder, settings)
+        requests = [replace(own, resume=True) for own in requests]
         finished = run_tasks(carry_out, requests, workers=workers) if ray is None else _on_ray(requests, workers, ray)
         for index, run in finished:
             runs[seeds[index]] = run
@@ -52,6 +60,12 @@ def run_seeds(request: Request, seeds: Sequence[int], workers: int, ray: str | N
         run_folder.save_table(folder / run_folder.EVALUATION, evaluation)
         draw_curve([runs[seed].metrics for seed in seeds], folder / run_folder.CURVE)
     return Run(folder, metrics.reset_index(drop=True), evaluation.reset_index(drop=True))
+
+
+def stored_seeds(folder: Path) -> list[int]:
+    """Return the seeds whose runs a folder holds."""
+    names = (path.parent.name.removeprefix("seed-") for path in folder.glob(f"seed-*/{run_folder.SETTINGS}"))
+    return sorted(int(name) for name in names if name.isdecimal())
 
 
 def _on_ray(requests: list[Request], workers: int, ray: str) -> Iterator[tuple[int, Run]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from fatfish_agents.ppo.shapes import MAX_WIDTH, POLICIES
 from fatfish_agents.requirements import real_number
 from fatfish_env import Rules
+from fatfish_env.agent import agent_name
 from fatfish_env.checks import one_of, whole_number
 from fatfish_env.errors import ArgumentError, shown
 
@@ -52,7 +53,7 @@ class Settings:
             "opponents": ",".join(f"{name}={share}" for name, share in opponent_shares(self.opponents).items()),
             "policy": one_of("policy", self.policy, POLICIES),
             "width": whole_number("width", self.width, 1, MAX_WIDTH),
-            "start": None if self.start is None else str(self.start),
+            "start": None if self.start is None else agent_name(self.start),
             "rollout": whole_number("rollout", self.rollout, 1, 2**20),
             "minibatch": whole_number("minibatch", self.minibatch, 2, 2**20),
             "learning_rate": _schedule("learning_rate", self.learning_rate),
@@ -93,7 +94,7 @@ def opponent_shares(mix: str | Mapping[str, float]) -> dict[str, float]:
     pairs = [_name_and_share(part) for part in mix.split(",") if part.strip()] if isinstance(mix, str) else mix.items()
     shares: dict[str, float] = {}
     for given, share in pairs:
-        name = str(given).strip()
+        name = agent_name(given).strip()
         name = name.lower() if name.lower() in (SELF, PAST) else name
         if name in shares or "," in name:
             raise ArgumentError(f"opponent {shown(name)} {'is listed twice' if name in shares else 'has a comma'}")

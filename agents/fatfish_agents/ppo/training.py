@@ -7,9 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from fatfish_agents.ppo import run_folder
 from fatfish_agents.ppo.runs import Request, Run, carry_out
-from fatfish_agents.ppo.seeds import run_seeds
+from fatfish_agents.ppo.seeds import run_seeds, stored_seeds
 from fatfish_agents.ppo.settings import NAMES
 from fatfish_env import Rules
 from fatfish_env.checks import one_of, whole_number
@@ -50,10 +49,10 @@ def train(
         **settings: The fields of `Settings`: ``minutes`` or ``steps``, ``seed``, ``opponents``, ``policy`` and so on.
     """
     folder = new_folder("") if out is None else file_path(out)
-    if resume and not run_folder.holds_files(folder):
-        raise ArgumentError(
-            "--resume needs --out, the run's folder" if out is None else f"{folder} holds no run to resume"
-        )
+    if resume and out is None:
+        raise ArgumentError("--resume needs --out, the run's folder")
+    if resume and seeds is None:
+        seeds = stored_seeds(folder) or None
     if seeds is None and (workers != 1 or ray is not None):
         raise ArgumentError("workers and ray share out several runs, so they need seeds")
     tables = {"rules": rules, "players": players, "licences": licences}

@@ -26,9 +26,10 @@ class ScriptedAgent(ABC):
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Return one action for each game of the view."""
-        keys, actions = draw_keys(rng, len(view)), np.empty(len(view), np.int64)
+        states, books = view._engine_arrays()
+        keys, actions = draw_keys(rng, len(states)), np.empty(len(states), np.int64)
         if view.engine == "numba":
-            self._choose_compiled(*view._engine_arrays(), keys, actions)
+            self._choose_compiled(states, books, keys, actions)
         else:
             on_turn = view.current_player == view.seat
             actions[:] = END_TURN

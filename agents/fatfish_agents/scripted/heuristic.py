@@ -1,4 +1,4 @@
-"""`heuristic`: a hand-made evaluation of whole turns."""
+"""`heuristic`: a rule-based evaluation of whole turns."""
 
 import numpy as np
 

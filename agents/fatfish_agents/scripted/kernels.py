@@ -6,7 +6,7 @@ import numpy as np
 
 from fatfish_agents.scripted.weights import CARD, FINAL_LICENCE, GROWTH, LICENCE, PIP, POINT, REACH
 from fatfish_env.cards import VALUE_OF
-from fatfish_env.engine.compiler import Compiler
+from fatfish_env.engine.compiler import Compiler, Shortcut
 from fatfish_env.engine.numba_engine.chance import choose
 from fatfish_env.engine.numba_engine.whole_turns import list_turns
 from fatfish_env.engine.state import CATCH, END_TURN, FINAL, MAX_TURNS, NOBODY, TURN, Array, Record
@@ -36,6 +36,10 @@ def greedy_actions(states: Array, books: Array, keys: Array, actions: Array) -> 
     for index in range(len(states)):
         game = states[index]
         actions[index] = _greedy_action(game, books[0], keys[index], turns) if is_on_turn(game) else END_TURN
+
+
+greedy_action = Shortcut(greedy_actions)
+"""The same for a batch of one, as a single environment has."""
 
 
 @inner

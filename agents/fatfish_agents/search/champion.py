@@ -13,15 +13,13 @@ _MAX_GAP = 6.0
 """A turn whose log chance is this far below the favourite's is not tried."""
 _TRUST = 3.0
 """A unit of log chance is a head start of this utility, divided by the budget of playouts."""
-_OWN_TURNS = 1
-"""A playout stops when the seat's turn has come round this often; the network's value stands for the rest."""
 
 
 class ChampionAgent(HalvingSearch):
     """The network proposes turns, plays every seat in the playouts, and values the positions that they reach."""
 
     name = "champion"
-    usual_playouts = 1000
+    usual_playouts = 400
 
     def __init__(self, playouts: int | None = None, ms: float | None = None) -> None:
         super().__init__(playouts, ms)
@@ -50,11 +48,11 @@ class ChampionAgent(HalvingSearch):
         seat, games = int(worlds.current_player[0]), worlds[np.repeat(np.arange(len(worlds)), len(candidates))]
         for actions in np.tile(candidates, (len(worlds), 1)).T:
             games.step(actions, where=actions != NO_ACTION)
-        to_come, own_turns, actions = np.zeros(len(games)), np.zeros(len(games), int), np.zeros(len(games), int)
-        while (live := ~games.done & (own_turns < _OWN_TURNS)).any():
+        to_come, actions, goes_on = np.zeros(len(games)), np.zeros(len(games), int), np.ones(len(games), bool)
+        while (live := goes_on & ~games.done).any():
             view = games.view(where=live)
             logits, values = score(self.layers, view)
-            own_turns[live] += (view.seat == seat) & (view.laid == 0)
-            actions[live], to_come[live] = logits.argmax(1), values * (own_turns[live] == _OWN_TURNS)
-            games.step(actions, where=live & (own_turns < _OWN_TURNS))
+            is_back = view.seat == seat  # From here the network's value stands for the rest of the game.
+            actions[live], to_come[live], goes_on[live] = logits.argmax(1), values * is_back, ~is_back
+            games.step(actions, where=goes_on)
         return np.asarray(utilities(games, seat) + to_come).reshape(len(worlds), len(candidates))

@@ -54,10 +54,10 @@ def _utilities(states: Array, books: Array, seat: int, found: Array) -> None:
         found[index] = utility(states[index], books[0], seat)
 
 
-def rate(rater: Callable[..., None], worlds: Games, candidates: Array) -> Array:
+def rate(rater: Callable[..., None], worlds: Games, candidates: Array, *settings: int) -> Array:
     """Return the utility (worlds, candidates) that a kernel gives to each candidate's actions."""
     (states, books), found = worlds._engine_arrays(), np.empty((len(worlds), len(candidates)))
-    run_split(rater, 16, (states, found), books, candidates)
+    run_split(rater, 16, (states, found), books, candidates, *settings)
     return found
 
 

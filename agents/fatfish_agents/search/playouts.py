@@ -6,11 +6,12 @@ import numpy as np
 
 from fatfish_agents.scripted import kernels as scripted
 from fatfish_agents.scripted.kernels import heuristic_turn, heuristic_value
+from fatfish_agents.scripted.weights import CARD, POINT
 from fatfish_agents.search import outcomes
-from fatfish_agents.search.outcomes import play_turn, utility
+from fatfish_agents.search.outcomes import MARGIN_WEIGHT, play_turn, utility
 from fatfish_env.engine.compiler import Compiler
 from fatfish_env.engine.numba_engine.whole_turns import list_turns
-from fatfish_env.engine.state import MAX_TURNS, NOBODY, STATE, TURN, Array
+from fatfish_env.engine.state import MAX_TURNS, NOBODY, POINTS_PER_REWARD, STATE, TURN, Array
 
 kernel = Compiler(Path(__file__), outcomes.SOURCE, *scripted.SOURCES).kernel
 
@@ -25,14 +26,22 @@ def first_impressions(states: Array, books: Array, values: Array) -> None:
 
 
 @kernel
-def play_out(worlds: Array, utilities: Array, books: Array, candidates: Array) -> None:
-    """Write the utility (worlds, candidates) of playing each turn and then the rest of the game."""
+def play_out(worlds: Array, found: Array, books: Array, candidates: Array, turns_ahead: int) -> None:
+    """Write the utility (worlds, candidates) of playing each turn and then up to `turns_ahead` more.
+
+    If the game is not over by then, each card that the seat has saved on the others counts as it does for `heuristic`.
+    """
     book, games, turns = books[0], np.empty(1, STATE), np.empty(MAX_TURNS, TURN)
     for world in range(len(worlds)):
         for candidate in range(len(candidates)):
             games[0] = worlds[world]
-            game = games[0]
+            game, seat, saved = games[0], worlds[world].seat + 0, 0
             play_turn(game, book, candidates[candidate])
-            while game.seat != NOBODY:
+            for _ in range(turns_ahead):
+                if game.seat == NOBODY:
+                    break
                 play_turn(game, book, turns[heuristic_turn(game, book, True, turns)].actions)
-            utilities[world, candidate] = utility(game, book, worlds[world].seat + 0)
+            for other in range(book.players):
+                saved += game.left[seat] - game.left[other]
+            points = CARD / POINT * saved / (book.players - 1)
+            found[world, candidate] = utility(game, book, seat) + MARGIN_WEIGHT * points / POINTS_PER_REWARD

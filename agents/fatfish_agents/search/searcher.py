@@ -10,15 +10,19 @@ from fatfish_env.view import Turns
 
 _SHORTLIST = 16
 _PLAYOUTS_PER_CANDIDATE = 40
+_CARDS_PLAYED_OUT = 6
+"""With this many cards a seat still to come, playouts run to the end. Earlier, the end would add mostly noise."""
+_ROUNDS = 2
+"""How far the earlier playouts run."""
 _TRUST = 2.0
 """A point in the heuristic's eyes is a head start of this utility, divided by the budget of playouts."""
 
 
 class SearchAgent(HalvingSearch):
-    """Plays the heuristic's favourite turns out to the end, with `heuristic` in every seat."""
+    """Plays the heuristic's favourite turns out, with `heuristic` in every seat."""
 
     name = "search"
-    usual_playouts = 2000
+    usual_playouts = 1000
 
     def _shortlist(self, view: View, turns: Turns, rng: np.random.Generator) -> tuple[Array, Array]:
         from fatfish_agents.search.playouts import first_impressions
@@ -33,4 +37,6 @@ class SearchAgent(HalvingSearch):
         from fatfish_agents.search.outcomes import rate
         from fatfish_agents.search.playouts import play_out
 
-        return rate(play_out, worlds, candidates)
+        players, to_come = worlds.rules.players, int(worlds[0].cards_left.sum())
+        turns_ahead = to_come if to_come <= _CARDS_PLAYED_OUT * players else _ROUNDS * players
+        return rate(play_out, worlds, candidates, turns_ahead)
