@@ -142,3 +142,11 @@ def test_end_of_input_leaves_cleanly_and_house_rules_apply(monkeypatch, capsys, 
 def test_a_bad_command_fails_before_the_game(capsys, arguments):
     assert main(["play", *arguments.split()]) == 2
     assert capsys.readouterr().out == ""
+
+
+def test_a_saved_game_under_the_home_folder_is_not_replaced(tmp_path, monkeypatch, capsys):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "game.jsonl").write_text("mine", "ascii")
+    assert main(["play", "greedy", "--save=~/game.jsonl"]) == 2
+    assert "exists already" in capsys.readouterr().err

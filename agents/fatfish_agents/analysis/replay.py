@@ -35,7 +35,7 @@ class Replay:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page to a file."""
-        Path(path).write_text(self.html, "ascii")
+        Path(path).expanduser().write_text(self.html, "ascii")
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and keys to itself.

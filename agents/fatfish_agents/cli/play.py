@@ -5,15 +5,13 @@ from typing import Any
 
 import click
 
-from fatfish_agents.cli.options import rules_options
+from fatfish_agents.cli.options import File, rules_options
 
 
 @click.command("play")
 @click.argument("seats", nargs=-1)
 @rules_options
-@click.option(
-    "--save", type=click.Path(dir_okay=False, path_type=Path), help="Keep the game as a record, finished or not."
-)
+@click.option("--save", type=File(), help="Keep the game as a record, finished or not.")
 @click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
 @click.option("--fiasco/--no-fiasco", default=True, help="Whether breaking the colour rule earns the fiasco card.")
 @click.option("--hints", metavar="AGENT", default="ppo", help="The agent behind the command hint.")

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from fatfish_agents.cli.options import seed_option, table_options
+from fatfish_agents.cli.options import File, seed_option, table_options
 
 
 @click.command("replay")
-@click.argument("records", type=click.Path(path_type=Path))
+@click.argument("records", type=File())
 @click.option("--game", default=0, help="Which game of the file, from 0.")
-@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Write the page here.")
+@click.option("--html", type=File(), help="Write the page here.")
 @click.option("--seat", type=int, help="Show only what this seat knew.")
 @click.option("--judge", metavar="AGENT", help="Rate each turn with this agent, and mark the costly ones.")
 @click.option("--playouts", default=200, help="The judge's playouts for each turn.")

@@ -16,7 +16,7 @@ from fatfish_agents.ppo.curves import draw_curve
 from fatfish_agents.ppo.league import League
 from fatfish_agents.ppo.learner import SelfPlayPPO
 from fatfish_agents.ppo.loop import CURVE_SEED, run_loop
-from fatfish_agents.ppo.player import WEIGHTS, NetworkAgent
+from fatfish_agents.ppo.player import NetworkAgent
 from fatfish_agents.ppo.settings import Settings, opponent_shares
 from fatfish_agents.progress import progress_bar
 from fatfish_agents.requirements import require_numba
