@@ -69,8 +69,9 @@ class WithSeeingCritic(SelfPlayPPO):
         return inputs._replace(table=np.column_stack([inputs.table, *hidden]).astype(np.float32))
 
 
+BASELINE = {"entropy": (0.045, 0.005)}
 VARIANTS = {
-    "defaults": (SelfPlayPPO, {}),
+    "baseline": (SelfPlayPPO, {}),
     "entropy 0.1 to 0.02": (SelfPlayPPO, {"entropy": (0.1, 0.02)}),
     "no entropy bonus": (SelfPlayPPO, {"entropy": 0}),
     "critic sees hidden cards": (WithSeeingCritic, {}),
@@ -110,7 +111,7 @@ def main():
     print("| Change | Against `greedy` | Against `heuristic` | Seconds |\n|---|---|---|---|")
     for name in arguments.names:
         kind, changes = VARIANTS[name]
-        runs = [Settings((Rules(PLAYERS),), steps=arguments.steps, seed=seed, **changes) for seed in SEEDS]
+        runs = [Settings((Rules(PLAYERS),), steps=arguments.steps, seed=seed, **BASELINE | changes) for seed in SEEDS]
         greedy, heuristic, seconds = np.array([trial(kind, settings) for settings in runs]).T
         print(f"| {name} | {with_spread(greedy)} | {with_spread(heuristic)} | {np.median(seconds):.0f} |", flush=True)
 

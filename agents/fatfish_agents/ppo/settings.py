@@ -37,7 +37,7 @@ class Settings:
     """About how many actions are played, in whole games, between updates."""
     minibatch: int = 1024
     learning_rate: tuple[float, float] = (4e-3, 1e-4)
-    entropy: tuple[float, float] = (0.045, 0.005)
+    entropy: tuple[float, float] = (0.1, 0.02)
     """The weight of the entropy bonus."""
     gae_lambda: float = 0.8
     win_weight: float = 0.3
