@@ -7,12 +7,15 @@ import argparse
 import platform
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import cache, partial
 from importlib.metadata import version
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import speed_loops as loops
 from fatfish_agents.progress import progress_bar
@@ -52,32 +55,36 @@ TARGETS = (
 )
 
 
-def rate(loop: loops.Loop, seconds: float, clock: Callable[[], float]) -> float:
+MAKERS = {f"{name}, batch {size:,}": partial(make, size) for name, make in CURVES.items() for size in SIZES} | OTHERS
+
+
+@cache
+def warm_loop(name: str) -> loops.Loop:
+    """Return a loop after its first two calls, which may compile."""
+    loop = MAKERS[name]()
+    loop()
+    loop()
+    return loop
+
+
+def rate(name: str, seconds: float) -> float:
     """Return the steps a second of a loop that runs for at least `seconds`."""
-    steps, start = 0, clock()
-    while (elapsed := clock() - start) < seconds:
+    loop = warm_loop(name)
+    loop()  # refills the processor's caches
+    steps, start = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - start) < seconds:
         steps += loop()
     return steps / elapsed
 
 
-def measure(names: list[str] | None, repeats: int, seconds: float, clock: Callable[[], float]) -> dict[str, float]:
-    """Return the median rate of the named loops, or of all."""
-    makers = {
-        f"{name}, batch {size:,}": lambda make=make, size=size: make(size)
-        for name, make in CURVES.items()
-        for size in SIZES
-    } | OTHERS
-    ready, rates = {}, {name: [] for name in names or makers}
-    with progress_bar("setting up") as update:
-        for name in rates:
-            ready[name] = makers[name]()
-            ready[name]()  # The first two calls may compile.
-            ready[name]()
-            update(len(ready) / len(rates), "")
-    with progress_bar("measuring") as update:
+def measure(repeats: int, seconds: float) -> dict[str, float]:
+    """Return each loop's median rate. Each has its own process, so that none meets another's heap or threads."""
+    rates: dict[str, list[float]] = {name: [] for name in MAKERS}
+    with ExitStack() as stack, progress_bar("measuring") as update:
+        homes = {name: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for name in MAKERS}
         for repeat in range(repeats):
-            for name, loop in ready.items():
-                rates[name].append(rate(loop, seconds, clock))
+            for name, home in homes.items():
+                rates[name].append(home.submit(rate, name, seconds).result())
             update((repeat + 1) / repeats, "")
     return {name: median(values) for name, values in rates.items()}
 
@@ -119,6 +126,8 @@ def print_tables(rates: dict[str, float]) -> None:
 
 
 def draw(rates: dict[str, float], path: Path) -> None:
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(7.5, 4.6), layout="constrained")
     axes = figure.subplots()
     for name, marker in zip(CURVES, "os^", strict=True):
@@ -145,7 +154,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.repeats < 1 or not options.seconds > 0:
         parser.error("--repeats and --seconds must be positive")
-    rates = measure(None, options.repeats, options.seconds, time.perf_counter)
+    rates = measure(options.repeats, options.seconds)
     print_tables(rates)
     draw(rates, options.image)
 

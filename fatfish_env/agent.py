@@ -49,10 +49,10 @@ def agent_name(agent: object) -> str:
 
 def ask(agent: Agent, view: View, rng: np.random.Generator) -> Array:
     """Return an agent's actions for a view, once they are known to be one of the 13 for each game."""
-    actions = agent.act(view, rng)
-    if type(actions) is not np.ndarray or actions.shape != (len(view),) or actions.dtype.kind not in "iu":
-        actions = integers(f"the actions of {agent_name(agent)}", actions, len(view), AgentError)
-    low, high = (actions.item(),) * 2 if len(actions) == 1 else (actions.min(initial=0), actions.max(initial=0))
+    actions, count = agent.act(view, rng), len(view._states)
+    if type(actions) is not np.ndarray or actions.shape != (count,) or actions.dtype.kind not in "iu":
+        actions = integers(f"the actions of {agent_name(agent)}", actions, count, AgentError)
+    low, high = (actions.item(),) * 2 if count == 1 else (actions.min(initial=0), actions.max(initial=0))
     if low < 0 or high > END_TURN:
         raise AgentError(f"{agent_name(agent)} chose {low if low < 0 else high}, which is not an action from 0 to 12")
     return actions

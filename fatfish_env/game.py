@@ -10,19 +10,15 @@ from fatfish_env.checks import flag, whole_number
 from fatfish_env.engine.numpy_engine.following import MASKS
 from fatfish_env.engine.state import ACTIONS, END_TURN, NOBODY, Array
 from fatfish_env.errors import ActionError, ArgumentError
-from fatfish_env.games import Games
+from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games
 from fatfish_env.licences import Licence
-from fatfish_env.rules import MAX_PLAYERS, LicenceNames, Rules
+from fatfish_env.rules import LicenceNames, Rules
 from fatfish_env.view import View
 
 if TYPE_CHECKING:
     from fatfish_env.records import Record
 
-# Ready-made batches of one, since making an array costs as much as a compiled step. Nothing writes to them.
-_ACTIONS = list(np.arange(ACTIONS, dtype=np.int8)[:, None])
-_SEATS = list(np.arange(MAX_PLAYERS, dtype=np.int8)[:, None])
 _PLAIN_INTEGERS = (int, np.int64)
-_ONLY_GAME = np.zeros(1, np.intp)
 
 
 class Game:
@@ -170,7 +166,7 @@ class Game:
         games = self._games
         if games._states["seat"].item() == NOBODY:
             raise ActionError("the game is over, so it takes no more actions")
-        rewards: Array = games._apply(_ACTIONS[action])[0]
+        rewards: Array = games._apply(ONE_NUMBER[action])[0]
         return rewards
 
     def reset(self) -> None:
@@ -181,12 +177,12 @@ class Game:
         """Return a seat's observation: by default that of the seat on turn, or of seat 0 at the end."""
         games = self._games
         block = games.licence_block if licence_block is None else flag("licence_block", licence_block, False)
-        observation: Array = games._kernels.observe(games._states, games._books, _SEATS[self._seat(seat)], block)[0]
+        observation: Array = games._kernels.observe(games._states, games._books, ONE_NUMBER[self._seat(seat)], block)[0]
         return observation
 
     def view(self, seat: int | None = None) -> View:
         """Return what a seat, chosen as in `observe`, may know, as a batch of one."""
-        return self._games._view(_ONLY_GAME, _SEATS[self._seat(seat)])
+        return self._games._view(ONLY_GAME, ONE_NUMBER[self._seat(seat)])
 
     def _seat(self, seat: int | None) -> int:
         if seat is None:

@@ -36,6 +36,10 @@ if TYPE_CHECKING:
 
 _LOG_BYTES = 56
 
+# Ready-made arguments for one game, since making an array costs as much as a compiled step. Nothing writes to them.
+ONLY_GAME = np.zeros(1, np.intp)
+ONE_NUMBER = list(np.arange(END_TURN + 1, dtype=np.int8)[:, None])
+
 
 class Games(PublicState):
     """Many games under one set of rules, stepped together.

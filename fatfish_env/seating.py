@@ -7,7 +7,7 @@ import numpy as np
 from fatfish_env.agent import Agent, ask
 from fatfish_env.engine.state import NO_ACTION, NOBODY, Array
 from fatfish_env.errors import ArgumentError
-from fatfish_env.games import Games
+from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games
 
 
 class Seating:
@@ -66,8 +66,8 @@ class Seating:
         """Do what `play` does without sorting games by agent, which for one game costs more than playing it."""
         seats = games._states["seat"]
         while (seat := seats.item()) != NOBODY and line_up[seat] != NOBODY:
-            view = games._view(np.zeros(1, np.intp), seats.copy())
-            rewards += games._apply(ask(self.at_seat(line_up[seat], seat), view, rng).astype(np.int8))
+            actions = ask(self.at_seat(line_up[seat], seat), games._view(ONLY_GAME, ONE_NUMBER[seat]), rng)
+            rewards += games._apply(ONE_NUMBER[actions.item()])
         return rewards
 
     def end(self, games: Games, line_up: Array, finished: Array) -> None:

@@ -40,6 +40,14 @@ def mix(keys: Array, counters: Array | int) -> Array:
     return bits
 
 
+def mix_one(key: int, counter: int) -> int:
+    """Return `mix` of plain integers."""
+    bits = (key + (counter + 1) * int(GOLDEN)) % 2**64
+    bits = (bits ^ (bits >> 30)) * int(MIX_1) % 2**64
+    bits = (bits ^ (bits >> 27)) * int(MIX_2) % 2**64
+    return bits ^ (bits >> 31)
+
+
 def below(keys: Array, counters: Array | int, limits: Array | int) -> Array:
     """Return a whole number from 0 up to but excluding each limit."""
     upper_half = (mix(keys, counters) >> np.uint64(32)).astype(np.int64)

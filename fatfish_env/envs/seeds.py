@@ -3,7 +3,7 @@
 import numpy as np
 
 from fatfish_env.checks import whole_number
-from fatfish_env.engine.keys import GOLDEN, LICENCE_COUNTER, below, draw_keys, mix, stream_key
+from fatfish_env.engine.keys import GOLDEN, LICENCE_COUNTER, below, draw_keys, mix, mix_one, stream_key
 from fatfish_env.engine.state import Array
 from fatfish_env.games import Games
 
@@ -24,6 +24,9 @@ def fresh_seed(rng: np.random.Generator) -> int:
 
 def drawn_seats(games: Games, chosen: Array) -> Array:
     """Return a seat for each chosen game. Like its deal, it depends only on seed, index and episode."""
+    if len(games) == 1:  # Plain integers are ten times quicker than arrays of one.
+        key = mix_one(mix_one(int(games._key), games._deal_ids.item()), games._episodes.item())
+        return np.array([(mix_one(key, _SEAT_COUNTER) >> 32) * games.rules.players >> 32])
     keys = mix(mix(np.array([games._key]), games._deal_ids[chosen]), games._episodes[chosen])
     return below(keys, _SEAT_COUNTER, games.rules.players)
 

@@ -12,9 +12,8 @@ from fatfish_env.envs.opponents import Opponents, OpponentsLike
 from fatfish_env.envs.seeds import checked_seed, fresh_seed
 from fatfish_env.errors import ActionError
 from fatfish_env.game import Game
+from fatfish_env.games import ONLY_GAME
 from fatfish_env.rules import Rules, resolve_rules
-
-_ONLY_GAME = np.zeros(1, np.intp)
 
 
 class FatFishEnv(gymnasium.Env[Array, Any]):
@@ -69,7 +68,7 @@ class FatFishEnv(gymnasium.Env[Array, Any]):
             self.game = Game(self.rules, seed=fresh_seed(self.np_random) if seed is None else seed, **self._options)
             self._opponents.forget()
             self._is_seeded = True
-        self._opponents.sit_down(self.game._games, _ONLY_GAME)
+        self._opponents.sit_down(self.game._games, ONLY_GAME)
         self.seat = self._opponents.seats.item()
         self._owed = self._play_opponents()
         return self._observe()
@@ -96,6 +95,9 @@ class FatFishEnv(gymnasium.Env[Array, Any]):
 
     def _play_opponents(self) -> float:
         """Return the learner's reward."""
+        if self.game.current_player == self.seat:
+            self._awaits_action = True
+            return 0.0
         self._awaits_action = False  # if an opponent raises, the learner must not go on in its seat
         rewards = self._opponents.seating.play(self.game._games, self._opponents.line_up, self.np_random)
         self._awaits_action = self.game.current_player == self.seat
