@@ -1,14 +1,16 @@
 """Large batches are split over threads, whose kernels release the GIL.
 
 Idle threads sleep. The caller does one share itself, and then any that no thread has started, so the cores are not
-oversubscribed beside torch's threads. The pool is made anew after a fork, where the old threads are gone.
+oversubscribed beside torch's threads. The pool is made anew after a fork, where the old threads are gone. It is our own
+because a part takes some hundred microseconds, and with `concurrent.futures` a second thread gains next to nothing.
 """
 
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
+from queue import SimpleQueue
 
 from fatfish_env.engine.state import Array
 from fatfish_env.errors import ArgumentError, shown
@@ -25,9 +27,34 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+class _Part:
+    """One call of a kernel, which is made by the first thread that gets to it."""
+
+    def __init__(self, kernel: Callable[..., object], arguments: tuple[object, ...]) -> None:
+        self._kernel, self._waiting, self._running = kernel, [arguments], threading.Lock()
+        self.error: Exception | None = None
+
+    def finish(self) -> None:
+        """Make the call, or wait for the thread that is making it."""
+        with self._running:
+            if self._waiting:
+                try:
+                    self._kernel(*self._waiting.pop())
+                except Exception as error:
+                    self.error = error
+
+
 @cache
-def _pool(process: int, threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads - 1, "fatfish")
+def _pool(process: int, threads: int) -> SimpleQueue[_Part]:
+    parts: SimpleQueue[_Part] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            parts.get().finish()
+
+    for _ in range(threads - 1):
+        threading.Thread(target=serve, name="fatfish", daemon=True).start()
+    return parts
 
 
 def run_split(kernel: Callable[..., object], share: int, batched: tuple[Array, ...], *shared: object) -> None:
@@ -36,17 +63,17 @@ def run_split(kernel: Callable[..., object], share: int, batched: tuple[Array, .
     if count < 2 * share or (threads := thread_count()) == 1:
         kernel(*batched, *shared)
         return
-    parts = min(threads, count // share)
-    bounds = [count * part // parts for part in range(parts + 1)]
-    own, *others = ([array[low:high] for array in batched] for low, high in pairwise(bounds))
+    pieces, lead = min(threads, count // share), share // 2  # The caller gets ahead while the others wake.
+    bounds = [0, *(lead + (count - lead) * piece // pieces for piece in range(1, pieces + 1))]
+    parts = [_Part(kernel, (*(array[low:high] for array in batched), *shared)) for low, high in pairwise(bounds)]
     pool = _pool(os.getpid(), threads)
-    futures = [pool.submit(kernel, *arrays, *shared) for arrays in others]
     try:
-        kernel(*own, *shared)
+        for part in parts[1:]:
+            pool.put(part)
+        parts[0].finish()
     finally:  # Even after an interrupt every part is done, so that no game of the batch is left behind.
-        for future, arrays in zip(futures, others, strict=True):
-            if future.cancel():  # no core was free to start it
-                kernel(*arrays, *shared)
-        for future in futures:
-            if not future.cancelled():
-                future.result()
+        for part in reversed(parts):
+            part.finish()
+    for part in parts:
+        if part.error is not None:
+            raise part.error

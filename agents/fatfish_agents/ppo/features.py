@@ -57,7 +57,7 @@ NOTES = np.dtype(
         ("profiles", "i8", (ROWS + 1, *PROFILE)),  # of the rows, then of the row as an action leaves it
         ("lines", "i8", (ACTIONS,)),  # where each legal action's features go
         ("next_hand", "i8"),  # cards in the hand of the next seat that has any
-        ("best_catch", "f8", (ACTIONS,)),  # the appeal of the best catch that begins with each action
+        ("best_catch", "f8", (ACTIONS,)),  # the rank of the best catch that begins with each action
     ],
     align=True,
 )
@@ -324,7 +324,9 @@ def _write_plan(out: Array, game: Record, book: Record, notes: Record, turn: Rec
         cards = catch_of(turn.cards, turn.cards[CATCH - 1])
         instant, roaming, taken, final = licence_effects(game, book, cards, game.laid + turn.count)
         appeal = turn.worth + instant + 0.6 * roaming + final
-        if appeal > notes.best_catch[turn.actions[0]]:
-            notes.best_catch[turn.actions[0]] = appeal
+        # Between equal catches the fewest cards decide, and then the licences: never the order of the slots.
+        rank = appeal - 1e-4 * turn.count + 1e-6 * (instant + final) + 1e-9 * roaming + 1e-12 * taken
+        if rank > notes.best_catch[turn.actions[0]]:
+            notes.best_catch[turn.actions[0]] = rank
             out[_PLAN + 2], out[_PLAN + 3], out[_PLAN + 4] = 1, (appeal - 2 * turn.count) / 5, turn.count / 2
             out[_PLAN + 5], out[_PLAN + 6], out[_PLAN + 7] = (instant + final) / 8, roaming / 8, taken / 8
