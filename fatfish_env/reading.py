@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import mmap
 import os
 import re
 import zlib
@@ -27,6 +28,8 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _GZIP_MARK = b"\x1f\x8b"
+_GZIP_ZEROS = 16
+"""A whole gzip file ends in fewer zero bytes than this."""
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
@@ -57,7 +60,7 @@ def read_lines(path: Path) -> Iterator[str]:
     with ExitStack() as stack:
         stream: Any = stack.enter_context(path.open("rb"))
         if stream.peek(2).startswith(_GZIP_MARK):
-            stream = stack.enter_context(gzip.open(stream))
+            stream = stack.enter_context(gzip.open(stack.enter_context(_without_padding(stream))))
         encoding = _encoding(stream.peek(4)[:4])
         errors = "surrogateescape" if encoding == "utf-8" else "replace"
         text = stack.enter_context(io.TextIOWrapper(stream, encoding, errors))
@@ -65,6 +68,20 @@ def read_lines(path: Path) -> Iterator[str]:
             if not line.isascii() and _NOT_UTF8.search(line):
                 line = line.encode("utf-8", errors).removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
             yield line if len(line) > MAX_TEXT else line.lstrip("\ufeff")
+
+
+def _without_padding(file: io.BufferedReader) -> Any:
+    """Return a gzip file without the zeros that a power cut may leave at its end, which would count as damage."""
+    if not file.seekable():
+        return file
+    size = end = file.seek(0, os.SEEK_END)
+    kept = 0
+    while not kept:  # The file's mark ends this at the latest.
+        start = file.seek(max(end - 2**16, 0))
+        kept = len(file.read(end - start).rstrip(b"\0"))
+        end = start + kept
+    file.seek(0)
+    return file if size - end < _GZIP_ZEROS else mmap.mmap(file.fileno(), end, access=mmap.ACCESS_READ)
 
 
 def _encoding(start: bytes) -> str:

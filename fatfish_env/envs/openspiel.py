@@ -158,7 +158,10 @@ class FatFishState(pyspiel.State):  # type: ignore[misc]
 
     def _apply_action(self, action: int) -> None:
         if self.game is None:
-            self.deck.append(Card(action).code)
+            card = Card(action)
+            if self.deck.count(card.code) == self.rules.copies[card.value - 1]:
+                raise ActionError(f"the box holds no further {card} to deal")
+            self.deck.append(card.code)
             if len(self.deck) == DEALT_PER_PLAYER * self.rules.players:
                 self.begin(Game(self.rules, deck=self.deck, seed=0))
         elif action in (legal := self.game.legal_actions()):

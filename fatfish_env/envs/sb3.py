@@ -59,6 +59,7 @@ class FatFishVecEnv(VecEnv):
         self._lengths += 1
         rows, seconds = _by_row(infos), round(time.time() - self._started, 6)
         for row in np.flatnonzero(ended).tolist():
+            self.reset_infos[row] = dict(rows[row])
             win_share = infos["final_info"]["win_share"].item(row)
             rows[row] |= result_info(infos["final_info"]["scores"][row].copy(), win_share) | {
                 "seat": infos["final_info"]["seat"].item(row),

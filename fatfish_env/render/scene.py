@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fatfish_env.engine.state import CATCH, FIASCO_POINTS, NOBODY
-from fatfish_env.licences import Licence
 from fatfish_env.render.shapes import BACK, CARD_HEIGHT, CARD_WIDTH, FIASCO, GOLD, WHITE, Box, Label, Shape, Stamp
-from fatfish_env.render.sight import Row, Seat, Sight, seats_text
+from fatfish_env.render.sight import Prize, Row, Seat, Sight, seats_text
 
 WIDTH = 896
 WATER, PANEL, HOLLOW, MUTED = "#0e3a4c", "#174c61", "#124255", "#a9cbd7"
 _MARGIN, _GAP, _HEADER = 16, 8, 48
-_ROW_WIDTH, _ROW_HEIGHT, _LICENCE_HEIGHT, _SEAT_HEIGHT = 440, 96, 48, 124
+_ROW_WIDTH, _ROW_HEIGHT, _LICENCE_HEIGHT, _SEAT_HEIGHT = 440, 96, 60, 124
 _SMALL = 0.75
 
 
@@ -38,8 +37,8 @@ def arrange(sight: Sight) -> Scene:
         top += _ROW_HEIGHT + _GAP
 
     cells, top = _grid(len(sight.licences), top, _LICENCE_HEIGHT)
-    for (licence, holders), cell in zip(sight.licences, cells, strict=True):
-        shapes += _licence(licence, holders, *cell)
+    for prize, cell in zip(sight.licences, cells, strict=True):
+        shapes += _licence(prize, *cell)
     cells, top = _grid(len(sight.seats), top, _SEAT_HEIGHT)
     for index, (seat, cell) in enumerate(zip(sight.seats, cells, strict=True)):
         shapes += _seat(index, seat, *cell)
@@ -97,13 +96,15 @@ def _fiasco(sight: Sight, x: int, y: int) -> Iterator[Shape]:
         yield Label(x + 208, y + 54, f"-{FIASCO_POINTS} points", 16, GOLD, bold=True)
 
 
-def _licence(licence: Licence, holders: tuple[int, ...], x: int, y: int, width: int) -> Iterator[Shape]:
+def _licence(prize: Prize, x: int, y: int, width: int) -> Iterator[Shape]:
+    licence, holders = prize.licence, prize.holders
     held = seats_text(holders).replace(", ", ",") if holders else ""
     yield Box(x, y, width, _LICENCE_HEIGHT, PANEL, 10)
-    yield Box(x + 7, y + 7, 40, 34, GOLD if holders else MUTED, 7)
-    yield Label(x + 27, y + 29, f"+{licence.points}", 14, WATER, "middle", True)
+    yield Box(x + 7, y + 7, 40, 46, GOLD if holders else MUTED, 7)
+    yield Label(x + 27, y + 35, f"+{licence.points}", 14, WATER, "middle", True)
     yield Label(x + 56, y + 21, _fitted(licence.name, width - 66 - 7 * len(held), 14), 14, WHITE, bold=True)
-    yield Label(x + 56, y + 38, _fitted(f"{licence.kind}: {licence}", width - 62, 10), 12, MUTED)
+    yield Label(x + 56, y + 37, _fitted(f"{licence.kind}: {licence}", width - 62, 10), 12, MUTED)
+    yield Label(x + 56, y + 52, prize.standing, 12, WHITE)
     yield Label(x + width - 10, y + 21, held, 13, GOLD, "end")
 
 

@@ -10,7 +10,7 @@ from fatfish_env.engine.numpy_engine.catches import split
 from fatfish_env.engine.state import CATCHES, MINUS_POINTS, NOBODY, PLUS_POINTS, ROWS
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.game import Game
-from fatfish_env.licences import Licence
+from fatfish_env.licences import TALLIES, Licence
 from fatfish_env.view import View
 
 
@@ -39,6 +39,15 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Prize:
+    """A licence, its holders, and in words the figures that a seat must beat to get it, if there are any."""
+
+    licence: Licence
+    holders: tuple[int, ...]
+    standing: str
+
+
+@dataclass(frozen=True)
 class Sight:
     """Everything visible. Seats are given by their numbers, and NOBODY stands for none."""
 
@@ -47,8 +56,7 @@ class Sight:
     seats: tuple[Seat, ...]
     reserve: int
     fiasco: int
-    licences: tuple[tuple[Licence, tuple[int, ...]], ...]
-    """Each with its holders."""
+    licences: tuple[Prize, ...]
     last_catch: Row | None
     last_catcher: int
 
@@ -78,14 +86,13 @@ def look(game: Game, seat: int | None = None, names: Sequence[str] | None = None
                 wins=shares[each] > 0,
             )
         )
-    holders = (tuple(np.flatnonzero(line).tolist()) for line in view.licence_holders[0])
     return Sight(
         _status(game),
         _rows(view),
         tuple(seats),
         int(view.reserve[0]),
         int(view.fiasco[0]),
-        tuple(zip(game.licences, holders, strict=True)),
+        tuple(_prize(licence, place, view) for place, licence in enumerate(game.licences)),
         *_last_catch(view),
     )
 
@@ -105,6 +112,15 @@ def _status(game: Game) -> str:
         return f"Seat {game.current_player} to play"
     winners = np.flatnonzero(game.win_shares).tolist()
     return f"Game over: {seats_text(winners)} {'wins' if len(winners) == 1 else 'share the win'}"
+
+
+def _prize(licence: Licence, place: int, view: View) -> Prize:
+    holders, standing = tuple(np.flatnonzero(view.licence_holders[0, place]).tolist()), ""
+    if licence.kind == "final":
+        standing = f"by seat: {' '.join(map(str, view.tallies[0, :, TALLIES.index(licence.measure)]))}"
+    elif licence.record and holders:
+        standing = f"to beat: {view.licence_figures[0, place]}"
+    return Prize(licence, holders, standing)
 
 
 def _rows(view: View) -> tuple[Row, ...]:

@@ -55,9 +55,10 @@ def _seats(sight: Sight, colour: bool) -> list[str]:
 
 
 def _licences(sight: Sight) -> list[str]:
-    width = max((len(licence.name) for licence, _ in sight.licences), default=0)
+    width = max((len(prize.licence.name) for prize in sight.licences), default=0)
     return [
-        f"  {licence.name:{width}}  {licence.points:+4}  {licence.kind:7}  {licence}"
-        + f"  [{seats_text(holders)}]" * bool(holders)
-        for licence, holders in sight.licences
+        f"  {prize.licence.name:{width}}  {prize.licence.points:+4}  {prize.licence.kind:7}  {prize.licence}"
+        + f"  ({prize.standing})" * bool(prize.standing)
+        + f"  [{seats_text(prize.holders)}]" * bool(prize.holders)
+        for prize in sight.licences
     ]

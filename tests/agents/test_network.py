@@ -38,7 +38,7 @@ def test_playing_agrees_with_training(policy, rules, rng, tmp_path):
 
 
 def test_swapping_colours_and_rows_changes_nothing(rng):
-    rules, agent = Rules(3, licences=("rainbow", "heavy_net", "modest")), make_agent("ppo")
+    rules, agent = Rules(3, licences=("rainbow", "two_tone", "heavy_net", "light_net", "modest")), make_agent("ppo")
     games = Games(rules, 60, seed=0)
     recoloured = np.append((6 * np.array([3, 0, 4, 2, 1])[:, None] + np.arange(6)).ravel(), 30)
     decks = recoloured[games.decks]

@@ -164,3 +164,11 @@ def test_the_command_takes_a_table_a_position_or_a_record(tmp_path, capsys, rng)
     ):
         assert main([*quick, "--record", str(path), "--step", "0", wrong]) == 2
         assert reason in capsys.readouterr().err
+
+
+def test_licences_without_a_holder_are_listed_and_a_blank_row_is_refused():
+    table = {"players": 4, "hand": "R3 B6 G2 G5", "agent": "greedy", "playouts": 4}
+    advice = advise(rows="R1 Y4 / B2 / G6", licences="rainbow,heavy_net", holders="rainbow=1", **table)
+    assert "Nobody holds heavy_net." in advice.assumptions
+    with pytest.raises(FatFishError, match="with - for a closed one"):
+        advise(rows="R1 Y4 / B2 / ", **table)

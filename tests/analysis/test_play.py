@@ -1,5 +1,6 @@
 import io
 import re
+import signal
 
 import pytest
 
@@ -150,3 +151,24 @@ def test_a_saved_game_under_the_home_folder_is_not_replaced(tmp_path, monkeypatc
     (tmp_path / "game.jsonl").write_text("mine", "ascii")
     assert main(["play", "greedy", "--save=~/game.jsonl"]) == 2
     assert "exists already" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", [name for name in ("SIGHUP", "SIGTERM") if hasattr(signal, name)])
+def test_a_closed_terminal_saves_the_game(monkeypatch, tmp_path, name):
+    class Closed(io.StringIO):
+        def readline(self):
+            signal.raise_signal(number)
+
+    number = getattr(signal, name)
+    usual = signal.getsignal(number)
+    monkeypatch.setattr("sys.stdin", Closed())
+    assert main(["play", "greedy", "human", f"--save={tmp_path / 'game.jsonl'}"]) == 130
+    assert next(read_records(tmp_path / "game.jsonl")).actions
+    assert signal.getsignal(number) == usual
+
+
+def test_the_example_after_a_typing_error_is_a_legal_turn():
+    for seed in range(30):
+        with pytest.raises(FatFishError, match="like") as error:
+            read_turn("", game := Game(Rules(2), seed=seed))
+        assert not read_turn(str(error.value).partition("like")[2], game).breach

@@ -108,3 +108,27 @@ def test_the_page_works_in_a_browser_and_in_a_notebook(page, blunder, tmp_path):
     frame = page.frame_locator("iframe")
     frame.locator("#forward").click()
     assert frame.locator("#step").text_content() == f"step 1 of {last}"
+
+
+def test_a_seats_page_does_not_tell_whether_another_seat_could_have_gone_on():
+    stopped, stuck = (arranged("R6 Y1 B2", hand, "P6 R3 R3 R4") for hand in ("R1 R2 Y2 Y3", "R1 B3 Y2 Y3"))
+    for game in (stopped, stuck):
+        play_turn(game, "R1", 0)
+    assert len(stopped.record().actions) == len(stuck.record().actions) + 1
+    assert replay(stopped.record(), seat=1).html == replay(stuck.record(), seat=1).html
+
+
+def test_a_page_replaces_only_another_page_unasked(blunder, tmp_path, capsys):
+    write_records(path := tmp_path / "games.jsonl", blunder)
+    (other := tmp_path / "other.html").write_text("mine", "ascii")
+    command = ["replay", str(path), f"--html={other}"]
+    assert (main(command), other.read_text("ascii")) == (2, "mine")
+    assert (main([*command, "--overwrite"]), main(command)) == (0, 0)
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_warning_is_one_line(blunder, tmp_path, capsys):
+    write_records(path := tmp_path / "games.jsonl", [blunder] * 2)
+    path.write_bytes(path.read_bytes()[:-50])
+    assert main(["replay", str(path)]) == 0
+    assert capsys.readouterr().err.startswith(f"fatfish: warning: {path}, line 2: the last line is cut off;")

@@ -118,3 +118,12 @@ def test_the_agent_names_the_extra_that_it_needs(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyspiel", None)
     with pytest.raises(FatFishError, match=r"fatfish-env\[openspiel\]"):
         make_agent("ismcts")
+
+
+def test_a_card_that_the_box_lacks_is_refused_and_changes_nothing():
+    state = load(2).new_initial_state()
+    for _ in range(3):
+        state.apply_action(0)
+    with pytest.raises(FatFishError, match="no further R1"):
+        state.apply_action(0)
+    assert state.history() == state.deck == [0, 0, 0]

@@ -25,9 +25,9 @@ def test_a_row_is_one_seat_for_a_whole_episode_and_resets_in_the_same_step(rewar
         np.testing.assert_array_equal([info["action_mask"] for info in infos], env.action_masks())
         previous, sums, lengths = observations, sums + rewards, lengths + 1
         for row, info in enumerate(infos):
-            assert seats[row] in (None, info["seat"])
+            assert seats[row] == info["seat"]
             assert ("terminal_observation" in info) == ended[row]
-            seats[row] = None if ended[row] else info["seat"]
+            seats[row] = env.reset_infos[row]["seat"]
             if ended[row]:
                 assert not info["terminal_observation"][layout["cards_left"]].any()
                 assert info["terminal_observation"].flags.owndata

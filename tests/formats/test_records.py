@@ -197,3 +197,12 @@ def test_a_file_can_be_rewritten_from_itself_or_emptied(file_with, records):
     assert list(read_records(path)) == []
     with pytest.raises(FatFishError, match="closed"):
         writer.write(records)
+
+
+@pytest.mark.parametrize("zeros", [16, 4096, 200_000])
+def test_zeros_after_a_compressed_file_that_was_never_closed_cost_no_game(tmp_path, records, zeros):
+    with RecordWriter(tmp_path / "games.gz") as writer:
+        writer.write(records)
+        (tmp_path / "crashed.gz").write_bytes((tmp_path / "games.gz").read_bytes() + bytes(zeros))
+    with pytest.warns(UserWarning, match="cut off"):
+        assert list(read_records(tmp_path / "crashed.gz")) == list(records)

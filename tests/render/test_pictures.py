@@ -111,3 +111,13 @@ def test_bad_arguments_are_named(draw):
         draw(game, names=["Ann"])
     with pytest.raises(FatFishError, match="only a Game"):
         draw(game.to_games())
+
+
+def test_licences_show_the_figures_to_beat():
+    best = Licence("best", kind="roaming", measure="worth", record="highest", points=5)
+    game = arranged("R1 Y4 B2", "G2 B6 P4 R3", "G1 R6 Y5 P2", rules=Rules(2, licences=[best, "bone_collector"]))
+    play_turn(game, "B6 G2 P4", 2)
+    play_turn(game, "G1", 2)
+    for picture in (draw_text(game, 0), draw_svg(game, 0)):
+        assert "to beat: 9" in picture
+        assert "by seat: 0 2" in picture

@@ -15,7 +15,7 @@ import numpy as np
 from fatfish_agents.analysis.judge import COSTLY_POINTS, Verdict, judge_turn
 from fatfish_agents.analysis.story import PlayedTurn, play_turns
 from fatfish_agents.progress import progress_bar
-from fatfish_env import Record, make_agent
+from fatfish_env import Game, Record, make_agent
 from fatfish_env.agent import agent_name
 from fatfish_env.checks import whole_number
 from fatfish_env.errors import ArgumentError, shown
@@ -60,8 +60,8 @@ def replay(
         raise ArgumentError(f"only a Record can be replayed, such as game.record(), not {shown(record)}")
     playouts, rng = whole_number("playouts", playouts, 2), np.random.default_rng(whole_number("seed", seed, 0))
     names = [printable(name) for name in record.agents or [""] * record.rules.players]
-    picture, frames = _frames(record, seat, names)
     turns = tuple(play_turns(record.replay(0), record.actions))
+    picture, frames = _frames(record.replay(0), turns, seat, names)
     verdicts: list[Verdict | None] = [None] * len(turns)
     if judge is not None:
         agent = make_agent(judge)
@@ -75,21 +75,25 @@ def replay(
         f"Judged by {printable(agent_name(judge))} from what each seat knew, with {playouts} playouts a turn and 95%"
         f" intervals. A costly turn gives up {COSTLY_POINTS:g} points or more, beyond chance."
     )
-    data = {**frames, "names": names, "turns": _turn_list(turns, verdicts), "note": note * (judge is not None)}
+    data = {**frames, "names": names, "turns": _turn_list(turns, verdicts, seat), "note": note * (judge is not None)}
     parts = {kind: (files(__package__) / f"page/replay.{kind}").read_text("ascii") for kind in ("html", "css", "js")}
     # With every < escaped, no name can close the script element that holds it.
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
     return Replay(Template(parts["html"]).substitute(parts, picture=picture, data=text), turns, tuple(verdicts))
 
 
-def _frames(record: Record, seat: int | None, names: Sequence[str]) -> tuple[str, dict[str, Any]]:
+def _frames(
+    game: Game, turns: Sequence[PlayedTurn], seat: int | None, names: Sequence[str]
+) -> tuple[str, dict[str, Any]]:
     """Return the empty picture, and for each step its scores and shapes. Each shape is listed only once."""
-    game = record.replay(0)
     scenes, scores = [arrange(look(game, seat, names))], [game.scores]
-    for action in record.actions:
-        game.step(action)
-        scenes.append(arrange(look(game, seat, names)))
-        scores.append(game.scores)
+    for turn in turns:
+        shown_steps = [*range(turn.steps_seen_by(seat) - 1), len(turn.actions) - 1]
+        for step, action in enumerate(turn.actions):
+            game.step(action)
+            if step in shown_steps:
+                scenes.append(arrange(look(game, seat, names)))
+                scores.append(game.scores)
     places = {shape: n for n, shape in enumerate(dict.fromkeys(shape for scene in scenes for shape in scene.shapes))}
     return svg.document(scenes[0], "The table", svg.definitions(places) + '<g id="table"></g>'), {
         "shapes": [svg.elements([shape]) for shape in places],
@@ -98,12 +102,14 @@ def _frames(record: Record, seat: int | None, names: Sequence[str]) -> tuple[str
     }
 
 
-def _turn_list(turns: Sequence[PlayedTurn], verdicts: Sequence[Verdict | None]) -> list[dict[str, Any]]:
-    ends = np.cumsum([len(turn.actions) for turn in turns]).tolist()
+def _turn_list(
+    turns: Sequence[PlayedTurn], verdicts: Sequence[Verdict | None], seat: int | None
+) -> list[dict[str, Any]]:
+    ends = np.cumsum([turn.steps_seen_by(seat) for turn in turns]).tolist()
     return [
         {
             "seat": turn.seat,
-            "start": end - len(turn.actions),
+            "start": end - turn.steps_seen_by(seat),
             "end": end,
             "told": turn.told(),
             "verdict": str(verdict or ""),

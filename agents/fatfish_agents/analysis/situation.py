@@ -16,7 +16,7 @@ from fatfish_env.errors import ArgumentError, CardError, shown
 from fatfish_env.licences import CATCH_MEASURES
 
 Numbers = str | int | Iterable[int]
-"""One number for each seat, the adviser's first: text such as ``"9 8 8 10"``, or a list."""
+"""One number for each seat, the adviser's first: text such as ``"9 8 8 8"``, or a list."""
 Holders = str | Mapping[str, int | str]
 """Who holds which licence: ``"rainbow=0, heavy_net=2"`` or a dict. A record may add its figure: ``best=1:14``."""
 
@@ -87,12 +87,13 @@ def complete(
     catches, all_left = _progress(players, table, counts or ([len(cards)] if len(cards) < SLOTS else []), needs, likely)
 
     unnamed, free = CATCH * catches - len(caught), [each for each in licences if each.kind != "final"]
+    unheld = [each.name for each in free if each.name not in held]
     notes = {
         f"Cards left, yours first: {_listed(all_left)}; rows caught so far: {catches}.": len(counts) < players,
         f"{unnamed} caught cards were not named, and are drawn anew for each playout.": unnamed > 0,
         f"Scores, yours first: {_listed(points)}.": scores is None,
         f"Licences drawn: {', '.join(each.name for each in licences)}.": isinstance(rules.licences, int),
-        f"Nobody holds {', '.join(each.name for each in free)}.": bool(free) and holders is None,
+        f"Nobody holds {', '.join(unheld)}.": bool(unheld),
         "For the final licences, the catches so far are shared out evenly.": catches > 0 and free != licences,
     }
     assumptions = [note for note, applies in notes.items() if applies]
@@ -156,7 +157,8 @@ def _catches_for(points: int) -> int:
 
 def _read_rows(rows: str | Sequence[Cards]) -> list[list[Card]]:
     parts: Any = re.split(r"[/|;]", rows) if isinstance(rows, str) else rows
-    if not isinstance(parts, Sequence) or len(parts) != ROWS:
+    has_blank = isinstance(rows, str) and not all(part.strip() for part in parts)
+    if not isinstance(parts, Sequence) or len(parts) != ROWS or has_blank:
         raise CardError(f'give {ROWS} rows, with - for a closed one, like "R1 Y4 / B2 / -", not {shown(rows)}')
     table = [
         [] if isinstance(row, str) and row.strip().lower() in ("-", "closed") else parse_cards(row) for row in parts

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fatfish_env import Card, Game
-from fatfish_env.engine.state import MAX_MISTAKES
+from fatfish_env.engine.state import END_TURN, MAX_MISTAKES
 from fatfish_env.render.sight import look
 from fatfish_env.render.text import cards_text
 
@@ -34,6 +34,11 @@ class PlayedTurn:
     def seat(self) -> int:
         """Who played it."""
         return self.before.current_player
+
+    def steps_seen_by(self, seat: int | None) -> int:
+        """Return how many of its actions a seat sees. The others cannot tell whether it ended by choice."""
+        ends_by_choice = self.is_whole and self.actions[-1] == END_TURN and self.mistakes < MAX_MISTAKES
+        return len(self.actions) - (ends_by_choice and seat not in (None, self.seat))
 
     def told(self, colour: bool = False) -> str:
         """Return what the seat did, such as ``lays R3 B6 on row 1, catches 12, wins rainbow``."""

@@ -40,7 +40,8 @@ def _cards_and_row(text: str, game: Game) -> tuple[list[Card], int]:
     cards = parse_cards(word for word in words if word not in numbers)
     hand, open_rows = game.hand(game.current_player), [str(row) for row in range(ROWS) if game.rows[row]]
     if not cards:
-        raise CardError(f"name one to four cards and a row, like {hand[0]} {open_rows[0]}")
+        slot, row = divmod(game.legal_actions()[0], ROWS)
+        raise CardError(f"name one to four cards and a row, like {game.slots(game.current_player)[slot]} {row}")
     for card in Counter(cards) - Counter(hand):
         raise CardError(f"you hold {f'only {hand.count(card)}' if card in hand else 'no'} {card}")
     numbers = numbers or open_rows

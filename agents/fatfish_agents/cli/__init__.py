@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 import click
@@ -33,7 +34,9 @@ def main(args: Sequence[str] | None = None) -> int:
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # so that module:attribute finds the user's modules
     try:
-        return int(fatfish.main(args, prog_name="fatfish", standalone_mode=False) or 0)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(f"fatfish: warning: {message}", err=True)
+            return int(fatfish.main(args, prog_name="fatfish", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as request:
         click.echo(request.format_message())
         return 0

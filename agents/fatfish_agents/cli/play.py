@@ -1,5 +1,8 @@
 """``fatfish play``."""
 
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +47,6 @@ def command(
     import os
     import secrets
     import sys
-    from contextlib import nullcontext
 
     from fatfish_agents.analysis.terminal import Sitting, fill_seats, read_player
     from fatfish_env import Game
@@ -67,7 +69,7 @@ def command(
 
     if hasattr(sys.stdin, "reconfigure"):
         sys.stdin.reconfigure(errors="replace")  # a stray byte is a typing error like any other
-    with nullcontext() if save is None else RecordWriter(save) as writer:
+    with nullcontext() if save is None else RecordWriter(save) as writer, _endings_as_interrupts():
         try:
             sitting.run()
         except EOFError:
@@ -81,3 +83,14 @@ def command(
                 click.echo(f"Saved {save}")
             click.echo(f"This deal: --seed {seed}")
     return 0
+
+
+@contextmanager
+def _endings_as_interrupts() -> Iterator[None]:
+    """Treat a closed terminal and a request to end like Ctrl-C, so that the game is saved."""
+    with ExitStack() as stack:
+        for name in ("SIGHUP", "SIGTERM", "SIGBREAK"):
+            with suppress(AttributeError, ValueError):  # not on this system, or not in the main thread
+                number = getattr(signal, name)
+                stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
