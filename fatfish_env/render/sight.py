@@ -117,7 +117,7 @@ def _status(game: Game) -> str:
 def _prize(licence: Licence, place: int, view: View) -> Prize:
     holders, standing = tuple(np.flatnonzero(view.licence_holders[0, place]).tolist()), ""
     if licence.kind == "final":
-        standing = f"by seat: {' '.join(map(str, view.tallies[0, :, TALLIES.index(licence.measure)]))}"
+        standing = f"by seat: {', '.join(map(str, view.tallies[0, :, TALLIES.index(licence.measure)]))}"
     elif licence.record and holders:
         standing = f"to beat: {view.licence_figures[0, place]}"
     return Prize(licence, holders, standing)

@@ -120,4 +120,4 @@ def test_licences_show_the_figures_to_beat():
     play_turn(game, "G1", 2)
     for picture in (draw_text(game, 0), draw_svg(game, 0)):
         assert "to beat: 9" in picture
-        assert "by seat: 0 2" in picture
+        assert "by seat: 0, 2" in picture
