@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fatfish_agents import train
-from fatfish_agents.ppo.run_folder import load_settings
+from fatfish_agents.ppo.run_folder import load_metrics, load_settings
 from fatfish_env import Games, Rules, make_agent
 from helpers import DATA
 
@@ -41,3 +41,16 @@ def test_a_stored_run_resumes(tmp_path):
     run = train(out=shutil.copytree(STORED / "run", tmp_path / "run"), resume=True, steps=1500, deals=0, progress=False)
     assert run.metrics["steps"].tolist()[:2] == [398, 751]
     assert run.metrics["steps"].max() >= 1500
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Steps; Seconds; Win rate; Win rate low; Win rate high; Note;\r\n398;0,7;0,25;0,2;0,3;mine;\r\n;;;;;;\r\n",
+        "note, steps, seconds, win_rate, win_rate_low, win_rate_high\nmine, 398.0, 0.7, 0.25, 0.2, 0.3\n",
+    ],
+)
+def test_metrics_that_a_spreadsheet_saved_read_like_ours(tmp_path, text):
+    (tmp_path / "metrics.csv").write_text(text, "utf-8-sig", newline="")
+    rates = {"win_rate": 0.25, "win_rate_low": 0.2, "win_rate_high": 0.3}
+    assert load_metrics(tmp_path, 1000) == [{"steps": 398, "seconds": 0.7, **rates, "note": "mine"}]

@@ -14,7 +14,7 @@ from fatfish_agents.arena.intervals import Interval
 from fatfish_agents.arena.saving import RESULT, VERSION, as_json
 from fatfish_agents.storage import read_json
 from fatfish_env import Rules
-from fatfish_env.errors import FormatError, shown
+from fatfish_env.errors import FatFishError, FormatError, shown
 from fatfish_env.reading import blaming, file_path
 from fatfish_env.rules_table import rules_from_table
 
@@ -181,6 +181,8 @@ def read_result(path: str | os.PathLike[str]) -> TournamentResult | SuiteResult:
     with blaming(file):
         try:
             return _tournament_from(data) if data["format"] == _TOURNAMENT else _suite_from(data)
+        except FatFishError:
+            raise
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as cause:
             raise FormatError(f"the result is damaged: {shown(cause)}") from None
 

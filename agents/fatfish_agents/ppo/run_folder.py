@@ -23,12 +23,13 @@ from fatfish_agents.storage import read_json, write_atomically, write_json
 from fatfish_env.checks import whole_number
 from fatfish_env.engine.state import Array
 from fatfish_env.errors import ArgumentError, FormatError
-from fatfish_env.reading import blaming, check_version, keyed, read_lines
+from fatfish_env.reading import blaming, check_version, keyed, read_lines, spelled
 from fatfish_env.rules_table import rules_from_table
 
 FORMAT, VERSION = "fatfish-run", 1
 SETTINGS, METRICS, EVALUATION, CURVE = "run.json", "metrics.csv", "evaluation.csv", "curve.png"
 STATE, LOCK = "resume.safetensors", ".lock"
+_NEEDED_METRICS = ("steps", "seconds", "win_rate", "win_rate_low", "win_rate_high")
 _LIBRARIES = ("torch", "stable-baselines3", "sb3-contrib", "gymnasium")
 
 
@@ -106,9 +107,17 @@ def load_metrics(folder: Path, steps: int) -> list[dict[Any, Any]]:
         return []
     with blaming(path):
         try:
-            table = pd.read_csv(io.StringIO("".join(read_lines(path))), sep=None, engine="python")
-            return list(table[table["steps"] <= steps].apply(pd.to_numeric).to_dict("records"))
-        except (ValueError, KeyError, TypeError, EOFError, csv.Error) as cause:
+            text = "".join(read_lines(path))
+            decimal = "," if ";" in text.partition("\n")[0] and "," in text else "."  # as a spreadsheet may save it
+            table = pd.read_csv(io.StringIO(text), sep=None, engine="python", decimal=decimal, skipinitialspace=True)
+            table = table.rename(columns=spelled).dropna(how="all")
+            table = table.loc[:, table.notna().any() | ~table.columns.str.startswith("unnamed:")]
+            for column in _NEEDED_METRICS:
+                if column not in table:
+                    raise ValueError(f"its first line names no column {column}")
+                table[column] = pd.to_numeric(table[column])
+            return list(table[table["steps"] <= steps].astype({"steps": int}).to_dict("records"))
+        except (ValueError, TypeError, EOFError, csv.Error) as cause:
             raise FormatError(f"cannot be read ({cause}); remove it to resume without the earlier metrics") from None
 
 
