@@ -148,8 +148,8 @@ def draw(rates: dict[str, float], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=7)
-    parser.add_argument("--seconds", type=float, default=0.25, help="for each loop in each repeat")
+    parser.add_argument("--repeats", type=int, default=21)
+    parser.add_argument("--seconds", type=float, default=0.2, help="for each loop in each repeat")
     parser.add_argument("--image", type=Path, default=Path(__file__).parents[1] / "docs" / "images" / "speed.png")
     options = parser.parse_args()
     if options.repeats < 1 or not options.seconds > 0:

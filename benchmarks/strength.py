@@ -21,8 +21,8 @@ MATCHES = {
         for opponent in ("greedy", "heuristic")
         for players, licences in ((2, 0), (4, 0), (6, 0), (4, 3))
     ],
-    "search": [("search", "heuristic", 2, 0, 800), ("search", "heuristic", 4, 0, 1200)],
-    "champion": [("champion", "ppo", players, 0, 1200) for players in (2, 4)],
+    "search": [("search", "heuristic", 2, 0, 2000), ("search", "heuristic", 4, 0, 3000)],
+    "champion": [("champion", "ppo", players, 0, 2400) for players in (2, 4)],
 }
 
 
@@ -31,7 +31,7 @@ def main(groups):
     print("|---" * 8 + "|")
     for group in groups or MATCHES:
         for agent, opponent, players, licences, games in MATCHES[group]:
-            result = match(agent, opponent, players=players, licences=licences, deals=games // players, seed=SEED)
+            result = match(agent, opponent, players=players, licences=licences, deals=games // players, seed=SEED, workers=2)
             low, high = result.win_rate_interval
             rate = f"{result.win_rate:.1%} ({low:.1%} to {high:.1%})"
             cells = f"`{agent}`", f"`{opponent}`", players, licences, f"{games:,}", rate, f"{result.score:.1f}"

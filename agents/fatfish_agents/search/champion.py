@@ -19,7 +19,6 @@ class ChampionAgent(HalvingSearch):
     """The network proposes turns, plays every seat in the playouts, and values the positions that they reach."""
 
     name = "champion"
-    usual_playouts = 400
 
     def __init__(self, playouts: int | None = None, ms: float | None = None) -> None:
         super().__init__(playouts, ms)

@@ -14,6 +14,7 @@ from fatfish_env.engine.state import END_TURN, Array
 from fatfish_env.errors import ArgumentError
 from fatfish_env.view import Turns
 
+_USUAL_PLAYOUTS = 1000
 _WORLDS_AT_ONCE = 1024
 _PLAYOUTS_BETWEEN_CLOCKS = 64
 _SOLVED_PLAYOUTS = 256
@@ -29,13 +30,12 @@ class HalvingSearch(ABC):
     """
 
     name: str
-    usual_playouts: int
 
     def __init__(self, playouts: int | None = None, ms: float | None = None) -> None:
         require_numba(f"agent {self.name}")
         if playouts is not None and ms is not None:
             raise ArgumentError(f"give {self.name} a budget of playouts or of ms, not both")
-        self.playouts = whole_number("playouts", self.usual_playouts if playouts is None else playouts, 1, 10**9)
+        self.playouts = whole_number("playouts", _USUAL_PLAYOUTS if playouts is None else playouts, 1, 10**9)
         self.seconds = None if ms is None else real_number("ms", ms, 0.01, 1e9) / 1000
 
     @abstractmethod
