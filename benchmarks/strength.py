@@ -31,7 +31,7 @@ def main(groups):
     print("|---" * 8 + "|")
     for group in groups or MATCHES:
         for agent, opponent, players, licences, games in MATCHES[group]:
-            result = match(agent, opponent, players=players, licences=licences, deals=games // players, seed=SEED, workers=2)
+            result = match(agent, opponent, players=players, licences=licences, deals=games // players, seed=SEED)
             low, high = result.win_rate_interval
             rate = f"{result.win_rate:.1%} ({low:.1%} to {high:.1%})"
             cells = f"`{agent}`", f"`{opponent}`", players, licences, f"{games:,}", rate, f"{result.score:.1f}"
