@@ -39,4 +39,4 @@ class GreedyAgent(ScriptedAgent):
 
     def _choose_compiled(self, states: Array, books: Array, keys: Array, actions: Array) -> None:
         choose_all = kernels().greedy_action.call if len(states) == 1 else kernels().greedy_actions
-        choose_all(states, books, keys, actions)
+        choose_all(states, keys, actions)

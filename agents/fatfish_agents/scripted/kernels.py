@@ -1,19 +1,37 @@
 """The scripted agents' inner loops, compiled. Tests hold each to its NumPy definition."""
 
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
 
 from fatfish_agents.scripted.weights import CARD, FINAL_LICENCE, GROWTH, LICENCE, PIP, POINT, REACH
-from fatfish_env.cards import VALUE_OF
-from fatfish_env.engine.compiler import Compiler, Shortcut
-from fatfish_env.engine.numba_engine.chance import choose
+from fatfish_env.cards import COLOUR_OF, VALUE_OF
+from fatfish_env.engine.compiler import Compiler, Shortcut, uint8
+from fatfish_env.engine.numba_engine.catches import split
+from fatfish_env.engine.numba_engine.chance import choose, lowest
+from fatfish_env.engine.numba_engine.following import following_slots
 from fatfish_env.engine.numba_engine.whole_turns import list_turns
-from fatfish_env.engine.state import CATCH, END_TURN, FINAL, MAX_TURNS, NOBODY, TURN, Array, Record
+from fatfish_env.engine.state import CATCH, END_TURN, FINAL, MAX_TURNS, NOBODY, ROWS, SLOTS, TURN, Array, Record
 
 SOURCES = (Path(__file__), Path(__file__).with_name("weights.py"))
 _compiler = Compiler(*SOURCES)
 inner, kernel = _compiler.inner, _compiler.kernel
+
+_NO_CATCH = -128
+
+
+def _fillings() -> tuple[Array, Array]:
+    """For a set of slots, as bits, and a row's length: how many ways fill it up to four cards, and their slots."""
+    ways, fillings = np.zeros((1 << SLOTS, CATCH), np.uint8), np.zeros((1 << SLOTS, CATCH, 6, CATCH - 1), np.uint8)
+    for bits, length in product(range(1 << SLOTS), range(1, CATCH)):
+        for slots in combinations((slot for slot in range(SLOTS) if bits >> slot & 1), CATCH - 1 - length):
+            fillings[bits, length, ways[bits, length], length:] = slots
+            ways[bits, length] += 1
+    return ways, fillings
+
+
+_WAYS, _FILLINGS = _fillings()
 
 
 @inner
@@ -30,12 +48,10 @@ def random_actions(states: Array, keys: Array, actions: Array) -> None:
 
 
 @kernel
-def greedy_actions(states: Array, books: Array, keys: Array, actions: Array) -> None:
+def greedy_actions(states: Array, keys: Array, actions: Array) -> None:
     """Write the actions of `greedy`."""
-    turns = np.empty(MAX_TURNS, TURN)
     for index in range(len(states)):
-        game = states[index]
-        actions[index] = _greedy_action(game, books[0], keys[index], turns) if is_on_turn(game) else END_TURN
+        actions[index] = _greedy_action(states[index], keys[index]) if is_on_turn(states[index]) else END_TURN
 
 
 greedy_action = Shortcut(greedy_actions)
@@ -43,20 +59,40 @@ greedy_action = Shortcut(greedy_actions)
 
 
 @inner
-def _greedy_action(game: Record, book: Record, key: np.uint64, turns: Array) -> int:
-    first, stop = list_turns(game, book, turns)
-    best_worth, best_action, catches_nothing = -128, END_TURN, 0
-    for place in range(first, stop):
-        turn = turns[place]
-        if turn.length < CATCH:
-            catches_nothing |= (turn.count == 1) << turn.actions[0]
-        elif turn.worth > best_worth:
-            best_worth, best_action = turn.worth, turn.actions[0]
+def _greedy_action(game: Record, key: np.uint64) -> int:
+    best_worth, best_rank, best_action, catches_nothing = _NO_CATCH, -(2**31), END_TURN, 0
+    waiting = game.legal & ~(1 << END_TURN)
+    while waiting:
+        action = lowest(waiting)
+        waiting &= waiting - 1
+        slot, row = uint8(action) // uint8(ROWS) + 0, uint8(action) % uint8(ROWS) + 0
+        catches_nothing |= (game.length[row] < CATCH - 1) << action
+        worth = _best_catch(game, slot, row)
+        rank = (worth * CATCH + game.length[row]) * ROWS - row  # Equal catches go in the order of `View.turns`.
+        if rank > best_rank:
+            best_worth, best_rank, best_action = worth, rank, action
     if best_worth > 0:
         return best_action
     if game.laid > 0:
         return END_TURN
     return choose(catches_nothing, key, 0) if catches_nothing else best_action
+
+
+@inner
+def _best_catch(game: Record, slot: int, row: int) -> int:
+    """Return the highest worth of a catch that begins with this card.
+
+    Any cards that may each go next can all be laid, in some order, and no other can. So sets are tried, not orders.
+    """
+    hand, lying, length = game.hands[uint8(game.seat)], game.rows[row], uint8(game.length[row])
+    others, best = uint8(following_slots(game, row, COLOUR_OF[uint8(hand[slot])]) & ~(1 << slot)), _NO_CATCH
+    for way in range(_WAYS[others, length]):
+        slots = _FILLINGS[others, length, way]
+        second = lying[1] if length > 1 else hand[slots[1]]
+        third = lying[2] if length > 2 else hand[slots[2]]
+        fourth = lying[3] if length > 3 else hand[slots[3]]
+        best = max(best, split((lying[0], second, third, fourth, hand[slot])).worth)
+    return best
 
 
 @kernel
