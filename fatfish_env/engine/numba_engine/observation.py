@@ -10,6 +10,7 @@ from fatfish_env.engine.compiler import Shortcut, inner, int64, lean_kernel, uin
 from fatfish_env.engine.layout import AT, CARD_SIZE, SCALES, WHAT_IF_SIZE, observation_size
 from fatfish_env.engine.numba_engine.catches import catch_of, licence_gain, split, worth_change
 from fatfish_env.engine.numba_engine.chance import lowest
+from fatfish_env.engine.numba_engine.following import ROW_ZERO_ACTIONS
 from fatfish_env.engine.state import CATCH, END_TURN, FINAL, LICENCE_TRAITS, NOBODY, ROWS, SLOTS, Array, Record
 from fatfish_env.engine.threads import run_split
 from fatfish_env.rules import MAX_PLAYERS
@@ -52,8 +53,8 @@ def _put(out: Array, start: int, offset: int, number: int) -> None:
 
 @inner
 def _write_table(out: Array, game: Record, book: Record, seat: int) -> None:
-    for card in range(CARDS):
-        _put(out, AT.unseen, card, game.face_down[card])
+    for card in range(min(CARDS, len(out))):  # A bound that is no constant gets vectorised, and not unrolled.
+        out[AT.unseen + card] = np.float32(game.face_down[card]) * SCALES[AT.unseen]
     for slot in range(SLOTS):
         card = game.hands[seat, slot]
         _write_card(out, AT.hand + CARD_SIZE * slot, card)
@@ -95,23 +96,34 @@ def _write_card(out: Array, start: int, card: int) -> None:
 
 @inner
 def _write_what_if(out: Array, game: Record, book: Record, seat: int) -> None:
-    waiting, has_licences = game.legal & ~(1 << END_TURN), book.licence_count > 0
+    waiting, catching = game.legal & ~(1 << END_TURN), 0
+    for row in range(ROWS):
+        catching |= (game.length[row] == CATCH - 1) * (waiting & ROW_ZERO_ACTIONS << row)
     while waiting:
         action = lowest(waiting)
         waiting &= waiting - 1
-        slot, row = uint8(action) // uint8(ROWS), uint8(action) % uint8(ROWS)
-        card, offset = game.hands[seat, slot], WHAT_IF_SIZE * action
-        colour, catches = uint8(COLOUR_OF[uint8(card)]), uint8(game.length[row]) // uint8(CATCH - 1) + 0
-        change = worth_change(game.highest[row, colour], VALUE_OF[uint8(card)])
-        if has_licences | _is_all(game.rows[row], colour) and catches:  # Any other catch counts as a card does.
+        out[np.uint64(AT.what_if + WHAT_IF_SIZE * action)] = 1
+        _put(out, AT.what_if + 1, WHAT_IF_SIZE * action, _laying(game, seat, action)[2])
+    while catching:
+        action = lowest(catching)
+        catching &= catching - 1
+        (card, row, change), offset = _laying(game, seat, action), WHAT_IF_SIZE * action
+        # Without licences, a fifth card counts as any other does, unless the catch has one colour.
+        if (book.licence_count > 0) | _is_all(game.rows[row], COLOUR_OF[uint8(card)]):
             cards = catch_of(game.rows[row], card)
             catch = split(cards)
             change = catch.worth - game.worth[row]
+            _put(out, AT.what_if + 1, offset, change)
             _put(out, AT.what_if + 4, offset, licence_gain(game, book, cards, catch, game.laid + 1))
-        out[np.uint64(AT.what_if + offset)] = 1
-        _put(out, AT.what_if + 1, offset, change)
-        _put(out, AT.what_if + 2, offset, catches)
-        _put(out, AT.what_if + 3, offset, catches * (game.worth[row] + change))
+        out[np.uint64(AT.what_if + 2 + offset)] = 1
+        _put(out, AT.what_if + 3, offset, game.worth[row] + change)
+
+
+@inner
+def _laying(game: Record, seat: int, action: int) -> tuple[int, int, int]:
+    """Return an action's card and row, and what it adds to the row's worth, short of a catch."""
+    card, row = game.hands[seat, uint8(action) // uint8(ROWS)], uint8(action) % uint8(ROWS)
+    return card, row, worth_change(game.highest[row, uint8(COLOUR_OF[uint8(card)])], VALUE_OF[uint8(card)])
 
 
 @inner
