@@ -22,7 +22,7 @@ MATCHES = {
         for players, licences in ((2, 0), (4, 0), (6, 0), (4, 3))
     ],
     "search": [("search", "heuristic", 2, 0, 2000), ("search", "heuristic", 4, 0, 3000)],
-    "champion": [("champion", "ppo", players, 0, 2400) for players in (2, 4)],
+    "champion": [("champion", "ppo", players, 0, 3000) for players in (2, 4)],
 }
 
 

@@ -9,7 +9,7 @@ from helpers import advance
 SEARCHES = ("search?playouts=100", "champion?playouts=20")
 
 
-@pytest.mark.parametrize("name", [*SEARCHES, "ppo", "ppo?temperature=1"])
+@pytest.mark.parametrize("name", [*SEARCHES, "champion?playouts=320", "ppo", "ppo?temperature=1"])
 def test_choices_are_legal_and_ignore_the_true_hidden_cards(name, rules, rng):
     games = advance(Games(rules, 16, seed=1), rng, 16 * rules.players, 0.03)
     reshuffled = games.view().sample(rng)

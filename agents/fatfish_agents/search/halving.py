@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -20,6 +20,9 @@ _PLAYOUTS_BETWEEN_CLOCKS = 64
 _SOLVED_PLAYOUTS = 256
 """Near the end little is left to chance, and a solved deal costs many playouts, so the budget stops here."""
 
+Sampler = Callable[[int], Games]
+"""Returns so many complete games that agree with a view."""
+
 
 class HalvingSearch(ABC):
     """Tries the likeliest turns on the same sampled hidden cards, and drops the worse half after each round.
@@ -30,6 +33,8 @@ class HalvingSearch(ABC):
     """
 
     name: str
+    solved_cards: int
+    """With this many cards still to be laid, or fewer, each sampled game is solved and not played out."""
 
     def __init__(self, playouts: int | None = None, ms: float | None = None) -> None:
         require_numba(f"agent {self.name}")
@@ -46,6 +51,13 @@ class HalvingSearch(ABC):
     def _play_out(self, worlds: Games, candidates: Array) -> Array:
         """Return the utility (worlds, candidates) of each candidate's actions in each sampled game."""
 
+    def _sampler(self, view: View, rng: np.random.Generator) -> Sampler:
+        return lambda count: view[np.zeros(count, int)].sample(rng)
+
+    def _budget(self, candidates: int) -> int:
+        """Return how many playouts to spend on a choice between so many turns."""
+        return self.playouts
+
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Return one action for each game of the view."""
         actions = np.full(len(view), END_TURN)
@@ -54,22 +66,24 @@ class HalvingSearch(ABC):
         return actions
 
     def _choose(self, view: View, rng: np.random.Generator) -> int:
-        from fatfish_agents.search.outcomes import SOLVED_CARDS, rate, solve
+        from fatfish_agents.search.outcomes import rate, solve
 
         started, turns = time.perf_counter(), view.turns()
-        is_ending = view.cards_left.sum() <= SOLVED_CARDS
+        is_ending = view.cards_left.sum() <= self.solved_cards
         chosen, head_start = (distinct(turns), np.zeros(1)) if is_ending else self._shortlist(view, turns, rng)
         candidates = turns.actions[chosen].astype(np.int8)
         head_start = np.broadcast_to(head_start, len(chosen))
         sums, samples = np.zeros(len(chosen)), 0
         rounds = (len(chosen) - 1).bit_length()
-        playouts = min(self.playouts, _SOLVED_PLAYOUTS) if is_ending else self.playouts
+        playouts = min(self.playouts, _SOLVED_PLAYOUTS) if is_ending else self._budget(len(chosen))
+        sample: Sampler | None = None
         for number in range(1, rounds + 1):
             if (candidates[:, 0] == candidates[0, 0]).all():
                 break
+            sample = sample or self._sampler(view, rng)
             deadline = started + (self.seconds or 0) * number / rounds
             for count in self._batches(len(candidates), playouts // rounds, deadline):
-                worlds = view[np.zeros(count, int)].sample(rng)
+                worlds = sample(count)
                 utilities = rate(solve, worlds, candidates) if is_ending else self._play_out(worlds, candidates)
                 sums, samples = sums + utilities.sum(0), samples + count
             kept = np.argsort(-(sums / samples + head_start), kind="stable")[: (len(candidates) + 1) // 2]
@@ -83,8 +97,9 @@ class HalvingSearch(ABC):
             yield from (min(_WORLDS_AT_ONCE, worlds - done) for done in range(0, worlds, _WORLDS_AT_ONCE))
             return
         while True:
+            began = time.perf_counter()
             yield max(_PLAYOUTS_BETWEEN_CLOCKS // candidates, 1)
-            if time.perf_counter() >= deadline:
+            if 2 * time.perf_counter() - began >= deadline:  # Another batch would overrun.
                 return
 
 

@@ -20,7 +20,7 @@ inner, kernel = _compiler.inner, _compiler.kernel
 MARGIN_WEIGHT, WIN_WEIGHT = 0.5, 1.5
 """A game's utility mixes the two rewards as the shipped network's training did, so its values can stand in for it."""
 SOLVED_CARDS = 6
-"""With this many cards still to be laid, or fewer, every line of play is tried."""
+"""The most cards still to be laid for which every line of play can be tried."""
 
 
 @inner

@@ -22,6 +22,7 @@ class SearchAgent(HalvingSearch):
     """Plays the heuristic's favourite turns out, with `heuristic` in every seat."""
 
     name = "search"
+    solved_cards = 6
 
     def _shortlist(self, view: View, turns: Turns, rng: np.random.Generator) -> tuple[Array, Array]:
         from fatfish_agents.search.playouts import first_impressions

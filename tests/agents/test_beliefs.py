@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from fatfish_agents.search import beliefs
+from fatfish_agents.search.beliefs import Beliefs
+from fatfish_env import Game, Games, Rules, make_agent
+from helpers import advance
+
+
+@pytest.fixture(scope="module")
+def layers():
+    return make_agent("ppo").layers
+
+
+def positions(rules, rng):
+    games = advance(Games(rules, 8, seed=1), rng, 18 * rules.players, 0.05)
+    return games[~games.done]
+
+
+def test_samples_are_possible_games_that_look_the_same_to_the_seat(layers, rules, rng):
+    for game in positions(rules, rng):
+        samples = Beliefs(layers, game.view(), 40, rng).sample(30, rng)
+        assert {state.tobytes() for state in samples.view()._states} == {game.view()._states.tobytes()}
+        for deck in samples.decks:
+            assert (np.bincount(deck, minlength=30) <= rules.copies * 5).all()
+        assert (
+            Game.from_text(Game.from_games(samples, 0).to_text()).to_games().hands.tolist()
+            == samples.hands[:1].tolist()
+        )
+
+
+def test_the_turns_lead_from_the_new_deal_to_the_sampled_hands(rules, rng):
+    for game in positions(rules, rng):
+        worlds, turns = game.view()[np.zeros(20, int)].sample(rng), beliefs._past_turns(game.view())
+        replayed = beliefs._dealt_anew(worlds, turns, rng)
+        for number, (_, row, cards) in enumerate(turns, 1):
+            beliefs._lay(*replayed._engine_arrays(), row, cards, number < len(turns) or not game.laid[0])
+        np.testing.assert_array_equal(np.sort(replayed.hands), np.sort(worlds.hands))
+        np.testing.assert_array_equal(replayed.rows, worlds.rows)
+
+
+def beliefs_in_mid_game(layers, opponent, rng):
+    games, agent = Games(Rules(2), 120, seed=2), make_agent(opponent)
+    while (early := (games.cards_left.sum(1) > 14) | (games.laid > 0)).any():
+        games.step(agent.act(games.view(), rng), where=early)
+    return [(game, Beliefs(layers, game.view(), 200, rng)) for game in games[games.cards_left.min(1) > 0]]
+
+
+def test_samples_hold_the_networks_true_cards_more_often_than_blind_ones(layers, rng):
+    gains = []
+    for game, believed in beliefs_in_mid_game(layers, "ppo", rng):
+        other, samples = 1 - game.current_player[0], (believed.sample(400, rng), game.view()[[0] * 400].sample(rng))
+        with_beliefs, blind = (np.isin(each.hands[:, other], game.hands[0, other]).mean() for each in samples)
+        gains.append(with_beliefs - blind)
+    assert np.mean(gains) > 3 * np.std(gains) / np.sqrt(len(gains))
+
+
+def test_little_is_read_into_the_turns_of_a_stranger(layers, rng):
+    def unevenness(opponent):
+        weights = [each._weights.values() for _, each in beliefs_in_mid_game(layers, opponent, rng)]
+        return np.median([seat.std() / seat.mean() for (seat,) in weights])
+
+    assert unevenness("random") < unevenness("ppo") / 10
