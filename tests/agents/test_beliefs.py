@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from fatfish_agents.analysis.situation import complete
+from fatfish_agents.analysis.staging import stage
 from fatfish_agents.search import beliefs
 from fatfish_agents.search.beliefs import Beliefs
 from fatfish_env import Game, Games, Rules, make_agent
@@ -37,6 +39,19 @@ def test_the_turns_lead_from_the_new_deal_to_the_sampled_hands(rules, rng):
             beliefs._lay(*replayed._engine_arrays(), row, cards, number < len(turns) or not game.laid[0])
         np.testing.assert_array_equal(np.sort(replayed.hands), np.sort(worlds.hands))
         np.testing.assert_array_equal(replayed.rows, worlds.rows)
+
+
+def test_every_seat_that_has_played_and_holds_cards_is_read(layers, rules, rng):
+    for game in positions(rules, rng):
+        others = set(game.history.seat[0].tolist()) & set(np.flatnonzero(game.cards_left[0]).tolist())
+        assert set(Beliefs(layers, game.view(), 8, rng)._weights) == others - {game.current_player[0]}
+
+
+def test_nothing_is_read_into_a_past_that_was_made_up(layers, rng):
+    for view in stage(complete(Rules(2), "R3 B6 G2 G5", "R1 Y4 / B2 / P3", left="5 6"), 5, rng):
+        believed = Beliefs(layers, view, 50, rng)
+        assert not believed._weights
+        assert (believed.sample(3, rng).rows == view.rows).all()
 
 
 def beliefs_in_mid_game(layers, opponent, rng):

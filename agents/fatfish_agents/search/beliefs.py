@@ -50,6 +50,8 @@ class Beliefs:
                 odds[seat] = odds.get(seat, 1.0) * chances / _STRANGER
             else:
                 _lay(*games._engine_arrays(), row, cards, True)
+        if not np.array_equal(games._states["history"], worlds._states["history"]):
+            odds.clear()  # The past was made up, as for advice on a described table: no game leads through it.
         self._weights = {seat: (1 + each) / (1 + each).sum() for seat, each in odds.items()}
 
     def sample(self, count: int, rng: np.random.Generator) -> Games:

@@ -21,7 +21,7 @@ _ROUNDS = 2
 _LATE_CARDS, _LATE_CARDS_A_SEAT = 6, 3
 """With so many cards still to be laid, or fewer, playouts run to the end."""
 _WIN_BONUS = 3.0
-"""What a win counts beyond its utility, in the playouts that run to the end."""
+"""What a win counts beyond its utility, in those late playouts."""
 _MIN_HANDS = 32
 """Drawing from fewer hands of a seat would add more noise than knowledge."""
 _HANDS_PER_PLAYOUT, _HANDS_PER_SECOND, _MAX_HANDS = 0.5, 3000, 20_000

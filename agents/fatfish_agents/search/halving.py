@@ -1,4 +1,4 @@
-"""Monte Carlo search over whole turns, by sequential halving. `search` and `champion` differ only in their guide."""
+"""Monte Carlo search over whole turns, by sequential halving. `search` and `champion` build on it."""
 
 import time
 from abc import ABC, abstractmethod
@@ -18,7 +18,7 @@ _USUAL_PLAYOUTS = 1000
 _WORLDS_AT_ONCE = 1024
 _PLAYOUTS_BETWEEN_CLOCKS = 64
 _SOLVED_PLAYOUTS = 256
-"""Near the end little is left to chance, and a solved deal costs many playouts, so the budget stops here."""
+"""Near the end little is left to chance, and a solved deal costs many playouts, so no more deals than this are solved."""
 
 Sampler = Callable[[int], Games]
 """Returns so many complete games that agree with a view."""
