@@ -54,11 +54,10 @@ def slow_agent(observation, mask):
 
 def workers():
     match(slow_agent, deals=1, progress=False)
-    deals = 16 * max(1, round(1.25 / seconds(match, slow_agent, deals=1, progress=False)))  # about 20 s alone
-    one, two = (seconds(match, slow_agent, deals=deals, workers=count, progress=False) for count in (1, 2))
-    print(
-        f"a slow agent, {deals} deals: {one:.1f} s alone, {two:.1f} s with two workers: {one / two:.2f}x (target 1.7)"
-    )
+    for length in (20, 60):  # about so many seconds alone; starting the workers costs the same in both
+        deals = 16 * max(1, round(length / 16 / seconds(match, slow_agent, deals=1, progress=False)))
+        one, two = (seconds(match, slow_agent, deals=deals, workers=count, progress=False) for count in (1, 2))
+        print(f"a slow agent: {one:.1f} s alone, {two:.1f} s with two workers: {one / two:.2f}x (target 1.7)")
 
 
 def memory():

@@ -18,7 +18,7 @@ _USUAL_PLAYOUTS = 1000
 _WORLDS_AT_ONCE = 1024
 _PLAYOUTS_BETWEEN_CLOCKS = 64
 _SOLVED_PLAYOUTS = 256
-"""Near the end little is left to chance, and a solved deal costs many playouts, so no more deals than this are solved."""
+"""Near the end little is left to chance, and a solved deal costs many playouts, so at most this many are solved."""
 
 Sampler = Callable[[int], Games]
 """Returns so many complete games that agree with a view."""
