@@ -116,7 +116,7 @@ def played(seed):
 )
 def test_a_child_process_plays_on_after_the_parent_has_used_threads(method, monkeypatch, rng):
     monkeypatch.setenv("FATFISH_THREADS", "3")
-    games = Games(Rules(2), 4000, seed=0, engine="numba")
+    games = Games(Rules(2), 13_000, seed=0, engine="numba")
     games.play_out(rng)
     with multiprocessing.get_context(method).Pool(1) as pool:
         observations = pool.apply_async(Games.observe, (games,)).get(280)

@@ -51,7 +51,7 @@ def test_any_thread_count(threads, monkeypatch):
     results = []
     for engine in ENGINES:
         rng = np.random.default_rng(2)
-        games = advance(Games(Rules(2, licences=2), 10_301, seed=5, engine=engine), rng, 8, 0.1)
+        games = advance(Games(Rules(2, licences=2), 41_301, seed=5, engine=engine), rng, 8, 0.1)
         rewards, sample = games.step(some_actions(games, rng)), games.view().sample(rng)[:700]
         sample.play_out(rng)
         results.append([games._states, rewards, games.observe(), sample._states])

@@ -24,7 +24,7 @@ def observe(states: Array, books: Array, seats: Array, licence_block: bool) -> A
     if len(states) == 1:
         _observe_one.call(states, seats, observations, books)
     else:
-        run_split(_observe, 1024, (states, seats, observations), books)
+        run_split(_observe, 4096, (states, seats, observations), books)
     return observations
 
 

@@ -39,7 +39,7 @@ def step(states: Array, books: Array, log: Array, actions: Array, reward: int) -
     if len(states) == 1:
         _step_one.call(states, log, actions, rewards, books, reward)
     else:
-        run_split(_step, 2048, (states, log, actions, rewards), books, reward)
+        run_split(_step, 8192, (states, log, actions, rewards), books, reward)
     return rewards
 
 

@@ -30,7 +30,7 @@ def hide(states: Array, books: Array, games: Array, seats: Array) -> Array:
     if len(games) == 1:
         _hide_one.call(known, games, seats, states, books)
     else:
-        run_split(_hide, 2048, (known, games, seats), states, books)
+        run_split(_hide, 8192, (known, games, seats), states, books)
     return known
 
 
