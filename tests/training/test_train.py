@@ -20,11 +20,6 @@ from fatfish_env import FatFishError, make_agent
 TINY = {"players": 2, "steps": 3000, "rollout": 500, "minibatch": 128, "width": 8, "deals": 0, "progress": False}
 
 
-@pytest.fixture(autouse=True)
-def one_thread(monkeypatch):
-    monkeypatch.setenv("FATFISH_THREADS", "1")
-
-
 def weights(folder):
     return (folder / "model.safetensors").read_bytes()
 
@@ -175,6 +170,19 @@ def test_several_seeds(tmp_path, finished):
     assert set(run.metrics["seed"]) == set(run.evaluation["seed"]) == {0, 1}
     assert weights(tmp_path / "seed-0") == weights(finished) != weights(tmp_path / "seed-1")
     assert (tmp_path / "curve.png").exists()
+
+
+def test_the_number_of_threads_changes_no_weight(tmp_path, monkeypatch):
+    usual, found = torch.get_num_threads(), []
+    for threads in (1, 3):
+        monkeypatch.setenv("FATFISH_THREADS", str(threads))
+        torch.set_num_threads(threads)
+        try:
+            found.append(weights(train(out=tmp_path / str(threads), **TINY | {"width": 64, "steps": 500}).folder))
+            assert torch.get_num_threads() == threads
+        finally:
+            torch.set_num_threads(usual)
+    assert found[0] == found[1]
 
 
 def test_seeds_that_had_not_begun_resume_with_the_same_settings(tmp_path, monkeypatch):

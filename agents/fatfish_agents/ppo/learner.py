@@ -1,6 +1,7 @@
 """MaskablePPO with self-play rollouts. The update itself is sb3-contrib's, unchanged."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from gymnasium import spaces
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
 from stable_baselines3.common.logger import Logger
+from threadpoolctl import threadpool_limits
 
 from fatfish_agents.ppo import rollouts
 from fatfish_agents.ppo.league import Table
@@ -19,6 +21,18 @@ from fatfish_agents.ppo.settings import Settings, scheduled
 from fatfish_agents.ppo.shapes import Inputs, first_lines, joined
 from fatfish_env import View
 from fatfish_env.engine.state import ACTIONS, Array
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep torch and BLAS to one thread. More gain little on so small a network, and they change how sums round."""
+    usual = torch.get_num_threads()
+    with threadpool_limits(1, "blas"):
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(usual)
 
 
 class DecisionBuffer(MaskableRolloutBuffer):
@@ -66,7 +80,8 @@ class SelfPlayPPO(MaskablePPO):
         )
         self.observation_space = spaces.Box(-np.inf, np.inf, (1,))  # The policy takes its sizes from `layer_sizes`.
         self.action_space, self.n_envs = spaces.Discrete(ACTIONS), 1
-        self._setup_model()
+        with one_thread():
+            self._setup_model()
         self.set_logger(Logger(None, []))
 
     def learn_from(self, tables: list[Table], progress: float, rng: np.random.Generator) -> dict[str, float]:

@@ -10,8 +10,6 @@ from statistics import fmean
 
 import numpy as np
 import pandas as pd
-import torch
-from threadpoolctl import threadpool_limits
 from torch.utils.tensorboard import SummaryWriter
 
 from fatfish_agents.arena.intervals import average_interval
@@ -19,18 +17,15 @@ from fatfish_agents.arena.matches import match
 from fatfish_agents.ppo import run_folder
 from fatfish_agents.ppo.checkpoint import Network, save_network
 from fatfish_agents.ppo.league import SNAPSHOTS, League
-from fatfish_agents.ppo.learner import SelfPlayPPO
+from fatfish_agents.ppo.learner import SelfPlayPPO, one_thread
 from fatfish_agents.ppo.player import NetworkAgent
 from fatfish_agents.ppo.run_folder import Counters, State
 from fatfish_env import Games, make_agent
-from fatfish_env.engine.threads import thread_count
 from fatfish_env.errors import ArgumentError
 
 REPORTS = 20
 """How often, over its budget, a run is measured against `greedy`."""
 CHECKPOINT_SECONDS = 15
-_MAX_TORCH_THREADS = 8
-"""More threads only slow a network this small."""
 CURVE_SEED = 2**32
 """The deals of the learning curve, which no match with an ordinary seed plays."""
 _STEPS_PER_TEST_GAME = 200
@@ -47,7 +42,7 @@ def run_loop(folder: Path, learner: SelfPlayPPO, league: League, show: Callable[
     started, saved = time.perf_counter() - counters.seconds, counters.seconds
     board = SummaryWriter(folder / "tensorboard", purge_step=counters.steps + 1)
 
-    with board, _limited_threads(), _deferred_interrupt() as interrupted:
+    with board, one_thread(), _deferred_interrupt() as interrupted:
         while progress < 1:
             # All chance comes from the seed and the rollout's number, so a resumed run repeats an unbroken one.
             rng = np.random.default_rng([settings.seed, counters.rollouts])
@@ -111,18 +106,6 @@ def _against_greedy(network: Network, learner: SelfPlayPPO, games: int) -> dict[
     low, high = average_interval(rates, [result.win_rate_interval for result in results])
     margin = fmean(result.margin for result in results)
     return {"win_rate": fmean(rates), "win_rate_low": low, "win_rate_high": high, "margin": margin}
-
-
-@contextmanager
-def _limited_threads() -> Iterator[None]:
-    """Give torch the process's share of the cores, and keep NumPy's BLAS from competing with it."""
-    usual = torch.get_num_threads()
-    with threadpool_limits(1, "blas"):
-        torch.set_num_threads(min(thread_count(), _MAX_TORCH_THREADS))
-        try:
-            yield
-        finally:
-            torch.set_num_threads(usual)
 
 
 @contextmanager
