@@ -11,7 +11,7 @@ import time
 
 from fatfish_agents import tournament
 
-ENTRANTS = ("random@16", "greedy", "heuristic", "ppo", "search?playouts=200@12", "champion?playouts=100@4", "ismcts@1")
+ENTRANTS = ("random@16", "greedy", "heuristic", "ppo", "search?playouts=200@40", "champion?playouts=100@24", "ismcts@3")
 
 
 def play(entrant):
