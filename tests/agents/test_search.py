@@ -47,7 +47,7 @@ def best_play(game):
 
 def test_the_solver_agrees_with_plain_minimax(rng):
     games, agent = Games(Rules(2, licences=3), 8, seed=3), make_agent("random")
-    while (early := games.cards_left.sum(1) > outcomes.SOLVED_CARDS).any():
+    while (early := games.cards_left.sum(1) > make_agent("search").solved_cards).any():
         games.step(agent.act(games.view(), rng), where=early)
     for game in games:
         solved = outcomes.rate(outcomes.solve, game, game.view().turns().actions.astype(np.int8))

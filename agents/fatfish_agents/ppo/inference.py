@@ -39,6 +39,12 @@ def score(layers: Layers, view: PublicState) -> tuple[Array, Array]:
     return logits, values
 
 
+def log_policy(layers: Layers, view: PublicState) -> Array:
+    """Return (games, 13): the log of the chance that the network gives to each action."""
+    logits = score(layers, view)[0].astype(float)
+    return np.asarray(logits - np.logaddexp.reduce(logits, 1, keepdims=True))
+
+
 @kernel
 def _forward(
     table: Array, starts: Array, stops: Array, values: Array, actions: Array, scores: Array, layers: Layers

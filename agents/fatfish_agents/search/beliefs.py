@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fatfish_agents.ppo.inference import Layers, score
+from fatfish_agents.ppo.inference import Layers, log_policy
 from fatfish_env import Games, View
 from fatfish_env.cards import CARDS, NO_CARD
 from fatfish_env.engine.compiler import Compiler, int64
@@ -91,17 +91,13 @@ def _follow(layers: Layers, games: Games, seat: int, row: int, cards: Array) -> 
     """Play a turn in every game, and return the chance in each that the network would have played it."""
     chances = np.ones(len(games))
     for place, card in enumerate(cards):
-        chances *= (_policy(layers, games.view())[:, row:END_TURN:ROWS] * (games.hands[:, seat] == card)).sum(1)
+        on_row = np.exp(log_policy(layers, games.view()))[:, row:END_TURN:ROWS]
+        chances *= (on_row * (games.hands[:, seat] == card)).sum(1)
         _lay(*games._engine_arrays(), row, cards[place : place + 1], False)
     goes_on = games.laid > 0
-    chances[goes_on] *= _policy(layers, games.view(where=goes_on))[:, END_TURN]
+    chances[goes_on] *= np.exp(log_policy(layers, games.view(where=goes_on)))[:, END_TURN]
     _lay(*games._engine_arrays(), row, cards[:0], True)
     return chances
-
-
-def _policy(layers: Layers, view: View) -> Array:
-    logits = score(layers, view)[0].astype(float)
-    return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, 1, keepdims=True)))
 
 
 @kernel

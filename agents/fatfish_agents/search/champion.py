@@ -51,16 +51,14 @@ class ChampionAgent(HalvingSearch):
         return partial(Beliefs(self.layers, view, count, rng).sample, rng=rng)
 
     def _shortlist(self, view: View, turns: Turns, rng: np.random.Generator) -> tuple[Array, Array]:
-        from fatfish_agents.ppo.inference import score
+        from fatfish_agents.ppo.inference import log_policy
 
         # Any sample will do: until the turn ends, the seat sees nothing that it did not see before.
         games, log_chances = view.sample(rng)[np.zeros(len(turns), int)], np.zeros(len(turns))
         for actions in turns.actions.T:
             if (goes_on := actions != NO_ACTION).any():
-                logits = score(self.layers, games.view(where=goes_on))[0].astype(float)
-                log_chances[goes_on] += logits[np.arange(len(logits)), actions[goes_on]] - np.logaddexp.reduce(
-                    logits, 1
-                )
+                policy = log_policy(self.layers, games.view(where=goes_on))
+                log_chances[goes_on] += policy[np.arange(len(policy)), actions[goes_on]]
                 games.step(actions, where=goes_on)
         chosen = distinct(turns, np.argsort(-log_chances, kind="stable"))[: self._size]
         chosen = chosen[log_chances[chosen] >= log_chances[chosen[0]] - _MAX_GAP]

@@ -9,7 +9,17 @@ from fatfish_env import Games
 from fatfish_env.engine.compiler import Compiler
 from fatfish_env.engine.numba_engine.play import act, win_share
 from fatfish_env.engine.numba_engine.whole_turns import list_turns
-from fatfish_env.engine.state import MAX_TURNS, NO_ACTION, NOBODY, POINTS_PER_REWARD, STATE, TURN, Array, Record
+from fatfish_env.engine.state import (
+    MAX_TURNS,
+    NO_ACTION,
+    NOBODY,
+    OWN_CARDS,
+    POINTS_PER_REWARD,
+    STATE,
+    TURN,
+    Array,
+    Record,
+)
 from fatfish_env.engine.threads import run_split
 from fatfish_env.rules import MAX_PLAYERS
 
@@ -19,8 +29,6 @@ inner, kernel = _compiler.inner, _compiler.kernel
 
 MARGIN_WEIGHT, WIN_WEIGHT = 0.5, 1.5
 """A game's utility mixes the two rewards as the shipped network's training did, so its values can stand in for it."""
-SOLVED_CARDS = 6
-"""The most cards still to be laid for which every line of play can be tried."""
 
 
 @inner
@@ -65,9 +73,9 @@ def rate(rater: Callable[..., None], worlds: Games, candidates: Array, *settings
 def solve(worlds: Array, found: Array, books: Array, candidates: Array) -> None:
     """Write the utility (worlds, candidates) of each turn, if all seats then play their best with open cards.
 
-    No world may have more than `SOLVED_CARDS` cards to come. The walk keeps its own stack, one level a turn.
+    The work grows steeply with the cards to come. The walk keeps its own stack, one level a turn.
     """
-    book, levels = books[0], SOLVED_CARDS + 1
+    book, levels = books[0], OWN_CARDS * books[0].players - worlds["played"].min() + 1
     games, turns = np.empty(levels, STATE), np.empty((levels, MAX_TURNS), TURN)
     waiting, best = np.empty((levels, 2), np.int64), np.empty((levels, MAX_PLAYERS))
     for world in range(len(worlds)):
