@@ -44,6 +44,7 @@ notebooks-quick: .venv/has-dev ## Run the notebooks at a reduced size
 
 benchmarks: .venv/has-peers ## Measure the engines against other environments, the arena, records and stock PPO
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/shares.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/arena.py
 	$(BIN)/python benchmarks/records.py
