@@ -11,11 +11,11 @@ import torch
 
 from fatfish_agents import match
 from fatfish_agents.arena.intervals import mean_interval
-from fatfish_agents.ppo.league import SNAPSHOTS, League
-from fatfish_agents.ppo.learner import SelfPlayPPO
-from fatfish_agents.ppo.player import NetworkAgent
-from fatfish_agents.ppo.settings import Settings
-from fatfish_agents.ppo.shapes import TABLE_FEATURES
+from fatfish_agents.networks.player import NetworkAgent
+from fatfish_agents.networks.shapes import TABLE_FEATURES
+from fatfish_agents.training.league import SNAPSHOTS, League
+from fatfish_agents.training.learner import SelfPlayPPO
+from fatfish_agents.training.settings import Settings
 from fatfish_env import Rules
 from fatfish_env.cards import VALUE_OF
 from fatfish_env.engine import load_engine
@@ -53,13 +53,13 @@ class WithSeeingCritic(SelfPlayPPO):
 
     def inputs(self, view):
         """Add every hand's values, and for each seat the pips in its pile and its best catch on the present table."""
-        inputs, (states, books) = super().inputs(view), self.games._engine_arrays()
+        inputs, (states, packed_rules) = super().inputs(view), self.games._engine_arrays()
         states, every, hidden = take(states, view.game_id), np.arange(len(view)), []
         pips = VALUE_OF[states["deck"][:, : 12 * PLAYERS]].reshape(-1, PLAYERS, 12)
         for place in range(PLAYERS):
             seats = (view.seat + place) % PLAYERS
             states["seat"], states["row"], states["laid"] = seats, -1, 0
-            turns = load_engine("numba").turns(states, books)
+            turns = load_engine("numba").turns(states, packed_rules)
             catches, best, any_catch = turns[turns["length"] == 5], np.zeros(len(view)), np.zeros(len(view))
             np.maximum.at(best, catches["game"], catches["worth"] - 2.0 * catches["count"])
             any_catch[catches["game"]] = 1

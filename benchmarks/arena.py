@@ -13,7 +13,7 @@ import psutil
 from fatfish_agents import match
 from fatfish_agents.arena.intervals import reach
 from fatfish_env import Games, Rules, make_agent
-from fatfish_env.seating import Seating
+from fatfish_env.players.seating import Seating
 
 
 def seconds(work, *arguments, **options):

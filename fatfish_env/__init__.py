@@ -1,39 +1,63 @@
 """The card game Fat Fish as a reinforcement-learning environment."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from fatfish_env.agent import Agent
+from fatfish_env.actions import END_TURN, decode_action, encode_action
 from fatfish_env.cards import NO_CARD, Card
 from fatfish_env.engine.layout import observation_layout
-from fatfish_env.errors import FatFishError
+from fatfish_env.errors import (
+    ActionError,
+    AgentError,
+    ArgumentError,
+    CardError,
+    FatFishError,
+    FormatError,
+    IllegalActionError,
+    RulesError,
+)
 from fatfish_env.game import Game
 from fatfish_env.games import Games
 from fatfish_env.licences import Licence
-from fatfish_env.registry import make_agent
+from fatfish_env.players.agent import Agent
+from fatfish_env.players.registry import make_agent
 from fatfish_env.rules import Rules
-from fatfish_env.view import View
+from fatfish_env.utils.moved import MovedModules
+from fatfish_env.view import Turns, View
 
 if TYPE_CHECKING:
     from fatfish_env.envs.aec import aec_env
     from fatfish_env.envs.sb3 import sb3_env
-    from fatfish_env.records import Record, read_records, transitions, write_records
+    from fatfish_env.records import Record, RecordWriter, read_records, transitions, write_records
 
 __version__ = "1.0.0"
 __all__ = [
+    "END_TURN",
     "NO_CARD",
+    "ActionError",
     "Agent",
+    "AgentError",
+    "ArgumentError",
     "Card",
+    "CardError",
     "FatFishError",
+    "FormatError",
     "Game",
     "Games",
+    "IllegalActionError",
     "Licence",
     "Record",
+    "RecordWriter",
     "Rules",
+    "RulesError",
+    "Turns",
     "View",
     "aec_env",
+    "decode_action",
+    "encode_action",
     "make_agent",
     "observation_layout",
     "read_records",
@@ -42,6 +66,7 @@ __all__ = [
     "write_records",
 ]
 
+sys.meta_path.insert(0, MovedModules())
 gymnasium.register(
     "FatFish-v0",
     entry_point="fatfish_env.envs.single:FatFishEnv",
@@ -52,7 +77,11 @@ gymnasium.register(
 _HOMES = {
     "aec_env": "envs.aec",
     "sb3_env": "envs.sb3",
-    **dict.fromkeys(("Record", "read_records", "transitions", "write_records"), "records"),
+    "Record": "records",
+    "RecordWriter": "records",
+    "read_records": "records",
+    "transitions": "records",
+    "write_records": "records",
 }
 
 

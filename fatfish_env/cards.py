@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fatfish_env.checks import whole_number
 from fatfish_env.errors import CardError, shown
+from fatfish_env.utils.checks import whole_number
 
 COLOURS = "RYGBP"
 COLOUR_NAMES = ("red", "yellow", "green", "blue", "purple")

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from fatfish_env.cards import CARDS, NO_CARD, Card, Cards, parse_cards
-from fatfish_env.engine.state import DECK, NO_LICENCE, Array, make_book
+from fatfish_env.engine.state import DECK, NO_LICENCE, pack_rules
 from fatfish_env.errors import CardError, RulesError, shown
 from fatfish_env.licences import Licence
 from fatfish_env.rules import DEALT_PER_PLAYER, MAX_LICENCES, LicenceNames, Rules, find_licences
+from fatfish_env.utils.arrays import Array
 
 
 def deck_codes(rules: Rules, decks: Iterable[Cards]) -> Array:
@@ -30,7 +31,7 @@ def deck_codes(rules: Rules, decks: Iterable[Cards]) -> Array:
     codes[:, :size] = lines
 
     cells = codes[:, :size] + CARDS * np.arange(len(codes))[:, None]
-    counts, copies = np.bincount(cells.ravel(), minlength=CARDS * len(codes)), make_book(rules)["copies"][0]
+    counts, copies = np.bincount(cells.ravel(), minlength=CARDS * len(codes)), pack_rules(rules)["copies"][0]
     for index, code in np.argwhere(counts.reshape(-1, CARDS) > copies)[:1]:
         count, where = counts[CARDS * index + code], _which(index, len(codes))
         raise CardError(f"{where} has {count} copies of {Card(code)}, and the box holds {copies[code]}")

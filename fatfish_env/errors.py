@@ -2,7 +2,9 @@
 
 import difflib
 import reprlib
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class FatFishError(Exception):
@@ -56,3 +58,14 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name[:100].lower(), names, 1) if isinstance(name, str) else []
     hint = f"did you mean {nearest[0]!r}? " if nearest else ""
     return f"unknown {what} {shown(name)}: {hint}{'C' if hint else 'c'}hoose from {', '.join(names)}"
+
+
+@contextmanager
+def error_context(where: object) -> Iterator[None]:
+    """Put `where`, a file, a line or a key, in front of the message of any error that bad input causes."""
+    try:
+        yield
+    except FatFishError as error:
+        raise type(error)(f"{where}: {error}") from None
+    except (OSError, UnicodeError, zlib.error) as error:
+        raise FormatError(f"{where}: {getattr(error, 'strerror', None) or error}") from None

@@ -6,8 +6,8 @@ import numpy as np
 
 from fatfish_env.cards import COLOUR_OF, COLOURS, NO_CARD, VALUE_OF
 from fatfish_env.engine.layout import CARD_SIZE, HIGH, LOW, PARTS, observation_size
-from fatfish_env.engine.state import OWN_CARDS, ROWS, SLOTS, Array
-from fatfish_env.rules import MAX_PLAYERS
+from fatfish_env.rules import MAX_PLAYERS, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
 
 if TYPE_CHECKING:
     from fatfish_env.games import Games

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.cards import NO_CARD, Card, Cards, cards_of
-from fatfish_env.checks import flag, whole_number
 from fatfish_env.engine.numpy_engine.following import MASKS
-from fatfish_env.engine.state import ACTIONS, END_TURN, NOBODY, Array
 from fatfish_env.errors import ActionError, ArgumentError
 from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games
 from fatfish_env.licences import Licence
-from fatfish_env.rules import LicenceNames, Rules
+from fatfish_env.rules import NOBODY, LicenceNames, Rules
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import flag, whole_number
 from fatfish_env.view import View
 
 if TYPE_CHECKING:
@@ -57,13 +58,13 @@ class Game:
         cls, text: str, *, engine: str | None = None, reward: str = "margin", licence_block: bool | None = None
     ) -> "Game":
         """Return the game at a position that `to_text` wrote."""
-        from fatfish_env.position import read_position
+        from fatfish_env.formats.position import read_position
 
         return cls.from_games(read_position(text, engine=engine, reward=reward, licence_block=licence_block))
 
     def to_text(self) -> str:
         """Return the whole position, hidden cards included, as one line."""
-        from fatfish_env.position import write_position
+        from fatfish_env.formats.position import write_position
 
         return write_position(self._games)
 
@@ -177,7 +178,9 @@ class Game:
         """Return a seat's observation: by default that of the seat on turn, or of seat 0 at the end."""
         games = self._games
         block = games.licence_block if licence_block is None else flag("licence_block", licence_block, False)
-        observation: Array = games._kernels.observe(games._states, games._books, ONE_NUMBER[self._seat(seat)], block)[0]
+        observation: Array = games._kernels.observe(
+            games._states, games._packed_rules, ONE_NUMBER[self._seat(seat)], block
+        )[0]
         return observation
 
     def view(self, seat: int | None = None) -> View:

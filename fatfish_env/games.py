@@ -7,28 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import Cards
-from fatfish_env.checks import Selection, fits_in_memory, flag, integers, one_of, selected, whole_number
 from fatfish_env.deals import deck_codes, licence_places
 from fatfish_env.engine import engine_name
-from fatfish_env.engine.keys import draw_keys, stream_key
 from fatfish_env.engine.layout import observation_size
-from fatfish_env.engine.state import (
-    DECK,
-    END_TURN,
-    LOG_BITS,
-    NO_ACTION,
-    NOBODY,
-    OWN_CARDS,
-    REWARDS,
-    STATE,
-    Array,
-    new_states,
-    take,
-)
+from fatfish_env.engine.state import DECK, LOG_BITS, REWARDS, STATE, new_states, take
 from fatfish_env.errors import ActionError, ArgumentError, IllegalActionError, RulesError, shown
 from fatfish_env.public import PublicState
-from fatfish_env.rules import DEALT_PER_PLAYER, LicenceNames, Rules
+from fatfish_env.rules import DEALT_PER_PLAYER, NOBODY, OWN_CARDS, LicenceNames, Rules
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import draw_keys, stream_key
+from fatfish_env.utils.checks import Selection, fits_in_memory, flag, integers, one_of, selected, whole_number
 from fatfish_env.view import View
 
 if TYPE_CHECKING:
@@ -93,7 +83,7 @@ class Games(PublicState):
         places = licence_places(rules, licences, len(codes))
         games = cls.__new__(cls)
         games._allocate(rules, len(codes), seed, engine, reward, "play", licence_block)
-        games._kernels.start(games._states, games._books, np.arange(len(codes)), codes, places)
+        games._kernels.start(games._states, games._packed_rules, np.arange(len(codes)), codes, places)
         return games
 
     @classmethod
@@ -194,7 +184,7 @@ class Games(PublicState):
         if self._log_room < 1:
             self._make_log_room(1)
         self._log_room -= 1
-        return self._kernels.step(self._states, self._books, self._log, actions, REWARDS.index(self.reward))
+        return self._kernels.step(self._states, self._packed_rules, self._log, actions, REWARDS.index(self.reward))
 
     def _refuse_mistakes(self, actions: Array) -> None:
         mask = self.action_mask()
@@ -214,7 +204,7 @@ class Games(PublicState):
         keys = draw_keys(rng, len(self))
         self._make_log_room(2 * (OWN_CARDS * self.rules.players - int(self._states["played"].min(initial=DECK))) + 1)
         self._log_room = 0
-        self._kernels.play_out(self._states, self._books, self._log, keys)
+        self._kernels.play_out(self._states, self._packed_rules, self._log, keys)
 
     def reset(self, games: Selection | None = None) -> None:
         """Deal the chosen games, by default all, anew."""
@@ -224,13 +214,15 @@ class Games(PublicState):
             self._deal(chosen)
 
     def _deal(self, games: Array) -> None:
-        decks, licences = self._kernels.shuffle(self._books, self._key, self._deal_ids[games], self._episodes[games])
-        self._kernels.start(self._states, self._books, games, decks, licences)
+        decks, licences = self._kernels.shuffle(
+            self._packed_rules, self._key, self._deal_ids[games], self._episodes[games]
+        )
+        self._kernels.start(self._states, self._packed_rules, games, decks, licences)
 
     def observe(self, seats: ArrayLike | None = None, *, licence_block: bool | None = None) -> Array:
         """Return float32 (games, size) for one seat of each game: by default the one on turn, or 0 at the end."""
         block = flag("licence_block", licence_block, self.licence_block)
-        return self._kernels.observe(self._states, self._books, self._seats(seats), block)
+        return self._kernels.observe(self._states, self._packed_rules, self._seats(seats), block)
 
     def view(self, seats: ArrayLike | None = None, *, where: Selection | None = None) -> View:
         """Return what one seat of each game, chosen as in `observe`, may know; `where` picks some games."""
@@ -240,7 +232,7 @@ class Games(PublicState):
         return self._view(games, self._seats(seats)[games])
 
     def _view(self, games: Array, seats: Array) -> View:
-        known = self._kernels.hide(self._states, self._books, games, seats)
+        known = self._kernels.hide(self._states, self._packed_rules, games, seats)
         return View(self, known, seats, games, self._episodes[games])
 
     def _seats(self, seats: ArrayLike | None) -> Array:

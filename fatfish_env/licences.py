@@ -5,9 +5,9 @@ import unicodedata
 from dataclasses import KW_ONLY, dataclass
 
 from fatfish_env.cards import COLOUR_NAMES, COLOURS, VALUES
-from fatfish_env.checks import one_of, whole_number
 from fatfish_env.errors import RulesError, shown
-from fatfish_env.reading import spelled
+from fatfish_env.formats.reading import spelled
+from fatfish_env.utils.checks import one_of, whole_number
 
 KINDS = ("instant", "roaming", "final")
 CATCH_MEASURES = {"worth": (-12, 30), "total": (5, 30), "colours": (1, 5), "laid": (1, 4), "count": (0, 5)}

@@ -7,9 +7,10 @@ import numpy as np
 from fatfish_env.cards import NO_CARD
 from fatfish_env.engine import Engine, load_engine
 from fatfish_env.engine.numpy_engine.play import win_shares
-from fatfish_env.engine.state import CATCH, HISTORY_ENTRY, NOBODY, OWN_CARDS, ROWS, STATE, Array, make_book, take
+from fatfish_env.engine.state import HISTORY_ENTRY, STATE, pack_rules, take
 from fatfish_env.errors import FormatError
-from fatfish_env.rules import DEALT_PER_PLAYER, Rules
+from fatfish_env.rules import CATCH, DEALT_PER_PLAYER, NOBODY, OWN_CARDS, ROWS, Rules
+from fatfish_env.utils.arrays import Array
 
 
 class History(NamedTuple):
@@ -30,15 +31,15 @@ class PublicState:
     engine: str
     licence_block: bool
     _states: Array
-    _books: Array
+    _packed_rules: Array
     _kernels: Engine
 
     def _adopt(self, rules: Rules, engine: str, licence_block: bool, states: Array) -> None:
         self.rules, self.engine, self.licence_block, self._states = rules, engine, licence_block, states
-        self._books, self._kernels = make_book(rules), load_engine(engine)
+        self._packed_rules, self._kernels = pack_rules(rules), load_engine(engine)
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name not in ("_books", "_kernels")}
+        return {name: value for name, value in vars(self).items() if name not in ("_packed_rules", "_kernels")}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
@@ -53,8 +54,8 @@ class PublicState:
         return len(self._states)
 
     def _engine_arrays(self) -> tuple[Array, Array]:
-        """Return the live `STATE` and `BOOK` arrays, for the project's own kernels. Their layout may change."""
-        return self._states, self._books
+        """Return the live `STATE` and `PACKED_RULES` arrays, for the project's own kernels. Their layout may change."""
+        return self._states, self._packed_rules
 
     def _field(self, name: str, width: int | None = None) -> Array:
         field = self._states[name]

@@ -8,12 +8,20 @@ from typing import Any
 import numpy as np
 
 from fatfish_env.cards import COLOURS, VALUES
-from fatfish_env.checks import one_of, whole_number
 from fatfish_env.errors import RulesError, shown
 from fatfish_env.licences import BUILT_IN, Licence, folded
+from fatfish_env.utils.checks import one_of, whole_number
 
 MIN_PLAYERS, MAX_PLAYERS = 2, 6
+SLOTS = 4
+ROWS = 3
+CATCH = 5
+"""The length at which a row is caught."""
+OWN_CARDS = 12
 DEALT_PER_PLAYER = 15
+MAX_MISTAKES = 3
+FIASCO_POINTS = 5
+NOBODY = NO_ROW = -1
 MAX_COPIES = 20
 MAX_LICENCES = 6
 MAX_POOL = 64
@@ -77,7 +85,7 @@ class Rules:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Rules":
         """Read house rules from a TOML file."""
-        from fatfish_env.rules_file import load_rules
+        from fatfish_env.formats.rules_file import load_rules
 
         return load_rules(path)
 

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fatfish_env.cards import CARDS
-from fatfish_env.checks import Selection, flag, selected
-from fatfish_env.engine.keys import draw_keys
-from fatfish_env.engine.state import CATCH, Array, take
+from fatfish_env.engine.state import take
 from fatfish_env.public import PublicState
+from fatfish_env.rules import CATCH
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import draw_keys
+from fatfish_env.utils.checks import Selection, flag, selected
 
 if TYPE_CHECKING:
     from fatfish_env.games import Games
@@ -61,7 +63,7 @@ class View(PublicState):
 
     def __init__(self, games: PublicState, known: Array, seats: Array, game_ids: Array, episodes: Array) -> None:
         self.rules, self.engine, self.licence_block = games.rules, games.engine, games.licence_block
-        self._states, self._books, self._kernels = known, games._books, games._kernels
+        self._states, self._packed_rules, self._kernels = known, games._packed_rules, games._kernels
         self._seats, self._game_ids, self._episodes = seats, game_ids, episodes
 
     def __getitem__(self, selection: Selection) -> "View":
@@ -103,11 +105,11 @@ class View(PublicState):
     def observe(self, *, licence_block: bool | None = None) -> Array:
         """Return float32 (games, size): the observations."""
         block = flag("licence_block", licence_block, self.licence_block)
-        return self._kernels.observe(self._states, self._books, self._seats, block)
+        return self._kernels.observe(self._states, self._packed_rules, self._seats, block)
 
     def turns(self) -> Turns:
         """Return every legal way to finish the turn."""
-        turns = self._kernels.turns(self._states, self._books)
+        turns = self._kernels.turns(self._states, self._packed_rules)
         columns = {name: turns[name].astype(np.int64) for name in Turns.__annotations__ if name != "catches"}
         return Turns(catches=columns["length"] == CATCH, **columns)
 
@@ -116,5 +118,5 @@ class View(PublicState):
         from fatfish_env.games import Games
 
         states = take(self._states, np.arange(len(self)))
-        self._kernels.fill(states, self._books, self._seats, draw_keys(rng, len(self)))
+        self._kernels.fill(states, self._packed_rules, self._seats, draw_keys(rng, len(self)))
         return Games._from_states(self, states)

@@ -10,7 +10,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-from fatfish_agents.analysis.studies.common import QUICK
+from fatfish_agents.studies.common import QUICK
 
 HERE = Path(__file__).resolve().parent
 

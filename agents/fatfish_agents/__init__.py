@@ -1,24 +1,44 @@
 """Who plays Fat Fish, and how players are trained and compared. Each command is also a function."""
 
 import importlib
+import sys
+from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fatfish_agents.analysis.advice import advise
+    from fatfish_agents.analysis.tables import tables
     from fatfish_agents.arena.matches import match
+    from fatfish_agents.arena.referee import AgentFailure
+    from fatfish_agents.arena.results import read_result
     from fatfish_agents.arena.tournaments import tournament
-    from fatfish_agents.ppo.exploiting import exploit
-    from fatfish_agents.ppo.training import train
+    from fatfish_agents.play.replay import replay
+    from fatfish_agents.training.exploiting import exploit
+    from fatfish_agents.training.trainer import train
 
-__all__ = ["advise", "exploit", "match", "tournament", "train"]
+__all__ = [
+    "AgentFailure",
+    "advise",
+    "exploit",
+    "match",
+    "read_result",
+    "replay",
+    "tables",
+    "tournament",
+    "train",
+]
 
 # Imported on first use, so that `fatfish --help` and playing an agent load neither torch nor pandas.
 _HOMES = {
+    "AgentFailure": "arena.referee",
     "advise": "analysis.advice",
-    "exploit": "ppo.exploiting",
+    "exploit": "training.exploiting",
     "match": "arena.matches",
+    "read_result": "arena.results",
+    "replay": "play.replay",
+    "tables": "analysis.tables",
     "tournament": "arena.tournaments",
-    "train": "ppo.training",
+    "train": "training.trainer",
 }
 
 
@@ -26,3 +46,17 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+class _MissingModules:
+    """Looks up a module that this package lacks among the moved ones. Only then is `fatfish_env` imported."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if not name.startswith(f"{__name__}."):
+            return None
+        from fatfish_env.utils.moved import MovedModules
+
+        return MovedModules().find_spec(name)
+
+
+sys.meta_path.append(_MissingModules())

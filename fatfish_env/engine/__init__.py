@@ -10,41 +10,41 @@ from typing import Protocol, cast
 
 import numpy as np
 
-from fatfish_env.checks import one_of
-from fatfish_env.engine.state import Array
 from fatfish_env.errors import ArgumentError
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import one_of
 
 ENGINES = ("numpy", "numba")
 
 
 class Engine(Protocol):
-    """What an engine offers. `states` is an array of `STATE`, and `books` comes from `make_book`."""
+    """What an engine offers. `states` is an array of `STATE`, and `packed_rules` comes from `pack_rules`."""
 
-    def shuffle(self, books: Array, key: np.uint64, deal_ids: Array, episodes: Array) -> tuple[Array, Array]:
+    def shuffle(self, packed_rules: Array, key: np.uint64, deal_ids: Array, episodes: Array) -> tuple[Array, Array]:
         """Return the decks and the licences of these deals."""
 
-    def start(self, states: Array, books: Array, games: Array, decks: Array, licences: Array) -> None:
+    def start(self, states: Array, packed_rules: Array, games: Array, decks: Array, licences: Array) -> None:
         """Set up the games at these indices."""
 
-    def step(self, states: Array, books: Array, log: Array, actions: Array, reward: int) -> Array:
+    def step(self, states: Array, packed_rules: Array, log: Array, actions: Array, reward: int) -> Array:
         """Take and log one int8 action in each live game, unless it is NO_ACTION, and return the rewards."""
 
-    def play_out(self, states: Array, books: Array, log: Array, keys: Array) -> None:
+    def play_out(self, states: Array, packed_rules: Array, log: Array, keys: Array) -> None:
         """Finish every game with uniformly chosen legal actions."""
 
     def action_mask(self, states: Array) -> Array:
         """Return which actions are legal."""
 
-    def observe(self, states: Array, books: Array, seats: Array, licence_block: bool) -> Array:
+    def observe(self, states: Array, packed_rules: Array, seats: Array, licence_block: bool) -> Array:
         """Return the observation of one int8 seat in each game."""
 
-    def turns(self, states: Array, books: Array) -> Array:
+    def turns(self, states: Array, packed_rules: Array) -> Array:
         """Return a `TURN` for every way to finish the turn: by game, number of cards, row and slots."""
 
-    def hide(self, states: Array, books: Array, games: Array, seats: Array) -> Array:
+    def hide(self, states: Array, packed_rules: Array, games: Array, seats: Array) -> Array:
         """Return copies of some games without what their seats may not know."""
 
-    def fill(self, states: Array, books: Array, seats: Array, keys: Array) -> None:
+    def fill(self, states: Array, packed_rules: Array, seats: Array, keys: Array) -> None:
         """Deal the unseen cards at random to the places that `hide` emptied."""
 
 

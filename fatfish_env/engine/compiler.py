@@ -27,7 +27,7 @@ int8, int64, uint8 = cast(tuple[Callable[[Any], int], ...], (np.int8, np.int64, 
 
 _PACKAGE = Path(__file__).parents[1]
 _ENGINE_SOURCES = (
-    *(_PACKAGE / name for name in ("cards.py", "licences.py", "rules.py")),
+    *(_PACKAGE / name for name in ("actions.py", "cards.py", "licences.py", "rules.py", "utils/chance.py")),
     *sorted(_PACKAGE.glob("engine/*.py")),
     *sorted(_PACKAGE.glob("engine/numba_engine/*.py")),
 )

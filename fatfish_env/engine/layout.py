@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, COLOURS, VALUES
-from fatfish_env.engine.state import CATCH, END_TURN, LICENCE_TRAITS, OWN_CARDS, ROWS, SLOTS, Array
+from fatfish_env.engine.state import LICENCE_TRAITS
 from fatfish_env.licences import MAX_POINTS
-from fatfish_env.rules import MAX_COPIES, MAX_LICENCES, MAX_PLAYERS, Rules
+from fatfish_env.rules import CATCH, MAX_COPIES, MAX_LICENCES, MAX_PLAYERS, OWN_CARDS, ROWS, SLOTS, Rules
+from fatfish_env.utils.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,32 @@
-"""The arrays that both engines work on: one `STATE` record a game, and one `BOOK` for the rules."""
+"""The arrays that both engines work on: one `STATE` record a game, and one `PACKED_RULES` for the rules."""
 
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fatfish_env.cards import CARDS, COLOURS, NO_CARD
 from fatfish_env.licences import CATCH_MEASURES, KINDS, TALLIES, Licence
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_COPIES, MAX_LICENCES, MAX_PLAYERS, MAX_POOL, Rules
+from fatfish_env.rules import (
+    CATCH,
+    DEALT_PER_PLAYER,
+    MAX_COPIES,
+    MAX_LICENCES,
+    MAX_PLAYERS,
+    MAX_POOL,
+    OWN_CARDS,
+    ROWS,
+    SLOTS,
+    Rules,
+)
+from fatfish_env.utils.arrays import Array
 
-Array = NDArray[Any]
-Record = Any
+Struct = Any
 """One element of a structured array, as compiled code sees it: its fields are attributes."""
 
-SLOTS = 4
-ROWS = 3
-CATCH = 5
-"""The length at which a row is caught."""
-OWN_CARDS = 12
 DECK = DEALT_PER_PLAYER * MAX_PLAYERS
 MAX_BOX = CARDS * MAX_COPIES
-END_TURN = SLOTS * ROWS
-ACTIONS = END_TURN + 1
-MAX_MISTAKES = 3
-FIASCO_POINTS = 5
-NOBODY = NO_ROW = NO_ACTION = NO_LICENCE = ANY = -1
+NO_LICENCE = ANY = -1
 
 REWARDS = ("margin", "score", "win")
 MARGIN, SCORE, WIN = range(3)
@@ -58,7 +59,7 @@ STATE = np.dtype(
         ("worth", "i1", (ROWS,)),  # of the cards that lie in the row
         ("highest", "i1", (ROWS, len(COLOURS))),  # the top value of each colour in the row, or 0
         ("face_down", "i1", (CARDS,)),  # copies of each card in hands, piles, the reserve and the box
-        ("licences", "i1", (MAX_LICENCES,)),  # places in the book, or NO_LICENCE
+        ("licences", "i1", (MAX_LICENCES,)),  # places in the packed, or NO_LICENCE
         ("holders", "i1", (MAX_LICENCES,)),  # bit s is set if seat s holds it
         ("figure", "i1", (MAX_LICENCES,)),  # the measure of the catch that won it
         ("deck", "i1", (DECK,)),  # the deal, never changed by play
@@ -87,7 +88,7 @@ MAX_TURNS = ROWS * (1 + 4 + 12 + 24 + 24)
 """Room for every ordered choice of up to four cards on every row."""
 
 LICENCE_TRAITS = 23
-BOOK = np.dtype(
+PACKED_RULES = np.dtype(
     [
         ("box_size", "i2"),
         ("players", "i1"),
@@ -127,29 +128,29 @@ def take(states: Array, indices: Array) -> Array:
 
 
 @lru_cache(maxsize=256)
-def make_book(rules: Rules) -> Array:
-    """Return the rules as the engines read them: a read-only array of one `BOOK`."""
-    books = np.zeros(1, BOOK)
-    book = books[0]
-    book["players"] = rules.players
-    book["copies"] = rules.copies * len(COLOURS)
-    box = np.repeat(np.arange(CARDS), book["copies"])
-    book["box_size"] = len(box)
-    book["box"] = NO_CARD
-    book["box"][: len(box)] = box
-    book["licence_count"] = rules.licence_count
-    book["pool_size"] = len(rules.licence_pool)
-    book["named"] = NO_LICENCE
+def pack_rules(rules: Rules) -> Array:
+    """Return the rules as the engines read them: a read-only array of one `PACKED_RULES`."""
+    packed_rules = np.zeros(1, PACKED_RULES)
+    packed = packed_rules[0]
+    packed["players"] = rules.players
+    packed["copies"] = rules.copies * len(COLOURS)
+    box = np.repeat(np.arange(CARDS), packed["copies"])
+    packed["box_size"] = len(box)
+    packed["box"] = NO_CARD
+    packed["box"][: len(box)] = box
+    packed["licence_count"] = rules.licence_count
+    packed["pool_size"] = len(rules.licence_pool)
+    packed["named"] = NO_LICENCE
     if isinstance(rules.licences, int):
-        book["drawn"] = True
+        packed["drawn"] = True
     else:
         names = [licence.name for licence in rules.licence_pool]
-        book["named"][: rules.licence_count] = [names.index(name) for name in rules.licences]
+        packed["named"][: rules.licence_count] = [names.index(name) for name in rules.licences]
     for place, licence in enumerate(rules.licence_pool):
         for column, entry in _entries(licence).items():
-            book[column][place] = entry
-    books.flags.writeable = False
-    return books
+            packed[column][place] = entry
+    packed_rules.flags.writeable = False
+    return packed_rules
 
 
 def _entries(licence: Licence) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from functools import cache
 from itertools import pairwise
 from queue import SimpleQueue
 
-from fatfish_env.engine.state import Array
 from fatfish_env.errors import ArgumentError, shown
+from fatfish_env.utils.arrays import Array
 
 THREADS_VARIABLE = "FATFISH_THREADS"
 

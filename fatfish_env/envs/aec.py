@@ -7,13 +7,14 @@ import numpy as np
 import pettingzoo
 from gymnasium import spaces
 
-from fatfish_env.engine.state import ACTIONS, NOBODY, Array
+from fatfish_env.actions import ACTIONS
 from fatfish_env.envs.common import NOT_RESET, checked_render_mode, draw, observation_box, render_metadata, result_info
 from fatfish_env.envs.seeds import checked_seed
 from fatfish_env.errors import ActionError, ArgumentError, shown, unknown
 from fatfish_env.full_state import full_state_bounds
 from fatfish_env.game import Game
-from fatfish_env.rules import Rules, resolve_rules
+from fatfish_env.rules import NOBODY, Rules, resolve_rules
+from fatfish_env.utils.arrays import Array
 
 
 class FatFishAECEnv(pettingzoo.AECEnv):  # type: ignore[misc]

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from fatfish_env.checks import one_of
 from fatfish_env.engine.layout import HIGH, LOW, observation_size
-from fatfish_env.engine.state import Array
 from fatfish_env.game import Game
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import one_of
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
 NOT_RESET = "the environment has no game under way: call reset() first"

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import pyspiel
 
+from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.cards import CARDS, VALUES, Card, card_text
-from fatfish_env.engine.state import ACTIONS, END_TURN, OWN_CARDS, ROWS
 from fatfish_env.envs.openspiel_observers import InformationState, Observation
 from fatfish_env.errors import ActionError, ArgumentError
 from fatfish_env.game import Game
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS, MIN_PLAYERS, Rules
+from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS, MIN_PLAYERS, OWN_CARDS, ROWS, Rules
 
 _DEFAULTS = {"players": Rules().players}
 GAME_TYPE = pyspiel.GameType(

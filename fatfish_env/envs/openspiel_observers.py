@@ -8,8 +8,9 @@ import numpy as np
 
 from fatfish_env.cards import CARDS, NO_CARD, card_text
 from fatfish_env.engine.layout import BASE_PARTS
-from fatfish_env.engine.state import OWN_CARDS, ROWS, SLOTS, Array
 from fatfish_env.render.text import draw_text
+from fatfish_env.rules import OWN_CARDS, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
 
 
 class _Observer:

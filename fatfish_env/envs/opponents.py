@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fatfish_env.agent import Agent
-from fatfish_env.checks import whole_number
-from fatfish_env.engine.state import NOBODY, Array
 from fatfish_env.envs.seeds import drawn_seats
 from fatfish_env.errors import ArgumentError
 from fatfish_env.games import Games
-from fatfish_env.registry import AgentLike, make_agent
-from fatfish_env.seating import Seating
+from fatfish_env.players.agent import Agent
+from fatfish_env.players.registry import AgentLike, make_agent
+from fatfish_env.players.seating import Seating
+from fatfish_env.rules import NOBODY
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import whole_number
 
 OpponentsLike = AgentLike | Sequence[AgentLike]
 """One agent for all the other seats, or one for each, in playing order after the learner."""

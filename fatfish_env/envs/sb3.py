@@ -9,12 +9,12 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from fatfish_env.engine.state import Array
 from fatfish_env.envs.common import render_metadata, result_info
 from fatfish_env.envs.seeds import checked_seed, fresh_seed
 from fatfish_env.envs.vector import FatFishVectorEnv, Infos
 from fatfish_env.errors import ArgumentError
 from fatfish_env.rules import Rules
+from fatfish_env.utils.arrays import Array
 
 
 class FatFishVecEnv(VecEnv):

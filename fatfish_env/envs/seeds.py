@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fatfish_env.checks import whole_number
-from fatfish_env.engine.keys import GOLDEN, LICENCE_COUNTER, below, draw_keys, mix, mix_one, stream_key
-from fatfish_env.engine.state import Array
 from fatfish_env.games import Games
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import GOLDEN, LICENCE_COUNTER, below, draw_keys, mix, mix_one, stream_key
+from fatfish_env.utils.checks import whole_number
 
 _SEAT_COUNTER = 2 * LICENCE_COUNTER
 """Beyond the counters that a deal uses, so that the seat tells nothing of the cards."""

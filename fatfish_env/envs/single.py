@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from fatfish_env.engine.state import ACTIONS, Array
+from fatfish_env.actions import ACTIONS
 from fatfish_env.envs.common import NOT_RESET, checked_render_mode, draw, observation_box, render_metadata, result_info
 from fatfish_env.envs.opponents import Opponents, OpponentsLike
 from fatfish_env.envs.seeds import checked_seed, fresh_seed
@@ -14,6 +14,7 @@ from fatfish_env.errors import ActionError
 from fatfish_env.game import Game
 from fatfish_env.games import ONLY_GAME
 from fatfish_env.rules import Rules, resolve_rules
+from fatfish_env.utils.arrays import Array
 
 
 class FatFishEnv(gymnasium.Env[Array, Any]):

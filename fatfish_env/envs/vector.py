@@ -9,8 +9,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from fatfish_env.checks import one_of, whole_number
-from fatfish_env.engine.state import ACTIONS, Array
+from fatfish_env.actions import ACTIONS
 from fatfish_env.envs.common import NOT_RESET, checked_render_mode, draw, observation_box, render_metadata, result_info
 from fatfish_env.envs.opponents import Opponents, OpponentsLike
 from fatfish_env.envs.seeds import checked_seed, fresh_seed, reseed
@@ -18,6 +17,8 @@ from fatfish_env.errors import ActionError, ArgumentError, shown
 from fatfish_env.game import Game
 from fatfish_env.games import Games
 from fatfish_env.rules import Rules, resolve_rules
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import one_of, whole_number
 
 Infos = dict[str, Any]
 

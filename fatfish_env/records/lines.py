@@ -6,12 +6,12 @@ from functools import lru_cache
 from typing import Any
 
 from fatfish_env.cards import card_text
-from fatfish_env.errors import FormatError, shown
+from fatfish_env.errors import FormatError, error_context, shown
+from fatfish_env.formats.reading import MAX_NESTING, check_size, check_version, keyed, open_brackets, spelled
+from fatfish_env.formats.rules_table import rules_from_table, rules_to_table
 from fatfish_env.licences import BUILT_IN
-from fatfish_env.reading import MAX_NESTING, blaming, check_size, check_version, keyed, open_brackets, spelled
 from fatfish_env.records.record import Record
 from fatfish_env.rules import Rules
-from fatfish_env.rules_table import rules_from_table, rules_to_table
 
 VERSION = 1
 
@@ -101,7 +101,7 @@ def _rules(table: object) -> Rules:
 
 @lru_cache(_CACHED_RULES)
 def _parse_rules(text: str) -> Rules:
-    with blaming("rules"):
+    with error_context("rules"):
         return _shared(rules_from_table(json.loads(text)))
 
 

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fatfish_env.checks import whole_number
-from fatfish_env.engine.state import NO_ACTION, NOBODY, Array
-from fatfish_env.reading import FilePath
+from fatfish_env.actions import NO_ACTION
+from fatfish_env.formats.reading import FilePath
 from fatfish_env.records.reader import records_in
 from fatfish_env.records.record import Record
 from fatfish_env.records.replay import Replay, batches
+from fatfish_env.rules import NOBODY
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import whole_number
 
 
 class Transitions(NamedTuple):

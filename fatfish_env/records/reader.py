@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fatfish_env.errors import FatFishError, FormatError
-from fatfish_env.reading import FilePath, blaming, check_size, file_path, read_lines
+from fatfish_env.errors import FatFishError, FormatError, error_context
+from fatfish_env.formats.reading import FilePath, check_size, file_path, read_lines
 from fatfish_env.records.lines import is_cut_off, parse_record
 from fatfish_env.records.record import Record
 from fatfish_env.records.replay import Replay, batches, each_record
@@ -20,7 +20,7 @@ def read_records(path: FilePath) -> Iterator[Record]:
     A last line that was cut off gives a warning. Any other bad line raises, after the records before it.
     """
     path = file_path(path)
-    with blaming(path):
+    with error_context(path):
         path.stat()
     return _checked(path)
 
@@ -89,7 +89,7 @@ def _parsed(path: Path) -> Iterator[tuple[int, Record]]:
 
 def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
     blank = 0
-    with blaming(path):
+    with error_context(path):
         for number, line in enumerate(read_lines(path), 1):
             if line.strip():
                 blank = 0

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.cards import Card, cards_of, parse_cards
-from fatfish_env.checks import whole_number
-from fatfish_env.engine.state import ACTIONS, END_TURN, MAX_MISTAKES, OWN_CARDS, SLOTS
 from fatfish_env.errors import ArgumentError, shown
+from fatfish_env.formats.retrace import retraced_actions
 from fatfish_env.game import Game
 from fatfish_env.games import Games
-from fatfish_env.retrace import retraced_actions
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS, Rules, find_licences
+from fatfish_env.rules import DEALT_PER_PLAYER, MAX_MISTAKES, MAX_PLAYERS, OWN_CARDS, SLOTS, Rules, find_licences
+from fatfish_env.utils.checks import whole_number
 
 MAX_ACTIONS = OWN_CARDS * MAX_PLAYERS * MAX_MISTAKES * SLOTS
 """No game is longer: at worst, each card is a turn of three attempts."""

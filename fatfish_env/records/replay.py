@@ -5,11 +5,12 @@ from itertools import islice
 
 import numpy as np
 
-from fatfish_env.engine.state import NO_ACTION, Array
+from fatfish_env.actions import NO_ACTION
 from fatfish_env.errors import ArgumentError, FormatError, shown
 from fatfish_env.games import Games
 from fatfish_env.records.record import Record
 from fatfish_env.rules import Rules
+from fatfish_env.utils.arrays import Array
 
 
 def each_record(records: Iterable[Record] | Record) -> Iterator[Record]:

@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-from fatfish_env.errors import ArgumentError
-from fatfish_env.reading import FilePath, blaming, file_path
+from fatfish_env.errors import ArgumentError, error_context
+from fatfish_env.formats.reading import FilePath, file_path
 from fatfish_env.records.lines import record_line
 from fatfish_env.records.record import Record
 from fatfish_env.records.replay import each_record
@@ -30,7 +30,7 @@ class RecordWriter:
         self.count = 0
         self._stack = ExitStack()
         self._stream: Any = None
-        with blaming(f"cannot write {self.path}"):
+        with error_context(f"cannot write {self.path}"):
             self._is_new = not self.path.exists()
             self._file = self._stack.enter_context(self.path.open("ab"))
 
@@ -44,7 +44,7 @@ class RecordWriter:
             self.count += len(lines)
 
     def _put(self, text: str) -> None:
-        with blaming(f"cannot write {self.path}"):
+        with error_context(f"cannot write {self.path}"):
             if self._stream is None:
                 if self.path.is_file():
                     self._file.truncate(0)
@@ -68,7 +68,7 @@ class RecordWriter:
             if error is None and self._stream is None:
                 self._put("")
         finally:
-            with blaming(f"cannot write {self.path}"):
+            with error_context(f"cannot write {self.path}"):
                 self._stack.close()
                 if self._is_new and self._stream is None:
                     self.path.unlink(missing_ok=True)
@@ -80,7 +80,7 @@ def write_records(path: FilePath, records: Iterable[Record] | Record) -> int:
     A file that exists is replaced only once all are written, so `records` may come from that same file.
     """
     path = file_path(path)
-    with blaming(f"cannot write {path}"):
+    with error_context(f"cannot write {path}"):
         if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced, and holds nothing to lose.
             draft = target = path
         else:
@@ -95,7 +95,7 @@ def write_records(path: FilePath, records: Iterable[Record] | Record) -> int:
         with RecordWriter(draft) as writer:
             writer.write(records)
         if draft != target:
-            with blaming(f"cannot write {path}"):
+            with error_context(f"cannot write {path}"):
                 draft.replace(target)
     finally:
         if draft != target:

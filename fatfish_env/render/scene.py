@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fatfish_env.engine.state import CATCH, FIASCO_POINTS, NOBODY
 from fatfish_env.render.shapes import BACK, CARD_HEIGHT, CARD_WIDTH, FIASCO, GOLD, WHITE, Box, Label, Shape, Stamp
 from fatfish_env.render.sight import Prize, Row, Seat, Sight, seats_text
+from fatfish_env.rules import CATCH, FIASCO_POINTS, NOBODY
 
 WIDTH = 896
 WATER, PANEL, HOLLOW, MUTED = "#0e3a4c", "#174c61", "#124255", "#a9cbd7"

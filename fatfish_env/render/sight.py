@@ -7,10 +7,11 @@ import numpy as np
 
 from fatfish_env.cards import Card, cards_of
 from fatfish_env.engine.numpy_engine.catches import split
-from fatfish_env.engine.state import CATCHES, MINUS_POINTS, NOBODY, PLUS_POINTS, ROWS
+from fatfish_env.engine.state import CATCHES, MINUS_POINTS, PLUS_POINTS
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.game import Game
 from fatfish_env.licences import TALLIES, Licence
+from fatfish_env.rules import NOBODY, ROWS
 from fatfish_env.view import View
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from fatfish_env.cards import COLOURS, Card
-from fatfish_env.engine.state import CATCH, FIASCO_POINTS, NOBODY, SLOTS
 from fatfish_env.game import Game
 from fatfish_env.render.sight import Sight, look, seats_text
+from fatfish_env.rules import CATCH, FIASCO_POINTS, NOBODY, SLOTS
 
 _ANSI = dict(zip(COLOURS, ("97;41", "30;43", "30;42", "97;44", "97;45"), strict=True))
 

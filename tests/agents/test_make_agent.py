@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fatfish_env import FatFishError, Games, Rules, make_agent
-from fatfish_env.registry import runs_code
+from fatfish_env.players.registry import runs_code
 
 SOURCE = """
 import numpy as np

@@ -11,11 +11,11 @@ import safetensors.numpy
 import torch
 
 from fatfish_agents import match
-from fatfish_agents.ppo.checkpoint import load_network, save_network
-from fatfish_agents.ppo.inference import score
-from fatfish_agents.ppo.learner import SelfPlayPPO
-from fatfish_agents.ppo.player import SHIPPED, NetworkAgent, draw_actions
-from fatfish_agents.ppo.settings import Settings
+from fatfish_agents.networks.checkpoint import load_network, save_network
+from fatfish_agents.networks.inference import score
+from fatfish_agents.networks.player import SHIPPED, NetworkAgent, draw_actions
+from fatfish_agents.training.learner import SelfPlayPPO
+from fatfish_agents.training.settings import Settings
 from fatfish_env import FatFishError, Games, Rules, make_agent
 from helpers import advance, some_actions
 

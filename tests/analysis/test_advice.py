@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fatfish_agents import advise
-from fatfish_agents.analysis.rating import options, play_out
+from fatfish_agents.analysis.playouts import options, play_out
 from fatfish_agents.analysis.situation import complete
 from fatfish_agents.analysis.staging import stage
 from fatfish_agents.cli import main

@@ -4,10 +4,10 @@ import signal
 
 import pytest
 
-from fatfish_agents.analysis.terminal import Player, Sitting
-from fatfish_agents.analysis.typed_turns import read_turn
 from fatfish_agents.cli import main
+from fatfish_agents.play.terminal import Player, Sitting
 from fatfish_env import FatFishError, Game, Rules, make_agent, read_records
+from fatfish_env.formats.turns import read_turn
 from helpers import arranged
 
 ANN, BEN, GREEDY = Player("Ann", True), Player("Ben", True), Player("greedy", False)

@@ -4,10 +4,10 @@ import shutil
 import pytest
 
 from fatfish_agents.analysis.judge import judge_turn
-from fatfish_agents.analysis.replay import replay
 from fatfish_agents.analysis.story import play_turns
 from fatfish_agents.analysis.tables import tables
 from fatfish_agents.cli import main
+from fatfish_agents.play.replay import replay
 from fatfish_env import Game, Games, make_agent, write_records
 from helpers import advance, arranged, play_turn
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from fatfish_agents import match
-from fatfish_agents.analysis.studies import common, decks, habits, licences, seats, thumb, training
-from fatfish_agents.analysis.studies.plots import plot
 from fatfish_agents.analysis.tables import tables
+from fatfish_agents.studies import common, decks, habits, licences, seats, thumb, training
+from fatfish_agents.studies.plots import plot
 from fatfish_env import Rules, make_agent
 from helpers import arranged
 

@@ -12,12 +12,12 @@ import zipfile
 import numpy as np
 import pytest
 import torch
+from fatfish_agents.ppo import outside
 from sb3_contrib import MaskablePPO
 
 from fatfish_agents import match
 from fatfish_agents.arena.entrants import enter
 from fatfish_agents.arena.fingerprints import fingerprint
-from fatfish_agents.ppo import outside
 from fatfish_env import FatFishError, Games, Rules, make_agent, sb3_env
 from helpers import advance
 
@@ -147,7 +147,7 @@ def test_new_weights_give_a_new_fingerprint(tmp_path):
 
 def test_other_things_are_passed_over_without_torch():
     code = (
-        "import pathlib, sys; from fatfish_agents.ppo.outside import model_adapter, zip_loader; "
+        "import pathlib, sys; from fatfish_agents.networks.sb3_models import model_adapter, zip_loader; "
         "assert model_adapter(print) is zip_loader(pathlib.Path('.')) is None and 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from fatfish_agents import match, tournament, train
-from fatfish_agents.arena.cluster import connected
 from fatfish_agents.arena.referee import AgentFailure
+from fatfish_agents.parallel.cluster import connected
 from fatfish_env import FatFishError, Game, Rules
 
 pytest.importorskip("ray")

@@ -5,9 +5,9 @@ import psutil
 import pytest
 
 from fatfish_agents import match
-from fatfish_agents.arena.processes import WorkerError
 from fatfish_agents.arena.referee import AgentFailure
-from fatfish_agents.arena.workers import run_tasks
+from fatfish_agents.parallel.processes import WorkerError
+from fatfish_agents.parallel.workers import run_tasks
 from fatfish_env import FatFishError, Game
 
 NOISY = """

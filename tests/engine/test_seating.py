@@ -5,7 +5,7 @@ import pytest
 
 from fatfish_env import Games, Rules
 from fatfish_env.errors import AgentError, ArgumentError
-from fatfish_env.seating import Seating
+from fatfish_env.players.seating import Seating
 
 
 class Lowest:

@@ -11,10 +11,10 @@ from urllib.parse import unquote_plus
 
 import numpy as np
 
-from fatfish_agents.ppo.checkpoint import DESCRIPTION, WEIGHTS, Network, save_network
+from fatfish_agents.networks.checkpoint import DESCRIPTION, WEIGHTS, Network, save_network
 from fatfish_env import FatFishError, Game, Games, Rules, make_agent, read_records, write_records
 from fatfish_env.cards import parse_cards
-from fatfish_env.registry import registered
+from fatfish_env.players.registry import registered
 from fuzz.mutations import mangled_bytes, mangled_file, mangled_text
 from helpers import DATA, MANY_RULES, advance
 

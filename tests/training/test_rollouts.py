@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from fatfish_agents.ppo import rollouts
-from fatfish_agents.ppo.league import League
-from fatfish_agents.ppo.learner import SelfPlayPPO
-from fatfish_agents.ppo.rollouts import Tick
-from fatfish_agents.ppo.settings import Settings, opponent_shares
+from fatfish_agents.training import rollouts
+from fatfish_agents.training.league import League
+from fatfish_agents.training.learner import SelfPlayPPO
+from fatfish_agents.training.rollouts import Tick
+from fatfish_agents.training.settings import Settings, opponent_shares
 from fatfish_env import Games, Rules
 
 

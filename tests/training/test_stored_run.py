@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fatfish_agents import train
-from fatfish_agents.ppo.run_folder import load_metrics, load_settings
+from fatfish_agents.training.run_folder import load_metrics, load_settings
 from fatfish_env import Games, Rules, make_agent
 from helpers import DATA
 

@@ -13,8 +13,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from fatfish_agents import exploit, match, train
 from fatfish_agents.cli import main
-from fatfish_agents.ppo import run_folder
-from fatfish_agents.ppo.learner import SelfPlayPPO
+from fatfish_agents.training import run_folder
+from fatfish_agents.training.learner import SelfPlayPPO
 from fatfish_env import FatFishError, make_agent
 
 TINY = {"players": 2, "steps": 3000, "rollout": 500, "minibatch": 128, "width": 8, "deals": 0, "progress": False}

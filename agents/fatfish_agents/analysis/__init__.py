@@ -1,1 +1,1 @@
-"""Studying play: tables from records, advice and replays."""
+"""Questions about play: advice, reviews of turns, and tables from records."""

@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 
 from fatfish_agents.analysis.estimates import mean_of, rate_of
-from fatfish_agents.analysis.rating import DEFAULT_AGENT, options, play_out
+from fatfish_agents.analysis.playouts import DEFAULT_AGENT, options, play_out
 from fatfish_agents.analysis.situation import Holders, Numbers, complete
 from fatfish_agents.analysis.sources import game_from, insist_on_rules
 from fatfish_agents.analysis.staging import stage
 from fatfish_agents.progress import progress_bar
 from fatfish_env import Game, Record, Rules, View, make_agent
-from fatfish_env.agent import agent_name
 from fatfish_env.cards import Cards, card_text
-from fatfish_env.checks import whole_number
 from fatfish_env.errors import ArgumentError
-from fatfish_env.registry import AgentLike
+from fatfish_env.players.agent import agent_name
+from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import LicenceNames, resolve_rules
+from fatfish_env.utils.checks import whole_number
 
 FORMAT_VERSION = 1
 _MAX_PASTS = 4096

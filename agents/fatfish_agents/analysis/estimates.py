@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fatfish_agents.arena.intervals import mean_interval, rate_interval
-from fatfish_env.engine.state import Array
+from fatfish_env.utils.arrays import Array
 
 
 def mean_of(name: str, samples: ArrayLike) -> dict[str, float]:

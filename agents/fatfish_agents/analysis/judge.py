@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fatfish_agents.analysis.estimates import mean_of
-from fatfish_agents.analysis.rating import options, outcome, play_out
+from fatfish_agents.analysis.playouts import options, outcome, play_out
 from fatfish_agents.analysis.story import PlayedTurn
 from fatfish_env import Agent
 

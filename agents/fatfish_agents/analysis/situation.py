@@ -10,10 +10,10 @@ from typing import Any
 
 from fatfish_env import Card, Game, Licence, Rules
 from fatfish_env.cards import Cards, parse_cards
-from fatfish_env.checks import one_of, whole_number
-from fatfish_env.engine.state import CATCH, FIASCO_POINTS, OWN_CARDS, ROWS, SLOTS
 from fatfish_env.errors import ArgumentError, CardError, shown
 from fatfish_env.licences import CATCH_MEASURES
+from fatfish_env.rules import CATCH, FIASCO_POINTS, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.utils.checks import one_of, whole_number
 
 Numbers = str | int | Iterable[int]
 """One number for each seat, the adviser's first: text such as ``"9 8 8 8"``, or a list."""

@@ -3,9 +3,9 @@
 import os
 
 from fatfish_env import Game, Record, Rules, View, read_records
-from fatfish_env.checks import whole_number
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.rules import LicenceNames, resolve_rules
+from fatfish_env.utils.checks import whole_number
 
 
 def nth_record(path: str | os.PathLike[str], index: int) -> Record:

@@ -9,11 +9,11 @@ import numpy as np
 from fatfish_agents.analysis.situation import Situation
 from fatfish_env import NO_CARD, Games, View
 from fatfish_env.cards import CARDS, COLOURS
-from fatfish_env.engine.keys import draw_keys
 from fatfish_env.engine.numpy_engine.following import update_legal
 from fatfish_env.engine.numpy_engine.play import lay
-from fatfish_env.engine.state import CATCH, NO_ROW, OWN_CARDS, ROWS, SLOTS, Array
-from fatfish_env.rules import DEALT_PER_PLAYER
+from fatfish_env.rules import CATCH, DEALT_PER_PLAYER, NO_ROW, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import draw_keys
 
 
 def stage(situation: Situation, count: int, rng: np.random.Generator) -> View:
@@ -21,10 +21,10 @@ def stage(situation: Situation, count: int, rng: np.random.Generator) -> View:
     rules, held = situation.rules, situation.holders
     decks, past = _make_up_past(situation, count, rng)
     games = Games.from_decks(rules, decks, licences=situation.licences, seed=0)
-    (states, books), every = games._engine_arrays(), np.arange(count)
+    (states, packed_rules), every = games._engine_arrays(), np.arange(count)
     for seat, row, place in past:
         states["seat"], states["hands"][:, seat, 0] = seat, decks[:, place]
-        lay(states, books[0], every, np.full(count, row))
+        lay(states, packed_rules[0], every, np.full(count, row))
         states["row"], states["laid"] = NO_ROW, 0
 
     states["seat"] = 0

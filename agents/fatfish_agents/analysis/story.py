@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fatfish_env import Card, Game
-from fatfish_env.engine.state import END_TURN, MAX_MISTAKES
+from fatfish_env.actions import END_TURN
 from fatfish_env.render.sight import look
 from fatfish_env.render.text import cards_text
+from fatfish_env.rules import MAX_MISTAKES
 
 
 @dataclass(frozen=True)

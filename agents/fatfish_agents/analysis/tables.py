@@ -7,15 +7,18 @@ import numpy as np
 import pandas as pd
 
 from fatfish_env import Game, Games, Rules
+from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import NO_CARD, card_text
 from fatfish_env.engine import load_engine
-from fatfish_env.engine.state import CATCH, NO_ACTION, OWN_CARDS, SLOTS, Array, take
+from fatfish_env.engine.state import take
 from fatfish_env.errors import ArgumentError
+from fatfish_env.formats.reading import FilePath
 from fatfish_env.licences import TALLIES
-from fatfish_env.reading import FilePath
 from fatfish_env.records import Record
 from fatfish_env.records.reader import records_in
 from fatfish_env.records.replay import Replay, batches
+from fatfish_env.rules import CATCH, OWN_CARDS, SLOTS
+from fatfish_env.utils.arrays import Array
 
 Columns = dict[str, Array]
 
@@ -104,11 +107,11 @@ def _columns(places: Array, records: list[Record]) -> tuple[Columns, Columns, Co
 def _watch(replay: Replay) -> tuple[Columns, Columns, Array]:
     """Return what was seen before and after each whole turn, by game and turn, and every seat's mistakes."""
     games = replay.games
-    states, books = games._engine_arrays()
+    states, packed_rules = games._engine_arrays()
     every = np.arange(len(games))
     seats, mask = games.current_player, games.action_mask()
     mistakes = np.zeros((len(games), games.rules.players), np.int32)
-    starts, ends = [_before(states, books, games, every)], [_after(states, games, every[:0], seats, mistakes)]
+    starts, ends = [_before(states, packed_rules, games, every)], [_after(states, games, every[:0], seats, mistakes)]
     turn_mistakes = mistakes.copy()
     for actions, _ in zip(replay.actions.T, replay.steps(), strict=True):
         acts = actions != NO_ACTION
@@ -116,7 +119,7 @@ def _watch(replay: Replay) -> tuple[Columns, Columns, Array]:
             counts[every, seats] += acts & ~mask[every, actions]
         ended = np.flatnonzero(acts & (games.laid == 0) & (games.mistakes == 0))
         ends.append(_after(states, games, ended, seats, turn_mistakes))
-        starts.append(_before(states, books, games, ended))
+        starts.append(_before(states, packed_rules, games, ended))
         turn_mistakes[ended] = 0
         seats, mask = games.current_player, games.action_mask()
     before, after = _joined(starts), _joined(ends)
@@ -133,10 +136,10 @@ def _of_seat(states: Array, games: Games, chosen: Array, seats: Array) -> Column
     }
 
 
-def _before(states: Array, books: Array, games: Games, chosen: Array) -> Columns:
+def _before(states: Array, packed_rules: Array, games: Games, chosen: Array) -> Columns:
     now = take(states, chosen)
     seats, every = now["seat"].copy(), np.arange(len(now))
-    options = load_engine(games.engine).turns(now, books)
+    options = load_engine(games.engine).turns(now, packed_rules)
     catches = options[options["length"] == CATCH]
     best = np.full(len(now), np.nan, np.float32)
     np.fmax.at(best, catches["game"], catches["worth"].astype(np.float32))

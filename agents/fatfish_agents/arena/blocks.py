@@ -11,8 +11,8 @@ from fatfish_agents.arena.entrants import Entrant
 from fatfish_agents.arena.referee import Referee
 from fatfish_agents.arena.tallies import Tally
 from fatfish_env import Games, Rules
-from fatfish_env.engine.keys import mix, stream_key
-from fatfish_env.engine.state import Array
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import mix, stream_key
 
 MAX_DEALS = 10**12
 MAX_BLOCK_SIZE = 100_000

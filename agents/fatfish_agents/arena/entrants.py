@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any
 
-from fatfish_agents.arena.processes import pack
+from fatfish_agents.parallel.processes import pack
 from fatfish_agents.scripted.base import ScriptedAgent
 from fatfish_env import Agent, make_agent
-from fatfish_env.agent import agent_name
 from fatfish_env.errors import AgentError, ArgumentError, shown
-from fatfish_env.registry import AgentLike, registered, split_options
+from fatfish_env.players.agent import agent_name
+from fatfish_env.players.registry import AgentLike, registered, split_options
 
 
 @dataclass(frozen=True)

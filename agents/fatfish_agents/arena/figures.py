@@ -9,7 +9,7 @@ from typing import Any
 from fatfish_agents.arena.intervals import Interval, mean_interval, rate_interval
 from fatfish_agents.arena.tallies import Tally
 from fatfish_env import Rules, __version__
-from fatfish_env.rules_table import rules_to_table
+from fatfish_env.formats.rules_table import rules_to_table
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ import numpy as np
 
 from fatfish_agents.arena.entrants import Entrant
 from fatfish_env import Agent, Games, Rules
-from fatfish_env.agent import ask
-from fatfish_env.engine.keys import choose, draw_keys
-from fatfish_env.registry import is_code_reference, registered, split_options
+from fatfish_env.players.agent import ask
+from fatfish_env.players.registry import is_code_reference, registered, split_options
+from fatfish_env.utils.chance import choose, draw_keys
 
 _LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib", "purelib", "platlib")]
 _MAX_DEPTH = 30

@@ -12,7 +12,7 @@ from fatfish_agents.arena.results import SuiteResult, TournamentResult
 from fatfish_agents.arena.running import Run
 from fatfish_agents.arena.saving import opened
 from fatfish_agents.progress import progress_bar
-from fatfish_agents.storage import write_atomically
+from fatfish_env.formats.storage import write_atomically
 
 Result = TypeVar("Result", TournamentResult, SuiteResult)
 

@@ -13,11 +13,11 @@ from fatfish_agents.arena.intervals import is_precise, reach
 from fatfish_agents.arena.referee import AgentFailure
 from fatfish_agents.arena.running import Run, positive_number
 from fatfish_agents.progress import progress_bar
-from fatfish_env.checks import whole_number
 from fatfish_env.errors import ArgumentError
-from fatfish_env.reading import file_path
-from fatfish_env.registry import AgentLike
+from fatfish_env.formats.reading import file_path
+from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import LicenceNames, Rules, resolve_rules
+from fatfish_env.utils.checks import whole_number
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,8 +5,8 @@ import math
 import choix
 import numpy as np
 
-from fatfish_env.engine.keys import mix, stream_key
-from fatfish_env.engine.state import Array
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import mix, stream_key
 
 ANCHOR_RATING = 1000.0
 _ELO_PER_LOGIT = 400 / math.log(10)

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from fatfish_agents.arena.entrants import Entrant
-from fatfish_agents.arena.processes import announce, begin_step
 from fatfish_agents.arena.tallies import MISTAKES, MOVES, SECONDS
+from fatfish_agents.parallel.processes import announce, begin_step
 from fatfish_env import Agent, FatFishError, Game, Games, Rules
-from fatfish_env.agent import ask
-from fatfish_env.engine.state import NO_ACTION, NOBODY, Array
+from fatfish_env.actions import NO_ACTION
 from fatfish_env.errors import AgentError
-from fatfish_env.seating import Seating
+from fatfish_env.players.agent import ask
+from fatfish_env.players.seating import Seating
+from fatfish_env.rules import NOBODY
+from fatfish_env.utils.arrays import Array
 
 _COMPILE_SECONDS = 120
 """Extra time for the first move that one of our own agents makes in a process, since it may compile its kernels."""

@@ -12,11 +12,11 @@ from fatfish_agents.arena import reports
 from fatfish_agents.arena.figures import Figures, flattened, interval_from, plain, rules_data
 from fatfish_agents.arena.intervals import Interval
 from fatfish_agents.arena.saving import RESULT, VERSION, as_json
-from fatfish_agents.storage import read_json
 from fatfish_env import Rules
-from fatfish_env.errors import FatFishError, FormatError, shown
-from fatfish_env.reading import blaming, file_path
-from fatfish_env.rules_table import rules_from_table
+from fatfish_env.errors import FatFishError, FormatError, error_context, shown
+from fatfish_env.formats.reading import file_path
+from fatfish_env.formats.rules_table import rules_from_table
+from fatfish_env.formats.storage import read_json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -178,7 +178,7 @@ def read_result(path: str | os.PathLike[str]) -> TournamentResult | SuiteResult:
     """Return the result in a tournament's folder or JSON file. No agent is loaded."""
     file = file_path(path) / RESULT if file_path(path).is_dir() else file_path(path)
     data = read_json(file, {_TOURNAMENT: VERSION, _SUITE: VERSION})
-    with blaming(file):
+    with error_context(file):
         try:
             return _tournament_from(data) if data["format"] == _TOURNAMENT else _suite_from(data)
         except FatFishError:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 
 from fatfish_agents.arena.blocks import Block, Contest, Played
-from fatfish_agents.arena.workers import run_tasks
+from fatfish_agents.parallel.workers import run_tasks
 from fatfish_env.errors import ArgumentError, shown
 
 Results = Generator[tuple[int, Played], None, None]

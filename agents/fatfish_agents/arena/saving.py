@@ -15,9 +15,8 @@ from fatfish_agents.arena.blocks import Block, Contest, Played
 from fatfish_agents.arena.figures import plain, versions
 from fatfish_agents.arena.fingerprints import fingerprint
 from fatfish_agents.arena.tallies import Tally
-from fatfish_agents.storage import read_json, write_atomically
-from fatfish_env.errors import ArgumentError, FormatError, shown
-from fatfish_env.reading import blaming
+from fatfish_env.errors import ArgumentError, FormatError, error_context, shown
+from fatfish_env.formats.storage import read_json, write_atomically
 
 VERSION = 1
 SETTINGS, BLOCKS, RESULT = "tournament.json", "blocks.jsonl", "result.json"
@@ -36,7 +35,7 @@ class Folder:
         """Yield the blocks that were saved whole. Any other is simply played again."""
         if not (self.path / BLOCKS).exists():
             return
-        with blaming(self.path / BLOCKS), (self.path / BLOCKS).open("r+b") as file:
+        with error_context(self.path / BLOCKS), (self.path / BLOCKS).open("r+b") as file:
             whole = 0
             while (line := file.readline(_MAX_BYTES)).endswith(b"\n"):
                 whole += len(line)
@@ -52,7 +51,7 @@ class Folder:
         groups = np.flatnonzero(tally.ahead.any(axis=(1, 2)))
         data = {"block": list(played.block), "moments": tally.moments.tolist(), "counts": tally.counts.tolist()}
         data |= {"groups": groups.tolist(), "ahead": tally.ahead[groups].ravel().tolist()}
-        with blaming(f"cannot write {self.path / BLOCKS}"), (self.path / BLOCKS).open("ab") as file:
+        with error_context(f"cannot write {self.path / BLOCKS}"), (self.path / BLOCKS).open("ab") as file:
             file.write(json.dumps(data | {"crc": _checksum(data)}, separators=(",", ":")).encode() + b"\n")
 
 
@@ -61,7 +60,7 @@ def opened(path: Path, contest: Contest, settings: dict[str, Any], resume: bool)
     """Hold a folder for one tournament: a new or empty one, or with `resume` one with the same settings and agents."""
     agents = [{"name": each.name, "source": each.source, "fingerprint": fingerprint(each)} for each in contest.entrants]
     settings = {"format": _SETTINGS_FORMAT, "version": VERSION, **plain(settings), "agents": agents}
-    with blaming(f"cannot use the folder {path}"):
+    with error_context(f"cannot use the folder {path}"):
         _refuse_overwriting(path, resume)
         path.mkdir(parents=True, exist_ok=True)
         try:
@@ -72,7 +71,7 @@ def opened(path: Path, contest: Contest, settings: dict[str, Any], resume: bool)
         if resume and (path / SETTINGS).exists():
             _refuse_changes(path, read_settings(path), settings)
         else:
-            with blaming(f"cannot use the folder {path}"):
+            with error_context(f"cannot use the folder {path}"):
                 _refuse_overwriting(path, resume)  # again, now that nobody else can begin
             write_atomically(path / SETTINGS, as_json(settings | {"versions": versions()}).encode())
         yield Folder(path)

@@ -21,9 +21,9 @@ from fatfish_agents.arena.intervals import average_interval
 from fatfish_agents.arena.results import SuiteResult, SuiteRow
 from fatfish_agents.arena.running import Run
 from fatfish_agents.arena.saving import as_json
-from fatfish_agents.storage import write_atomically
 from fatfish_env import Rules, make_agent
-from fatfish_env.checks import whole_number
+from fatfish_env.formats.storage import write_atomically
+from fatfish_env.utils.checks import whole_number
 
 SUITE_FILE = Path(__file__).with_name("standard-v1.json")
 _WEIGHTS = Path(__file__).parents[1] / "models" / "ppo-v1" / "model.safetensors"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fatfish_env import Games
-from fatfish_env.engine.state import Array
+from fatfish_env.utils.arrays import Array
 
 FIGURES = ("win_rate", "margin", "score")
 COUNTS = ("games", "mistakes", "moves", "seconds")

@@ -19,12 +19,12 @@ from fatfish_agents.arena.saving import SETTINGS, read_settings
 from fatfish_agents.arena.standard import play_suite
 from fatfish_agents.arena.tallies import GROUPS
 from fatfish_agents.scripted.baselines import GreedyAgent
-from fatfish_env.checks import flag, whole_number
-from fatfish_env.errors import AgentError, ArgumentError, FormatError, shown
-from fatfish_env.reading import blaming, file_path
-from fatfish_env.registry import AgentLike, runs_code
+from fatfish_env.errors import AgentError, ArgumentError, FormatError, error_context, shown
+from fatfish_env.formats.reading import file_path
+from fatfish_env.formats.rules_table import rules_from_table
+from fatfish_env.players.registry import AgentLike, runs_code
 from fatfish_env.rules import LicenceNames, Rules, resolve_rules
-from fatfish_env.rules_table import rules_from_table
+from fatfish_env.utils.checks import flag, whole_number
 
 USUAL_DEALS = 1000
 MAX_AGENTS = 64
@@ -92,7 +92,7 @@ def tournament(  # type: ignore[misc]
         raise ArgumentError("--champion goes with --standard; in a tournament, name champion among the agents")
 
     if rules is None and folder is not None and saved:
-        with blaming(folder / SETTINGS):
+        with error_context(folder / SETTINGS):
             if not isinstance(saved.get("rules"), dict):
                 raise FormatError("its rules are damaged")
             rules = rules_from_table(saved["rules"])

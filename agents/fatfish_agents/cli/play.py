@@ -48,7 +48,7 @@ def command(
     import secrets
     import sys
 
-    from fatfish_agents.analysis.terminal import Sitting, fill_seats, read_player
+    from fatfish_agents.play.terminal import Sitting, fill_seats, read_player
     from fatfish_env import Game
     from fatfish_env.records import RecordWriter
     from fatfish_env.rules import resolve_rules

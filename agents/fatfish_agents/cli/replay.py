@@ -25,8 +25,8 @@ def command(
 
     A record brings its own rules, so --licences and --rules only check that it was played under them.
     """
-    from fatfish_agents.analysis.replay import replay
     from fatfish_agents.analysis.sources import insist_on_rules, nth_record
+    from fatfish_agents.play.replay import replay
     from fatfish_env.render.text import draw_text
 
     record = nth_record(records, game)

@@ -7,8 +7,9 @@ from types import ModuleType
 import numpy as np
 
 from fatfish_env import View
-from fatfish_env.engine.keys import draw_keys
-from fatfish_env.engine.state import END_TURN, Array
+from fatfish_env.actions import END_TURN
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import draw_keys
 
 
 @cache
@@ -26,10 +27,10 @@ class ScriptedAgent(ABC):
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Return one action for each game of the view."""
-        states, books = view._engine_arrays()
+        states, packed_rules = view._engine_arrays()
         keys, actions = draw_keys(rng, len(states)), np.empty(len(states), np.int64)
         if view.engine == "numba":
-            self._choose_compiled(states, books, keys, actions)
+            self._choose_compiled(states, packed_rules, keys, actions)
         else:
             on_turn = view.current_player == view.seat
             actions[:] = END_TURN
@@ -42,5 +43,5 @@ class ScriptedAgent(ABC):
         """Return the actions for games in which the seat is on turn. `keys` are their only source of chance."""
 
     @abstractmethod
-    def _choose_compiled(self, states: Array, books: Array, keys: Array, actions: Array) -> None:
+    def _choose_compiled(self, states: Array, packed_rules: Array, keys: Array, actions: Array) -> None:
         """Write the same actions."""

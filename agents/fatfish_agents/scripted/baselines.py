@@ -4,8 +4,9 @@ import numpy as np
 
 from fatfish_agents.scripted.base import ScriptedAgent, kernels
 from fatfish_env import View
-from fatfish_env.engine.keys import choose
-from fatfish_env.engine.state import ACTIONS, END_TURN, Array
+from fatfish_env.actions import ACTIONS, END_TURN
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import choose
 
 
 class RandomAgent(ScriptedAgent):
@@ -16,7 +17,7 @@ class RandomAgent(ScriptedAgent):
     def _choose(self, view: View, keys: Array) -> Array:
         return choose(view.action_mask(), keys)
 
-    def _choose_compiled(self, states: Array, books: Array, keys: Array, actions: Array) -> None:
+    def _choose_compiled(self, states: Array, packed_rules: Array, keys: Array, actions: Array) -> None:
         kernels().random_actions(states, keys, actions)
 
 
@@ -37,6 +38,6 @@ class GreedyAgent(ScriptedAgent):
             default=turns.actions[best, 0],
         )
 
-    def _choose_compiled(self, states: Array, books: Array, keys: Array, actions: Array) -> None:
+    def _choose_compiled(self, states: Array, packed_rules: Array, keys: Array, actions: Array) -> None:
         choose_all = kernels().greedy_action.call if len(states) == 1 else kernels().greedy_actions
         choose_all(states, keys, actions)

@@ -6,8 +6,8 @@ from fatfish_agents.scripted.base import ScriptedAgent, kernels
 from fatfish_agents.scripted.weights import CARD, FINAL_LICENCE, GROWTH, LICENCE, PIP, POINT, REACH
 from fatfish_env import View
 from fatfish_env.cards import VALUE_OF
-from fatfish_env.checks import flag
-from fatfish_env.engine.state import Array
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import flag
 
 
 class HeuristicAgent(ScriptedAgent):
@@ -33,8 +33,8 @@ class HeuristicAgent(ScriptedAgent):
         left_behind = _promise(turns.length, turns.worth) - _promise(turns.length - turns.count, worth_before)
         return np.asarray(turns.actions[turns.best(turns.catches * catch - spent - left_behind), 0])
 
-    def _choose_compiled(self, states: Array, books: Array, keys: Array, actions: Array) -> None:
-        kernels().heuristic_actions(states, books, self.licences, actions)
+    def _choose_compiled(self, states: Array, packed_rules: Array, keys: Array, actions: Array) -> None:
+        kernels().heuristic_actions(states, packed_rules, self.licences, actions)
 
 
 def _promise(length: Array, worth: Array) -> Array:

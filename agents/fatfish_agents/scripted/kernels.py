@@ -6,13 +6,24 @@ from pathlib import Path
 import numpy as np
 
 from fatfish_agents.scripted.weights import CARD, FINAL_LICENCE, GROWTH, LICENCE, PIP, POINT, REACH
+from fatfish_env.actions import END_TURN
 from fatfish_env.cards import COLOUR_OF, VALUE_OF
-from fatfish_env.engine.compiler import Compiler, Shortcut, uint8
-from fatfish_env.engine.numba_engine.catches import split
-from fatfish_env.engine.numba_engine.chance import choose, lowest
-from fatfish_env.engine.numba_engine.following import following_slots
-from fatfish_env.engine.numba_engine.whole_turns import list_turns
-from fatfish_env.engine.state import CATCH, END_TURN, FINAL, MAX_TURNS, NOBODY, ROWS, SLOTS, TURN, Array, Record
+from fatfish_env.engine.compiled import (
+    FINAL,
+    MAX_TURNS,
+    TURN,
+    Compiler,
+    Shortcut,
+    Struct,
+    choose,
+    following_slots,
+    list_turns,
+    lowest,
+    split,
+    uint8,
+)
+from fatfish_env.rules import CATCH, NOBODY, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
 
 SOURCES = (Path(__file__), Path(__file__).with_name("weights.py"))
 _compiler = Compiler(*SOURCES)
@@ -35,7 +46,7 @@ _WAYS, _FILLINGS = _fillings()
 
 
 @inner
-def is_on_turn(game: Record) -> bool:
+def is_on_turn(game: Struct) -> bool:
     """Return whether the seat whose view this is has to act."""
     return bool(game.seat != NOBODY and game.legal != 0)
 
@@ -59,7 +70,7 @@ greedy_action = Shortcut(greedy_actions)
 
 
 @inner
-def _greedy_action(game: Record, key: np.uint64) -> int:
+def _greedy_action(game: Struct, key: np.uint64) -> int:
     best_worth, best_rank, best_action, catches_nothing = _NO_CATCH, -(2**31), END_TURN, 0
     waiting = game.legal & ~(1 << END_TURN)
     while waiting:
@@ -79,7 +90,7 @@ def _greedy_action(game: Record, key: np.uint64) -> int:
 
 
 @inner
-def _best_catch(game: Record, slot: int, row: int) -> int:
+def _best_catch(game: Struct, slot: int, row: int) -> int:
     """Return the highest worth of a catch that begins with this card.
 
     Any cards that may each go next can all be laid, in some order, and no other can. So sets are tried, not orders.
@@ -96,29 +107,29 @@ def _best_catch(game: Record, slot: int, row: int) -> int:
 
 
 @kernel
-def heuristic_actions(states: Array, books: Array, licences: bool, actions: Array) -> None:
+def heuristic_actions(states: Array, packed_rules: Array, licences: bool, actions: Array) -> None:
     """Write the actions of `heuristic`."""
     turns = np.empty(MAX_TURNS, TURN)
     for index in range(len(states)):
         actions[index] = END_TURN
         if is_on_turn(states[index]):
-            actions[index] = turns[heuristic_turn(states[index], books[0], licences, turns)].actions[0]
+            actions[index] = turns[heuristic_turn(states[index], packed_rules[0], licences, turns)].actions[0]
 
 
 @inner
-def heuristic_turn(game: Record, book: Record, licences: bool, turns: Array) -> int:
+def heuristic_turn(game: Struct, rules: Struct, licences: bool, turns: Array) -> int:
     """List the turns, and return the place of the one that `heuristic` plays."""
-    first, stop = list_turns(game, book, turns)
+    first, stop = list_turns(game, rules, turns)
     best, best_value = first, -(2**31)
     for place in range(first, stop):
-        value = heuristic_value(game, book, licences, turns[place])
+        value = heuristic_value(game, rules, licences, turns[place])
         if value > best_value:
             best, best_value = place, value
     return best
 
 
 @inner
-def heuristic_value(game: Record, book: Record, licences: bool, turn: Record) -> int:
+def heuristic_value(game: Struct, rules: Struct, licences: bool, turn: Struct) -> int:
     """Return what `heuristic` thinks of a turn."""
     before = turn.length - turn.count
     value = _promise(before, game.worth[turn.row] + 0) - _promise(turn.length + 0, turn.worth + 0)
@@ -126,9 +137,9 @@ def heuristic_value(game: Record, book: Record, licences: bool, turn: Record) ->
         value -= CARD + PIP * VALUE_OF[turn.cards[place]]
     if turn.length == CATCH:
         value += POINT * turn.worth + licences * LICENCE * turn.licence_gain
-        for licence in range(book.licence_count * licences):
+        for licence in range(rules.licence_count * licences):
             entry = game.licences[licence]
-            value += FINAL_LICENCE * (book.kind[entry] == FINAL) * book.direction[entry] * book.points[entry]
+            value += FINAL_LICENCE * (rules.kind[entry] == FINAL) * rules.direction[entry] * rules.points[entry]
     return value
 
 

@@ -4,15 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fatfish_agents.ppo.inference import Layers, log_policy
+from fatfish_agents.networks.inference import Layers, log_policy
 from fatfish_env import Games, View
+from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, NO_CARD
-from fatfish_env.engine.compiler import Compiler, int64
-from fatfish_env.engine.keys import draw_keys
-from fatfish_env.engine.numba_engine.dealing import start
-from fatfish_env.engine.numba_engine.play import act
-from fatfish_env.engine.numba_engine.secrets import deal_unseen
-from fatfish_env.engine.state import END_TURN, MAX_BOX, OWN_CARDS, ROWS, SLOTS, Array, Record, new_states, take
+from fatfish_env.engine.compiled import MAX_BOX, Compiler, Struct, act, deal_unseen, int64, new_states, start, take
+from fatfish_env.rules import OWN_CARDS, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import draw_keys
 
 _compiler = Compiler(Path(__file__))
 inner, kernel = _compiler.inner, _compiler.kernel
@@ -56,11 +55,11 @@ class Beliefs:
 
     def sample(self, count: int, rng: np.random.Generator) -> Games:
         """Return complete games, as `View.sample` does, but with the hands drawn by their weights."""
-        (known, books), seats = self._view._engine_arrays(), np.array(list(self._weights), np.int64)
+        (known, packed_rules), seats = self._view._engine_arrays(), np.array(list(self._weights), np.int64)
         states, hands = take(known, np.zeros(count, np.intp)), np.empty((count, len(seats), _TRIES, SLOTS), np.int8)
         for place, (seat, weights) in enumerate(self._weights.items()):
             hands[:, place] = self._hands[rng.choice(len(weights), (count, _TRIES), p=weights), seat]
-        _deal(states, books, seats, hands, draw_keys(rng, count))
+        _deal(states, packed_rules, seats, hands, draw_keys(rng, count))
         return Games._from_states(self._view, states)
 
 
@@ -77,13 +76,13 @@ def _dealt_anew(worlds: Games, turns: list[tuple[int, int, Array]], rng: np.rand
     A sample has each seat's cards in the order in which they were laid. Shuffling each earlier hand, from the last to
     the first, leaves to chance which cards were held for long.
     """
-    (states, books), drawn = worlds._engine_arrays(), OWN_CARDS - worlds[0].cards_left[0]
+    (states, packed_rules), drawn = worlds._engine_arrays(), OWN_CARDS - worlds[0].cards_left[0]
     decks, dealt = states["deck"].copy(), new_states(len(states))
     for seat, _, cards in reversed(turns):
         drawn[seat] -= len(cards)
         hands = decks[:, OWN_CARDS * seat + drawn[seat] : OWN_CARDS * (seat + 1)][:, :SLOTS]
         rng.permuted(hands, axis=1, out=hands)
-    start(dealt, books, np.arange(len(states)), decks, states["licences"].copy())
+    start(dealt, packed_rules, np.arange(len(states)), decks, states["licences"].copy())
     return Games._from_states(worlds, dealt)
 
 
@@ -101,17 +100,17 @@ def _follow(layers: Layers, games: Games, seat: int, row: int, cards: Array) -> 
 
 
 @kernel
-def _lay(states: Array, books: Array, row: int, cards: Array, ends_turn: bool) -> None:
+def _lay(states: Array, packed_rules: Array, row: int, cards: Array, ends_turn: bool) -> None:
     for index in range(len(states)):
         game = states[index]
         for card in cards:
-            act(game, books[0], ROWS * (game.hands[game.seat] == card).argmax() + row)
+            act(game, packed_rules[0], ROWS * (game.hands[game.seat] == card).argmax() + row)
         if ends_turn and game.laid > 0:
-            act(game, books[0], int64(END_TURN))
+            act(game, packed_rules[0], int64(END_TURN))
 
 
 @kernel
-def _deal(states: Array, books: Array, seats: Array, hands: Array, keys: Array) -> None:
+def _deal(states: Array, packed_rules: Array, seats: Array, hands: Array, keys: Array) -> None:
     """Give each seat the first of its hands (games, seats, tries, slots) that fits, and deal the rest at random."""
     pool, face_down = np.empty(MAX_BOX, np.int8), states["face_down"].copy()
     for index in range(len(states)):
@@ -123,13 +122,13 @@ def _deal(states: Array, books: Array, seats: Array, hands: Array, keys: Array) 
                         game.deck[OWN_CARDS * (seat + 1) - game.left[seat] + slot] = hand[slot]
                         game.face_down[hand[slot]] -= 1  # for now, so that it is not dealt again
                     break
-        deal_unseen(game, books[0], game.seat + 0, keys[index], pool)
+        deal_unseen(game, packed_rules[0], game.seat + 0, keys[index], pool)
         for card in range(CARDS):
             game.face_down[card] = face_down[index, card]
 
 
 @inner
-def _fits(game: Record, hand: Array) -> bool:
+def _fits(game: Struct, hand: Array) -> bool:
     """Return whether enough copies are face down for this hand beside that of the seat on turn."""
     for card in hand:
         copies = 0

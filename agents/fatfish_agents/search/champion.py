@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from fatfish_agents.ppo.player import shipped_agent
+from fatfish_agents.networks.player import shipped_agent
 from fatfish_agents.search.halving import HalvingSearch, Sampler, distinct
 from fatfish_env import Games, View
-from fatfish_env.engine.state import NO_ACTION, Array
+from fatfish_env.actions import NO_ACTION
+from fatfish_env.utils.arrays import Array
 from fatfish_env.view import Turns
 
 _SHORTLIST = 8
@@ -51,21 +52,21 @@ class ChampionAgent(HalvingSearch):
         return partial(Beliefs(self.layers, view, count, rng).sample, rng=rng)
 
     def _shortlist(self, view: View, turns: Turns, rng: np.random.Generator) -> tuple[Array, Array]:
-        from fatfish_agents.ppo.inference import log_policy
+        from fatfish_agents.networks.inference import log_policy
 
         # Any sample will do: until the turn ends, the seat sees nothing that it did not see before.
-        games, log_chances = view.sample(rng)[np.zeros(len(turns), int)], np.zeros(len(turns))
+        games, log_probs = view.sample(rng)[np.zeros(len(turns), int)], np.zeros(len(turns))
         for actions in turns.actions.T:
             if (goes_on := actions != NO_ACTION).any():
                 policy = log_policy(self.layers, games.view(where=goes_on))
-                log_chances[goes_on] += policy[np.arange(len(policy)), actions[goes_on]]
+                log_probs[goes_on] += policy[np.arange(len(policy)), actions[goes_on]]
                 games.step(actions, where=goes_on)
-        chosen = distinct(turns, np.argsort(-log_chances, kind="stable"))[: self._size]
-        chosen = chosen[log_chances[chosen] >= log_chances[chosen[0]] - _MAX_GAP]
-        return chosen, log_chances[chosen] * _TRUST / self.playouts
+        chosen = distinct(turns, np.argsort(-log_probs, kind="stable"))[: self._size]
+        chosen = chosen[log_probs[chosen] >= log_probs[chosen[0]] - _MAX_GAP]
+        return chosen, log_probs[chosen] * _TRUST / self.playouts
 
     def _play_out(self, worlds: Games, candidates: Array) -> Array:
-        from fatfish_agents.ppo.inference import score
+        from fatfish_agents.networks.inference import score
         from fatfish_agents.search.outcomes import utilities
 
         seat, games = int(worlds.current_player[0]), worlds[np.repeat(np.arange(len(worlds)), len(candidates))]

@@ -8,10 +8,11 @@ import numpy as np
 
 from fatfish_agents.requirements import real_number, require_numba
 from fatfish_env import Games, View
+from fatfish_env.actions import END_TURN
 from fatfish_env.cards import COLOUR_OF
-from fatfish_env.checks import whole_number
-from fatfish_env.engine.state import END_TURN, Array
 from fatfish_env.errors import ArgumentError
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import whole_number
 from fatfish_env.view import Turns
 
 _USUAL_PLAYOUTS = 1000

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from fatfish_env import Game, View
-from fatfish_env.checks import fits_in_memory, whole_number
-from fatfish_env.engine.keys import draw_keys
-from fatfish_env.engine.state import END_TURN, Array
+from fatfish_env.actions import END_TURN
 from fatfish_env.errors import AgentError
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import draw_keys
+from fatfish_env.utils.checks import fits_in_memory, whole_number
 
 EXPLORATION = 0.7
 """UCT's constant, for returns that span a range of one."""

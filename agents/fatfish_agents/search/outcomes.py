@@ -6,22 +6,21 @@ from pathlib import Path
 import numpy as np
 
 from fatfish_env import Games
-from fatfish_env.engine.compiler import Compiler
-from fatfish_env.engine.numba_engine.play import act, win_share
-from fatfish_env.engine.numba_engine.whole_turns import list_turns
-from fatfish_env.engine.state import (
+from fatfish_env.actions import NO_ACTION
+from fatfish_env.engine.compiled import (
     MAX_TURNS,
-    NO_ACTION,
-    NOBODY,
-    OWN_CARDS,
     POINTS_PER_REWARD,
     STATE,
     TURN,
-    Array,
-    Record,
+    Compiler,
+    Struct,
+    act,
+    list_turns,
+    run_split,
+    win_share,
 )
-from fatfish_env.engine.threads import run_split
-from fatfish_env.rules import MAX_PLAYERS
+from fatfish_env.rules import MAX_PLAYERS, NOBODY, OWN_CARDS
+from fatfish_env.utils.arrays import Array
 
 SOURCE = Path(__file__)
 _compiler = Compiler(SOURCE)
@@ -32,21 +31,21 @@ MARGIN_WEIGHT, WIN_WEIGHT = 0.5, 1.5
 
 
 @inner
-def play_turn(game: Record, book: Record, actions: Array) -> None:
+def play_turn(game: Struct, rules: Struct, actions: Array) -> None:
     """Take the actions of a whole turn."""
     for action in actions:
         if action != NO_ACTION:
-            act(game, book, action + 0)
+            act(game, rules, action + 0)
 
 
 @inner
-def utility(game: Record, book: Record, seat: int) -> float:
+def utility(game: Struct, rules: Struct, seat: int) -> float:
     """Return what a seat has earned so far: its margin, and at the end its share of the win."""
     lead = 0
-    for other in range(book.players):
+    for other in range(rules.players):
         lead += game.scores[seat] - game.scores[other]
-    win = win_share(game, book, seat) - 1 / book.players if game.seat == NOBODY else 0.0
-    return float(MARGIN_WEIGHT * lead / (POINTS_PER_REWARD * (book.players - 1)) + WIN_WEIGHT * win)
+    win = win_share(game, rules, seat) - 1 / rules.players if game.seat == NOBODY else 0.0
+    return float(MARGIN_WEIGHT * lead / (POINTS_PER_REWARD * (rules.players - 1)) + WIN_WEIGHT * win)
 
 
 def utilities(games: Games, seat: int) -> Array:
@@ -57,50 +56,50 @@ def utilities(games: Games, seat: int) -> Array:
 
 
 @kernel
-def _utilities(states: Array, books: Array, seat: int, found: Array) -> None:
+def _utilities(states: Array, packed_rules: Array, seat: int, found: Array) -> None:
     for index in range(len(states)):
-        found[index] = utility(states[index], books[0], seat)
+        found[index] = utility(states[index], packed_rules[0], seat)
 
 
 def rate(rater: Callable[..., None], worlds: Games, candidates: Array, *settings: int) -> Array:
     """Return the utility (worlds, candidates) that a kernel gives to each candidate's actions."""
-    (states, books), found = worlds._engine_arrays(), np.empty((len(worlds), len(candidates)))
-    run_split(rater, 16, (states, found), books, candidates, *settings)
+    (states, packed_rules), found = worlds._engine_arrays(), np.empty((len(worlds), len(candidates)))
+    run_split(rater, 16, (states, found), packed_rules, candidates, *settings)
     return found
 
 
 @kernel
-def solve(worlds: Array, found: Array, books: Array, candidates: Array) -> None:
+def solve(worlds: Array, found: Array, packed_rules: Array, candidates: Array) -> None:
     """Write the utility (worlds, candidates) of each turn, if all seats then play their best with open cards.
 
     The work grows steeply with the cards to come. The walk keeps its own stack, one level a turn.
     """
-    book, levels = books[0], OWN_CARDS * books[0].players - worlds["played"].min() + 1
+    rules, levels = packed_rules[0], OWN_CARDS * packed_rules[0].players - worlds["played"].min() + 1
     games, turns = np.empty(levels, STATE), np.empty((levels, MAX_TURNS), TURN)
     waiting, best = np.empty((levels, 2), np.int64), np.empty((levels, MAX_PLAYERS))
     for world in range(len(worlds)):
         for candidate in range(len(candidates)):
             games[0] = worlds[world]
-            play_turn(games[0], book, candidates[candidate])
-            _walk(games, book, turns, waiting, best)
+            play_turn(games[0], rules, candidates[candidate])
+            _walk(games, rules, turns, waiting, best)
             found[world, candidate] = best[0, worlds[world].seat]
 
 
 @inner
-def _walk(games: Array, book: Record, turns: Array, waiting: Array, best: Array) -> None:
+def _walk(games: Array, rules: Struct, turns: Array, waiting: Array, best: Array) -> None:
     """Leave every seat's utility under best play from ``games[0]`` in ``best[0]``."""
     level, is_new = 0, True
     while True:
         game = games[level]
         if is_new:
             is_over = game.seat == NOBODY
-            waiting[level, 0], waiting[level, 1] = (0, 0) if is_over else list_turns(game, book, turns[level])
-            for seat in range(book.players):
-                best[level, seat] = utility(game, book, seat + 0) if is_over else -np.inf
+            waiting[level, 0], waiting[level, 1] = (0, 0) if is_over else list_turns(game, rules, turns[level])
+            for seat in range(rules.players):
+                best[level, seat] = utility(game, rules, seat + 0) if is_over else -np.inf
         is_new = waiting[level, 0] < waiting[level, 1]
         if is_new:
             games[level + 1] = game
-            play_turn(games[level + 1], book, turns[level, waiting[level, 0]].actions)
+            play_turn(games[level + 1], rules, turns[level, waiting[level, 0]].actions)
             waiting[level, 0] += 1
             level += 1
         elif level == 0:
@@ -108,5 +107,5 @@ def _walk(games: Array, book: Record, turns: Array, waiting: Array, best: Array)
         else:
             level -= 1
             if best[level + 1, games[level].seat] > best[level, games[level].seat]:
-                for seat in range(book.players):
+                for seat in range(rules.players):
                     best[level, seat] = best[level + 1, seat]

@@ -9,39 +9,39 @@ from fatfish_agents.scripted.kernels import heuristic_turn, heuristic_value
 from fatfish_agents.scripted.weights import CARD, POINT
 from fatfish_agents.search import outcomes
 from fatfish_agents.search.outcomes import MARGIN_WEIGHT, play_turn, utility
-from fatfish_env.engine.compiler import Compiler
-from fatfish_env.engine.numba_engine.whole_turns import list_turns
-from fatfish_env.engine.state import MAX_TURNS, NOBODY, POINTS_PER_REWARD, STATE, TURN, Array
+from fatfish_env.engine.compiled import MAX_TURNS, POINTS_PER_REWARD, STATE, TURN, Compiler, list_turns
+from fatfish_env.rules import NOBODY
+from fatfish_env.utils.arrays import Array
 
 kernel = Compiler(Path(__file__), outcomes.SOURCE, *scripted.SOURCES).kernel
 
 
 @kernel
-def first_impressions(states: Array, books: Array, values: Array) -> None:
+def first_impressions(states: Array, packed_rules: Array, values: Array) -> None:
     """Write what `heuristic` thinks of each turn of the first game."""
     turns = np.empty(MAX_TURNS, TURN)
-    first, stop = list_turns(states[0], books[0], turns)
+    first, stop = list_turns(states[0], packed_rules[0], turns)
     for place in range(first, stop):
-        values[place - first] = heuristic_value(states[0], books[0], True, turns[place])
+        values[place - first] = heuristic_value(states[0], packed_rules[0], True, turns[place])
 
 
 @kernel
-def play_out(worlds: Array, found: Array, books: Array, candidates: Array, turns_ahead: int) -> None:
+def play_out(worlds: Array, found: Array, packed_rules: Array, candidates: Array, turns_ahead: int) -> None:
     """Write the utility (worlds, candidates) of playing each turn and then up to `turns_ahead` more.
 
     If the game is not over by then, each card that the seat has saved on the others counts as it does for `heuristic`.
     """
-    book, games, turns = books[0], np.empty(1, STATE), np.empty(MAX_TURNS, TURN)
+    rules, games, turns = packed_rules[0], np.empty(1, STATE), np.empty(MAX_TURNS, TURN)
     for world in range(len(worlds)):
         for candidate in range(len(candidates)):
             games[0] = worlds[world]
             game, seat, saved = games[0], worlds[world].seat + 0, 0
-            play_turn(game, book, candidates[candidate])
+            play_turn(game, rules, candidates[candidate])
             for _ in range(turns_ahead):
                 if game.seat == NOBODY:
                     break
-                play_turn(game, book, turns[heuristic_turn(game, book, True, turns)].actions)
-            for other in range(book.players):
+                play_turn(game, rules, turns[heuristic_turn(game, rules, True, turns)].actions)
+            for other in range(rules.players):
                 saved += game.left[seat] - game.left[other]
-            points = CARD / POINT * saved / (book.players - 1)
-            found[world, candidate] = utility(game, book, seat) + MARGIN_WEIGHT * points / POINTS_PER_REWARD
+            points = CARD / POINT * saved / (rules.players - 1)
+            found[world, candidate] = utility(game, rules, seat) + MARGIN_WEIGHT * points / POINTS_PER_REWARD

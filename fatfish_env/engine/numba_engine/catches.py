@@ -6,7 +6,6 @@ from fatfish_env.cards import COLOUR_OF, VALUE_OF
 from fatfish_env.engine.compiler import inner, uint8
 from fatfish_env.engine.state import (
     ANY,
-    CATCH,
     CATCHES,
     COUNT,
     FINAL,
@@ -15,9 +14,10 @@ from fatfish_env.engine.state import (
     PLUS_CARDS,
     PLUS_POINTS,
     ROAMING,
-    Array,
-    Record,
+    Struct,
 )
+from fatfish_env.rules import CATCH
+from fatfish_env.utils.arrays import Array
 
 Catch = tuple[int, int, int, int, int]
 
@@ -63,41 +63,41 @@ def split(cards: Catch) -> Split:
 
 
 @inner
-def figure_of(book: Record, place: int, cards: Catch, catch: Split, laid: int) -> int:
+def figure_of(rules: Struct, place: int, cards: Catch, catch: Split, laid: int) -> int:
     """Return what a catch shows on the measure of a licence."""
-    measure = book.measure[place]
+    measure = rules.measure[place]
     if measure != COUNT:
         return (catch.worth, catch.total, catch.colours, laid)[measure]
-    colour, value, count = book.colour[place], book.value[place], 0
+    colour, value, count = rules.colour[place], rules.value[place], 0
     for card in cards:
         count += (colour == ANY or colour == COLOUR_OF[card]) and (value == ANY or value == VALUE_OF[card])
     return count
 
 
 @inner
-def wins_licence(game: Record, book: Record, licence: int, figure: int) -> bool:
+def wins_licence(game: Struct, rules: Struct, licence: int, figure: int) -> bool:
     """Return whether a catch that shows this figure wins a licence of the game."""
     place = game.licences[licence]
-    kind, direction = book.kind[place], book.direction[place]
-    if kind == FINAL or not book.low[place] <= figure <= book.high[place]:
+    kind, direction = rules.kind[place], rules.direction[place]
+    if kind == FINAL or not rules.low[place] <= figure <= rules.high[place]:
         return False
     beats = direction == 0 or direction * (figure - game.figure[licence]) > 0
     return bool(game.holders[licence] == 0 or (kind == ROAMING and beats))
 
 
 @inner
-def licence_gain(game: Record, book: Record, cards: Catch, catch: Split, laid: int) -> int:
+def licence_gain(game: Struct, rules: Struct, cards: Catch, catch: Split, laid: int) -> int:
     """Return the licence points that a catch would add to the score of the seat on turn."""
     gain = 0
-    for licence in range(book.licence_count):
+    for licence in range(rules.licence_count):
         place, is_held = game.licences[licence], game.holders[licence] >> game.seat & 1
-        if not is_held and wins_licence(game, book, licence, figure_of(book, place, cards, catch, laid)):
-            gain += book.points[place]
+        if not is_held and wins_licence(game, rules, licence, figure_of(rules, place, cards, catch, laid)):
+            gain += rules.points[place]
     return gain
 
 
 @inner
-def score_catch(game: Record, book: Record, cards: Catch) -> None:
+def score_catch(game: Struct, rules: Struct, cards: Catch) -> None:
     """Give a catch and the licences that it wins to the seat on turn."""
     seat, catch = game.seat, split(cards)
     game.scores[seat] += catch.worth
@@ -106,32 +106,32 @@ def score_catch(game: Record, book: Record, cards: Catch) -> None:
     game.tallies[seat, MINUS_CARDS] += CATCH - catch.plus_cards
     game.tallies[seat, PLUS_POINTS] += catch.plus_points
     game.tallies[seat, MINUS_POINTS] += catch.total - catch.plus_points
-    for licence in range(book.licence_count):
-        figure = figure_of(book, game.licences[licence], cards, catch, game.laid + 0)
-        if wins_licence(game, book, licence, figure):
+    for licence in range(rules.licence_count):
+        figure = figure_of(rules, game.licences[licence], cards, catch, game.laid + 0)
+        if wins_licence(game, rules, licence, figure):
             game.figure[licence] = figure
-            _hand_over(game, book, licence, 1 << seat)
+            _hand_over(game, rules, licence, 1 << seat)
 
 
 @inner
-def score_final_licences(game: Record, book: Record) -> None:
+def score_final_licences(game: Struct, rules: Struct) -> None:
     """Give each final licence to the seats with the most or the fewest."""
-    for licence in range(book.licence_count):
+    for licence in range(rules.licence_count):
         place = game.licences[licence]
-        if book.kind[place] == FINAL:
+        if rules.kind[place] == FINAL:
             best = leaders = 0
-            for seat in range(book.players):
-                standing = game.tallies[seat, book.measure[place]] * book.direction[place]
+            for seat in range(rules.players):
+                standing = game.tallies[seat, rules.measure[place]] * rules.direction[place]
                 if seat == 0 or standing > best:
                     best, leaders = standing, 0
                 leaders |= (standing == best) << seat
-            _hand_over(game, book, licence, leaders)
+            _hand_over(game, rules, licence, leaders)
 
 
 @inner
-def _hand_over(game: Record, book: Record, licence: int, holders: int) -> None:
+def _hand_over(game: Struct, rules: Struct, licence: int, holders: int) -> None:
     """Pass a licence and its points to the seats whose bits are given."""
-    for seat in range(book.players):
+    for seat in range(rules.players):
         change = (holders >> seat & 1) - (game.holders[licence] >> seat & 1)
-        game.scores[seat] += change * book.points[game.licences[licence]]
+        game.scores[seat] += change * rules.points[game.licences[licence]]
     game.holders[licence] = holders

@@ -1,13 +1,14 @@
-"""The hashes of `fatfish_env.engine.keys`, for one key at a time."""
+"""The hashes of `fatfish_env.utils.chance`, for one key at a time."""
 
 from typing import Any
 
 import numpy as np
 from numba.cpython.unsafe import numbers
 
+from fatfish_env.actions import ACTIONS
 from fatfish_env.engine.compiler import inner
-from fatfish_env.engine.keys import GOLDEN, MIX_1, MIX_2
-from fatfish_env.engine.state import ACTIONS, Array
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import GOLDEN, MIX_1, MIX_2
 
 _trailing_zeros: Any = numbers.trailing_zeros
 

@@ -4,12 +4,13 @@ import numpy as np
 
 from fatfish_env.cards import CARDS, NO_CARD
 from fatfish_env.engine.compiler import int64, lean_kernel
-from fatfish_env.engine.keys import LICENCE_COUNTER
 from fatfish_env.engine.numba_engine.chance import draw, mix
 from fatfish_env.engine.numba_engine.following import update_legal
 from fatfish_env.engine.numba_engine.table import clear_row, sort_hand, start_row
-from fatfish_env.engine.state import DECK, MAX_BOX, NO_ROW, NOBODY, OWN_CARDS, ROWS, SLOTS, STATE, Array
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_LICENCES, MAX_PLAYERS
+from fatfish_env.engine.state import DECK, MAX_BOX, STATE
+from fatfish_env.rules import DEALT_PER_PLAYER, MAX_LICENCES, MAX_PLAYERS, NO_ROW, NOBODY, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import LICENCE_COUNTER
 
 _BLANK = np.zeros(1, STATE)
 _BLANK.flags.writeable = False
@@ -17,35 +18,35 @@ _BLANK.flags.writeable = False
 
 @lean_kernel
 def _shuffle(
-    decks: Array, licences: Array, books: Array, key: np.uint64, deal_ids: Array, episodes: Array, pool: Array
+    decks: Array, licences: Array, packed_rules: Array, key: np.uint64, deal_ids: Array, episodes: Array, pool: Array
 ) -> None:
-    book = books[0]
+    rules = packed_rules[0]
     for index in range(len(decks)):
         deal_key = mix(mix(key, deal_ids[index]), int64(episodes[index]))
-        for place in range(book.box_size):
-            pool[place] = book.box[place]
+        for place in range(rules.box_size):
+            pool[place] = rules.box[place]
         for place in range(DECK):
             decks[index, place] = NO_CARD
-        for place in range(DEALT_PER_PLAYER * book.players):
-            decks[index, place] = draw(pool, book.box_size, place, deal_key, 0)
-        for place in range(book.pool_size):
+        for place in range(DEALT_PER_PLAYER * rules.players):
+            decks[index, place] = draw(pool, rules.box_size, place, deal_key, 0)
+        for place in range(rules.pool_size):
             pool[place] = place
         for place in range(MAX_LICENCES):
-            licences[index, place] = book.named[place]
-            if book.drawn and place < book.licence_count:
-                licences[index, place] = draw(pool, book.pool_size, place, deal_key, LICENCE_COUNTER)
+            licences[index, place] = rules.named[place]
+            if rules.drawn and place < rules.licence_count:
+                licences[index, place] = draw(pool, rules.pool_size, place, deal_key, LICENCE_COUNTER)
 
 
-def shuffle(books: Array, key: np.uint64, deal_ids: Array, episodes: Array) -> tuple[Array, Array]:
+def shuffle(packed_rules: Array, key: np.uint64, deal_ids: Array, episodes: Array) -> tuple[Array, Array]:
     """Return the decks and the licences of these deals."""
     decks, licences = np.empty((len(deal_ids), DECK), np.int8), np.empty((len(deal_ids), MAX_LICENCES), np.int8)
-    _shuffle(decks, licences, books, key, deal_ids, episodes, np.empty(MAX_BOX, np.int8))
+    _shuffle(decks, licences, packed_rules, key, deal_ids, episodes, np.empty(MAX_BOX, np.int8))
     return decks, licences
 
 
 @lean_kernel
-def _start(states: Array, books: Array, games: Array, decks: Array, licences: Array, blank: Array) -> None:
-    book = books[0]
+def _start(states: Array, packed_rules: Array, games: Array, decks: Array, licences: Array, blank: Array) -> None:
+    rules = packed_rules[0]
     for index in range(len(games)):
         states[games[index]] = blank[0]
         game = states[games[index]]
@@ -54,20 +55,20 @@ def _start(states: Array, books: Array, games: Array, decks: Array, licences: Ar
         for place in range(MAX_LICENCES):
             game.licences[place] = licences[index, place]
         for card in range(CARDS):
-            game.face_down[card] = book.copies[card]
-        game.row, game.fiasco, game.reserve = NO_ROW, NOBODY, ROWS * (book.players - 1)
+            game.face_down[card] = rules.copies[card]
+        game.row, game.fiasco, game.reserve = NO_ROW, NOBODY, ROWS * (rules.players - 1)
         for seat in range(MAX_PLAYERS):
-            plays = seat < book.players
+            plays = seat < rules.players
             for slot in range(SLOTS):
                 game.hands[seat, slot] = game.deck[OWN_CARDS * seat + slot] if plays else NO_CARD
             sort_hand(game, seat)
             game.left[seat] = OWN_CARDS * plays
         for row in range(ROWS):
             clear_row(game, row)
-            start_row(game, row, OWN_CARDS * book.players + row)
+            start_row(game, row, OWN_CARDS * rules.players + row)
         update_legal(game)
 
 
-def start(states: Array, books: Array, games: Array, decks: Array, licences: Array) -> None:
+def start(states: Array, packed_rules: Array, games: Array, decks: Array, licences: Array) -> None:
     """Set up the games at these indices."""
-    _start(states, books, games, decks, licences, _BLANK)
+    _start(states, packed_rules, games, decks, licences, _BLANK)

@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.cards import COLOUR_OF, NO_COLOUR
 from fatfish_env.engine.compiler import inner, lean_kernel, uint8
-from fatfish_env.engine.state import ACTIONS, END_TURN, NO_ROW, ROWS, SLOTS, Array, Record
+from fatfish_env.engine.state import Struct
+from fatfish_env.rules import NO_ROW, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
 
 ROW_ZERO_ACTIONS = 0b001_001_001_001
 
@@ -25,14 +28,14 @@ _ROW_BITS = _BY_COLOUR.take(COLOUR_OF, axis=-1)
 
 
 @inner
-def ends_with(game: Record, row: int, colour: int) -> tuple[int, int, int]:
+def ends_with(game: Struct, row: int, colour: int) -> tuple[int, int, int]:
     """Return the rows' ends as they would be if one row, or NO_ROW, ended in this colour."""
     end = game.end
     return colour if row == 0 else end[0], colour if row == 1 else end[1], colour if row == 2 else end[2]
 
 
 @inner
-def following_slots(game: Record, row: int, colour: int) -> int:
+def following_slots(game: Struct, row: int, colour: int) -> int:
     """Return one bit for each slot of the seat on turn whose card may go on a row, once it ends in this colour."""
     first, second, third = ends_with(game, row, colour)
     slots = 0
@@ -43,7 +46,7 @@ def following_slots(game: Record, row: int, colour: int) -> int:
 
 
 @inner
-def update_legal(game: Record) -> None:
+def update_legal(game: Struct) -> None:
     """Work out the legal actions of the seat on turn."""
     seat, legal = uint8(game.seat), 0
     ends = uint8(game.end[0]), uint8(game.end[1]), uint8(game.end[2])

@@ -5,41 +5,43 @@ A branch that goes either way costs more than many sums, and a flag turned into 
 
 import numpy as np
 
+from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, COLOUR_OF, VALUE_OF
 from fatfish_env.engine.compiler import Shortcut, inner, int64, lean_kernel, uint8
 from fatfish_env.engine.layout import AT, CARD_SIZE, SCALES, WHAT_IF_SIZE, observation_size
 from fatfish_env.engine.numba_engine.catches import catch_of, licence_gain, split, worth_change
 from fatfish_env.engine.numba_engine.chance import lowest
 from fatfish_env.engine.numba_engine.following import ROW_ZERO_ACTIONS
-from fatfish_env.engine.state import CATCH, END_TURN, FINAL, LICENCE_TRAITS, NOBODY, ROWS, SLOTS, Array, Record
+from fatfish_env.engine.state import FINAL, LICENCE_TRAITS, Struct
 from fatfish_env.engine.threads import run_split
-from fatfish_env.rules import MAX_PLAYERS
+from fatfish_env.rules import CATCH, MAX_PLAYERS, NOBODY, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
 
 _SCALED_VALUES = VALUE_OF * SCALES[AT.hand + CARD_SIZE - 1]
 
 
-def observe(states: Array, books: Array, seats: Array, licence_block: bool) -> Array:
+def observe(states: Array, packed_rules: Array, seats: Array, licence_block: bool) -> Array:
     """Return the observation of one seat in each game."""
     observations = np.empty((len(states), observation_size(licence_block)), np.float32)
     if len(states) == 1:
-        _observe_one.call(states, seats, observations, books)
+        _observe_one.call(states, seats, observations, packed_rules)
     else:
-        run_split(_observe, 4096, (states, seats, observations), books)
+        run_split(_observe, 4096, (states, seats, observations), packed_rules)
     return observations
 
 
 @lean_kernel
-def _observe(states: Array, seats: Array, observations: Array, books: Array) -> None:
-    book, size = books[0], observations.shape[1]
+def _observe(states: Array, seats: Array, observations: Array, packed_rules: Array) -> None:
+    rules, size = packed_rules[0], observations.shape[1]
     for index in range(len(states)):
         game, seat, out = states[index], int64(uint8(seats[index])), observations[index]
         for place in range(size):
             out[place] = 0
-        _write_table(out, game, book, seat)
+        _write_table(out, game, rules, seat)
         if game.seat == seat:
-            _write_what_if(out, game, book, seat)
+            _write_what_if(out, game, rules, seat)
         if size > AT.licences:
-            _write_licences(out, game, book, seat)
+            _write_licences(out, game, rules, seat)
 
 
 _observe_one = Shortcut(_observe)
@@ -52,7 +54,7 @@ def _put(out: Array, start: int, offset: int, number: int) -> None:
 
 
 @inner
-def _write_table(out: Array, game: Record, book: Record, seat: int) -> None:
+def _write_table(out: Array, game: Struct, rules: Struct, seat: int) -> None:
     for card in range(min(CARDS, len(out))):  # A bound that is no constant gets vectorised, and not unrolled.
         out[AT.unseen + card] = np.float32(game.face_down[card]) * SCALES[AT.unseen]
     for slot in range(SLOTS):
@@ -70,21 +72,21 @@ def _write_table(out: Array, game: Record, book: Record, seat: int) -> None:
     _put(out, AT.laid, int64(0), game.laid)
     _put(out, AT.mistakes, int64(0), game.mistakes)
     _put(out, AT.reserve, int64(0), game.reserve)
-    for place in range(book.players):
-        other = uint8(seat_after(book, seat, place))
+    for place in range(rules.players):
+        other = uint8(seat_after(rules, seat, place))
         out[AT.seats + place] = 1
         _put(out, AT.cards_left, place, game.left[other])
         _put(out, AT.scores, place, game.scores[other])
     if game.seat != NOBODY:
-        out[AT.on_turn + seat_after(book, game.seat + 0, book.players - seat)] = 1
+        out[AT.on_turn + seat_after(rules, game.seat + 0, rules.players - seat)] = 1
     if game.fiasco != NOBODY:
-        out[AT.fiasco + seat_after(book, game.fiasco + 0, book.players - seat)] = 1
+        out[AT.fiasco + seat_after(rules, game.fiasco + 0, rules.players - seat)] = 1
 
 
 @inner
-def seat_after(book: Record, seat: int, places: int) -> int:
+def seat_after(rules: Struct, seat: int, places: int) -> int:
     """Return the seat that sits some places, at most once round the table, after this one."""
-    return int(seat + places - book.players * (seat + places >= book.players))
+    return int(seat + places - rules.players * (seat + places >= rules.players))
 
 
 @inner
@@ -95,7 +97,7 @@ def _write_card(out: Array, start: int, card: int) -> None:
 
 
 @inner
-def _write_what_if(out: Array, game: Record, book: Record, seat: int) -> None:
+def _write_what_if(out: Array, game: Struct, rules: Struct, seat: int) -> None:
     waiting, catching = game.legal & ~(1 << END_TURN), 0
     for row in range(ROWS):
         catching |= (game.length[row] == CATCH - 1) * (waiting & ROW_ZERO_ACTIONS << row)
@@ -109,18 +111,18 @@ def _write_what_if(out: Array, game: Record, book: Record, seat: int) -> None:
         catching &= catching - 1
         (card, row, change), offset = _laying(game, seat, action), WHAT_IF_SIZE * action
         # Without licences, a fifth card counts as any other does, unless the catch has one colour.
-        if (book.licence_count > 0) | _is_all(game.rows[row], COLOUR_OF[uint8(card)]):
+        if (rules.licence_count > 0) | _is_all(game.rows[row], COLOUR_OF[uint8(card)]):
             cards = catch_of(game.rows[row], card)
             catch = split(cards)
             change = catch.worth - game.worth[row]
             _put(out, AT.what_if + 1, offset, change)
-            _put(out, AT.what_if + 4, offset, licence_gain(game, book, cards, catch, game.laid + 1))
+            _put(out, AT.what_if + 4, offset, licence_gain(game, rules, cards, catch, game.laid + 1))
         out[np.uint64(AT.what_if + 2 + offset)] = 1
         _put(out, AT.what_if + 3, offset, game.worth[row] + change)
 
 
 @inner
-def _laying(game: Record, seat: int, action: int) -> tuple[int, int, int]:
+def _laying(game: Struct, seat: int, action: int) -> tuple[int, int, int]:
     """Return an action's card and row, and what it adds to the row's worth, short of a catch."""
     card, row = game.hands[seat, uint8(action) // uint8(ROWS)], uint8(action) % uint8(ROWS)
     return card, row, worth_change(game.highest[row, uint8(COLOUR_OF[uint8(card)])], VALUE_OF[uint8(card)])
@@ -136,14 +138,14 @@ def _is_all(cards: Array, colour: int) -> bool:
 
 
 @inner
-def _write_licences(out: Array, game: Record, book: Record, seat: int) -> None:
-    for licence in range(book.licence_count):
+def _write_licences(out: Array, game: Struct, rules: Struct, seat: int) -> None:
+    for licence in range(rules.licence_count):
         entry = game.licences[licence]
         for trait in range(LICENCE_TRAITS):
-            _put(out, AT.licences + trait, LICENCE_TRAITS * licence, book.traits[entry, trait])
+            _put(out, AT.licences + trait, LICENCE_TRAITS * licence, rules.traits[entry, trait])
         _put(out, AT.licence_figures, licence, game.figure[licence])
-        for place in range(book.players):
-            other, offset = seat_after(book, seat, place), MAX_PLAYERS * licence + place
+        for place in range(rules.players):
+            other, offset = seat_after(rules, seat, place), MAX_PLAYERS * licence + place
             out[AT.licence_holders + offset] = game.holders[licence] >> other & 1
-            if book.kind[entry] == FINAL:
-                _put(out, AT.licence_tallies, offset, game.tallies[other, book.measure[entry]])
+            if rules.kind[entry] == FINAL:
+                _put(out, AT.licence_tallies, offset, game.tallies[other, rules.measure[entry]])

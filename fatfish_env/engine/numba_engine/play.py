@@ -2,87 +2,83 @@
 
 import numpy as np
 
+from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import CARDS, NO_CARD
 from fatfish_env.engine.compiler import Shortcut, inner, int8, int64, lean_kernel, uint8
 from fatfish_env.engine.numba_engine.catches import catch_of, score_catch, score_final_licences
 from fatfish_env.engine.numba_engine.chance import choose, lowest
 from fatfish_env.engine.numba_engine.following import update_legal
 from fatfish_env.engine.numba_engine.table import clear_row, extend_row, sort_hand, start_row
-from fatfish_env.engine.state import (
+from fatfish_env.engine.state import LOG_BITS, MARGIN, POINTS_PER_REWARD, SCORE, Struct
+from fatfish_env.engine.threads import run_split
+from fatfish_env.rules import (
     CATCH,
-    END_TURN,
+    DEALT_PER_PLAYER,
     FIASCO_POINTS,
-    LOG_BITS,
-    MARGIN,
     MAX_MISTAKES,
-    NO_ACTION,
+    MAX_PLAYERS,
     NO_ROW,
     NOBODY,
     OWN_CARDS,
-    POINTS_PER_REWARD,
     ROWS,
-    SCORE,
     SLOTS,
-    Array,
-    Record,
 )
-from fatfish_env.engine.threads import run_split
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS
+from fatfish_env.utils.arrays import Array
 
 _ONLY_END = 1 << END_TURN
 _ROWS = uint8(ROWS)
 
 
-def step(states: Array, books: Array, log: Array, actions: Array, reward: int) -> Array:
+def step(states: Array, packed_rules: Array, log: Array, actions: Array, reward: int) -> Array:
     """Take and log one action in each live game, unless it is NO_ACTION, and return the rewards."""
-    rewards = np.zeros((len(states), books["players"].item()), np.float32)
+    rewards = np.zeros((len(states), packed_rules["players"].item()), np.float32)
     if len(states) == 1:
-        _step_one.call(states, log, actions, rewards, books, reward)
+        _step_one.call(states, log, actions, rewards, packed_rules, reward)
     else:
-        run_split(_step, 8192, (states, log, actions, rewards), books, reward)
+        run_split(_step, 8192, (states, log, actions, rewards), packed_rules, reward)
     return rewards
 
 
-def play_out(states: Array, books: Array, log: Array, keys: Array) -> None:
+def play_out(states: Array, packed_rules: Array, log: Array, keys: Array) -> None:
     """Finish every game with uniformly chosen legal actions."""
-    run_split(_play_out, 64, (states, log, keys), books)
+    run_split(_play_out, 64, (states, log, keys), packed_rules)
 
 
 @lean_kernel
-def _step(states: Array, log: Array, actions: Array, rewards: Array, books: Array, reward: int) -> None:
-    book = books[0]
+def _step(states: Array, log: Array, actions: Array, rewards: Array, packed_rules: Array, reward: int) -> None:
+    rules = packed_rules[0]
     for index in range(len(states)):
         game, action = states[index], actions[index] + 0
         if action != NO_ACTION and game.seat != NOBODY:
             before = _scores(game)
             _write_log(game, log, index, action)
-            act(game, book, action)
+            act(game, rules, action)
             if _scores(game) != before or game.seat == NOBODY:
-                _pay(game, book, before, rewards[index], reward)
+                _pay(game, rules, before, rewards[index], reward)
 
 
 _step_one = Shortcut(_step)
 
 
 @lean_kernel
-def _play_out(states: Array, log: Array, keys: Array, books: Array) -> None:
+def _play_out(states: Array, log: Array, keys: Array, packed_rules: Array) -> None:
     for index in range(len(states)):
         game = states[index]
         while game.seat != NOBODY:
             action = choose(game.legal, keys[index], game.steps + 0)
             _write_log(game, log, index, action)
-            act(game, books[0], action)
+            act(game, packed_rules[0], action)
 
 
 @inner
-def _write_log(game: Record, log: Array, index: int, action: int) -> None:
+def _write_log(game: Struct, log: Array, index: int, action: int) -> None:
     place, is_second = np.uint16(game.steps >> 1), game.steps & 1
     log[index, place] = log[index, place] * is_second | action << (LOG_BITS * is_second)
     game.steps += 1
 
 
 @inner
-def act(game: Record, book: Record, action: int) -> None:
+def act(game: Struct, rules: Struct, action: int) -> None:
     """Take one action, legal or not."""
     is_forced = False
     if not game.legal >> action & 1:
@@ -90,12 +86,12 @@ def act(game: Record, book: Record, action: int) -> None:
         if game.mistakes < MAX_MISTAKES:
             return
         action, is_forced = lowest(game.legal), True
-    if action == END_TURN or lay(game, book, action) or is_forced:
-        end_turn(game, book)
+    if action == END_TURN or lay(game, rules, action) or is_forced:
+        end_turn(game, rules)
 
 
 @inner
-def lay(game: Record, book: Record, action: int) -> bool:
+def lay(game: Struct, rules: Struct, action: int) -> bool:
     """Lay a legal card, and return whether that ends the turn."""
     seat, slot, row = uint8(game.seat), uint8(action) // _ROWS, uint8(action) % _ROWS
     card = uint8(game.hands[seat, slot])
@@ -105,7 +101,7 @@ def lay(game: Record, book: Record, action: int) -> bool:
     game.history[uint8(game.played)] = ((game.laid * MAX_PLAYERS + seat) * ROWS + row) * CARDS + card
     game.played, game.laid, game.row = game.played + 1, game.laid + 1, row
     if game.length[row] == CATCH - 1:
-        catch(game, book, int64(row), int8(card))
+        catch(game, rules, int64(row), int8(card))
         return True
     extend_row(game, int64(row), int8(card))
     update_legal(game)
@@ -113,17 +109,17 @@ def lay(game: Record, book: Record, action: int) -> bool:
 
 
 @inner
-def catch(game: Record, book: Record, row: int, card: int) -> None:
+def catch(game: Struct, rules: Struct, row: int, card: int) -> None:
     """Take a row with its fifth card. The reserve starts a new one, as long as it lasts."""
-    score_catch(game, book, catch_of(game.rows[row], card))
+    score_catch(game, rules, catch_of(game.rows[row], card))
     clear_row(game, row)
     if game.reserve > 0:
-        start_row(game, row, DEALT_PER_PLAYER * book.players - game.reserve)
+        start_row(game, row, DEALT_PER_PLAYER * rules.players - game.reserve)
         game.reserve -= 1
 
 
 @inner
-def make_mistake(game: Record) -> None:
+def make_mistake(game: Struct) -> None:
     """Hand the fiasco card to the seat on turn, and start its turn again."""
     if game.fiasco != NOBODY:
         game.scores[game.fiasco] += FIASCO_POINTS
@@ -136,7 +132,7 @@ def make_mistake(game: Record) -> None:
 
 
 @inner
-def take_back(game: Record) -> None:
+def take_back(game: Struct) -> None:
     """Return this turn's cards to the hand, as if they had never been shown."""
     seat, row = game.seat + 0, game.row + 0
     cards, length = catch_of(game.rows[row], game.rows[row, 0]), game.length[row]
@@ -156,7 +152,7 @@ def take_back(game: Record) -> None:
 
 
 @inner
-def end_turn(game: Record, book: Record) -> None:
+def end_turn(game: Struct, rules: Struct) -> None:
     """Refill the hand, and pass the turn to the next seat that has cards, or end the game."""
     seat = game.seat & 7  # which tells the compiler that it is not negative
     pile = game.left[seat] + game.laid - SLOTS
@@ -169,12 +165,12 @@ def end_turn(game: Record, book: Record) -> None:
     sort_hand(game, seat)
     game.row, game.laid, game.mistakes = NO_ROW, 0, 0
 
-    if game.played == OWN_CARDS * book.players:
+    if game.played == OWN_CARDS * rules.players:
         game.seat, game.legal = NOBODY, _ONLY_END
-        score_final_licences(game, book)
+        score_final_licences(game, rules)
         return
     while True:
-        seat = seat + 1 if seat + 1 < book.players else 0
+        seat = seat + 1 if seat + 1 < rules.players else 0
         if game.left[seat] > 0:
             break
     game.seat = seat
@@ -182,10 +178,10 @@ def end_turn(game: Record, book: Record) -> None:
 
 
 @inner
-def win_share(game: Record, book: Record, seat: int) -> float:
+def win_share(game: Struct, rules: Struct, seat: int) -> float:
     """Return a seat's share of the win in a game that is over."""
     winners = 0
-    for other in range(book.players):
+    for other in range(rules.players):
         if game.scores[other] > game.scores[seat]:
             return 0.0
         winners += game.scores[other] == game.scores[seat]
@@ -193,15 +189,15 @@ def win_share(game: Record, book: Record, seat: int) -> float:
 
 
 @inner
-def _scores(game: Record) -> tuple[int, ...]:
+def _scores(game: Struct) -> tuple[int, ...]:
     scores = game.scores
     return scores[0], scores[1], scores[2], scores[3], scores[4], scores[5]
 
 
 @inner
-def _pay(game: Record, book: Record, before: tuple[int, ...], rewards: Array, reward: int) -> None:
+def _pay(game: Struct, rules: Struct, before: tuple[int, ...], rewards: Array, reward: int) -> None:
     """Write each seat's reward for a step, given the scores `before` it."""
-    players, total = book.players, 0
+    players, total = rules.players, 0
     for seat in range(players):
         total += game.scores[seat] - before[seat]
     for seat in range(players):
@@ -211,4 +207,4 @@ def _pay(game: Record, book: Record, before: tuple[int, ...], rewards: Array, re
         elif reward == MARGIN:
             rewards[seat] = (players * change - total) / (POINTS_PER_REWARD * (players - 1))
         elif game.seat == NOBODY:
-            rewards[seat] = win_share(game, book, seat) - 1 / players
+            rewards[seat] = win_share(game, rules, seat) - 1 / players

@@ -2,46 +2,36 @@
 
 import numpy as np
 
+from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, NO_CARD
 from fatfish_env.engine.compiler import Shortcut, inner, kernel, lean_kernel, uint8
 from fatfish_env.engine.numba_engine.chance import draw, mix
 from fatfish_env.engine.numba_engine.following import update_legal
 from fatfish_env.engine.numba_engine.table import sort_hand
-from fatfish_env.engine.state import (
-    DECK,
-    END_TURN,
-    MAX_BOX,
-    NOBODY,
-    OWN_CARDS,
-    ROWS,
-    SLOTS,
-    STATE,
-    Array,
-    Record,
-    new_states,
-)
+from fatfish_env.engine.state import DECK, MAX_BOX, STATE, Struct, new_states
 from fatfish_env.engine.threads import run_split
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS
+from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS, NOBODY, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
 
 
-def hide(states: Array, books: Array, games: Array, seats: Array) -> Array:
+def hide(states: Array, packed_rules: Array, games: Array, seats: Array) -> Array:
     """Return copies of some games without what their seats may not know. Of the deck, the row starters stay."""
     known = new_states(len(games))
     if len(games) == 1:
-        _hide_one.call(known, games, seats, states, books)
+        _hide_one.call(known, games, seats, states, packed_rules)
     else:
-        run_split(_hide, 8192, (known, games, seats), states, books)
+        run_split(_hide, 8192, (known, games, seats), states, packed_rules)
     return known
 
 
-def fill(states: Array, books: Array, seats: Array, keys: Array) -> None:
+def fill(states: Array, packed_rules: Array, seats: Array, keys: Array) -> None:
     """Deal the unseen cards at random to the places that `hide` emptied."""
-    run_split(_fill, 512, (states, seats, keys), books)
+    run_split(_fill, 512, (states, seats, keys), packed_rules)
 
 
 @lean_kernel
-def _hide(known: Array, games: Array, seats: Array, states: Array, books: Array) -> None:
-    players = books[0].players
+def _hide(known: Array, games: Array, seats: Array, states: Array, packed_rules: Array) -> None:
+    players = packed_rules[0].players
     for index in range(len(games)):
         known[index] = states[games[index]]
         game, whole, seat = known[index], states[games[index]], uint8(seats[index])
@@ -62,22 +52,22 @@ _hide_one = Shortcut(_hide)
 
 
 @kernel
-def _fill(states: Array, seats: Array, keys: Array, books: Array) -> None:
+def _fill(states: Array, seats: Array, keys: Array, packed_rules: Array) -> None:
     pool, known = np.empty(MAX_BOX, np.int8), np.empty(1, STATE)
     for index in range(len(states)):
         known[0], attempt = states[index], 0
         while True:  # A turn goes on only while a card can follow, so a deal that leaves its seat none is made again.
             game = states[index]
-            deal_unseen(game, books[0], seats[index] + 0, mix(keys[index], attempt), pool)
+            deal_unseen(game, packed_rules[0], seats[index] + 0, mix(keys[index], attempt), pool)
             if game.seat == NOBODY or game.legal != 1 << END_TURN:
                 break
             states[index], attempt = known[0], attempt + 1
 
 
 @inner
-def deal_unseen(game: Record, book: Record, observer: int, key: np.uint64, pool: Array) -> None:
+def deal_unseen(game: Struct, rules: Struct, observer: int, key: np.uint64, pool: Array) -> None:
     """Rebuild a deal: for each seat the cards that it laid, in that order, then its hand, then its pile."""
-    for seat in range(book.players):
+    for seat in range(rules.players):
         pool[seat] = OWN_CARDS * seat
     for nth in range(game.played):
         seat = game.history[nth] // (ROWS * CARDS) % MAX_PLAYERS
@@ -94,11 +84,11 @@ def deal_unseen(game: Record, book: Record, observer: int, key: np.uint64, pool:
             pool[size] = card
             size += 1
     drawn = 0
-    for place in range(DEALT_PER_PLAYER * book.players):
+    for place in range(DEALT_PER_PLAYER * rules.players):
         if game.deck[place] == NO_CARD:
             game.deck[place] = draw(pool, size, drawn, key, 0)
             drawn += 1
-    for seat in range(book.players):
+    for seat in range(rules.players):
         if seat != observer:
             _take_up_hand(game, seat + 0)
     if game.seat != NOBODY:
@@ -106,7 +96,7 @@ def deal_unseen(game: Record, book: Record, observer: int, key: np.uint64, pool:
 
 
 @inner
-def _take_up_hand(game: Record, seat: int) -> None:
+def _take_up_hand(game: Struct, seat: int) -> None:
     """Give a seat its hand from the deck, with gaps for the cards that it has laid in this turn."""
     laid = game.laid * (game.seat == seat)
     held = game.left[seat] + laid

@@ -3,11 +3,12 @@
 from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
 from fatfish_env.engine.compiler import inner, uint8
 from fatfish_env.engine.numba_engine.catches import worth_change
-from fatfish_env.engine.state import CATCH, Record
+from fatfish_env.engine.state import Struct
+from fatfish_env.rules import CATCH
 
 
 @inner
-def extend_row(game: Record, row: int, card: int) -> None:
+def extend_row(game: Struct, row: int, card: int) -> None:
     """Put a card, which is not its fifth, at the end of a row."""
     line, code = uint8(row), uint8(card)
     colour, value = uint8(COLOUR_OF[code]), VALUE_OF[code]
@@ -20,7 +21,7 @@ def extend_row(game: Record, row: int, card: int) -> None:
 
 
 @inner
-def clear_row(game: Record, row: int) -> None:
+def clear_row(game: Struct, row: int) -> None:
     """Empty a row."""
     for place in range(CATCH - 1):
         game.rows[row, place] = NO_CARD
@@ -30,7 +31,7 @@ def clear_row(game: Record, row: int) -> None:
 
 
 @inner
-def start_row(game: Record, row: int, place: int) -> None:
+def start_row(game: Struct, row: int, place: int) -> None:
     """Turn up the card at a place of the deck to start an empty row."""
     card = game.deck[place]
     game.face_down[card] -= 1
@@ -38,7 +39,7 @@ def start_row(game: Record, row: int, place: int) -> None:
 
 
 @inner
-def sort_hand(game: Record, seat: int) -> None:
+def sort_hand(game: Struct, seat: int) -> None:
     """Sort a hand, gaps last."""
     hands = game.hands
     a, b, c, d = hands[seat, 0], hands[seat, 1], hands[seat, 2], hands[seat, 3]

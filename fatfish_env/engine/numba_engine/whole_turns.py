@@ -2,47 +2,38 @@
 
 import numpy as np
 
+from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
 from fatfish_env.engine.compiler import inner, lean_kernel, uint8
 from fatfish_env.engine.numba_engine.catches import catch_of, licence_gain, split, worth_change
 from fatfish_env.engine.numba_engine.chance import lowest
 from fatfish_env.engine.numba_engine.following import following_slots
-from fatfish_env.engine.state import (
-    CATCH,
-    END_TURN,
-    MAX_TURNS,
-    NO_ACTION,
-    NO_ROW,
-    NOBODY,
-    ROWS,
-    SLOTS,
-    TURN,
-    Array,
-    Record,
-)
+from fatfish_env.engine.state import MAX_TURNS, TURN, Struct
+from fatfish_env.rules import CATCH, NO_ROW, NOBODY, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
 
 _VALUE_IN = VALUE_OF * np.equal.outer(np.arange(NO_COLOUR + 1), COLOUR_OF)
 """For a colour and a card: the card's value if it has that colour, and otherwise 0."""
 
 
-def turns(states: Array, books: Array) -> Array:
+def turns(states: Array, packed_rules: Array) -> Array:
     """Return a `TURN` for every way to finish the turn: by game, number of cards, row and slots."""
     parts: list[Array] = []
     done = 0
     while done < len(states) or not parts:
         out = np.zeros(min(len(states) - done, 4096) * 32 + MAX_TURNS, TURN)
-        done, count = _turns(states, books, done, out, np.zeros(MAX_TURNS, TURN))
+        done, count = _turns(states, packed_rules, done, out, np.zeros(MAX_TURNS, TURN))
         parts.append(out[:count].view(f"V{TURN.itemsize}"))
     return np.concatenate(parts).view(TURN)
 
 
 @lean_kernel
-def _turns(states: Array, books: Array, index: int, out: Array, found: Array) -> tuple[int, int]:
+def _turns(states: Array, packed_rules: Array, index: int, out: Array, found: Array) -> tuple[int, int]:
     """List the turns of the games from `index` on while `out` has room. Return the next game and the count."""
     count = 0
     while index < len(states) and count + MAX_TURNS <= len(out):
         if states[index].seat != NOBODY and states[index].legal != 0:
-            first, stop = list_turns(states[index], books[0], found)
+            first, stop = list_turns(states[index], packed_rules[0], found)
             for place in range(first, stop):
                 out[count] = found[place]
                 out[count].game = index
@@ -52,7 +43,7 @@ def _turns(states: Array, books: Array, index: int, out: Array, found: Array) ->
 
 
 @inner
-def list_turns(game: Record, book: Record, turns: Array) -> tuple[int, int]:
+def list_turns(game: Struct, rules: Struct, turns: Array) -> tuple[int, int]:
     """Write the turns of the seat on turn into `turns` (MAX_TURNS), and return the range that they take up."""
     stop = 0
     for row in range(ROWS):
@@ -67,13 +58,13 @@ def list_turns(game: Record, book: Record, turns: Array) -> tuple[int, int]:
     first, parent = 0 if game.laid else stop, 0
     while parent < stop:
         if turns[np.uint64(parent)].length < CATCH:
-            stop = _one_card_more(game, book, turns, parent, stop)
+            stop = _one_card_more(game, rules, turns, parent, stop)
         parent += 1
     return first, stop
 
 
 @inner
-def _one_card_more(game: Record, book: Record, turns: Array, parent: int, stop: int) -> int:
+def _one_card_more(game: Struct, rules: Struct, turns: Array, parent: int, stop: int) -> int:
     """Append the turns that add a card to `parent`, which must then be ended by an action. Return the new stop."""
     shorter = turns[np.uint64(parent)]
     row, length, count = shorter.row, uint8(shorter.length), uint8(shorter.count)
@@ -92,7 +83,7 @@ def _one_card_more(game: Record, book: Record, turns: Array, parent: int, stop: 
             cards = catch_of(shorter.cards, card)
             catch = split(cards)
             turn.worth = catch.worth
-            turn.licence_gain = licence_gain(game, book, cards, catch, game.laid + shorter.count + 1)
+            turn.licence_gain = licence_gain(game, rules, cards, catch, game.laid + shorter.count + 1)
         else:
             highest = highest_in(shorter.cards, COLOUR_OF[uint8(card)])
             turn.worth = shorter.worth + worth_change(highest, VALUE_OF[uint8(card)])

@@ -6,7 +6,9 @@ import numpy as np
 
 from fatfish_env.cards import COLOUR_OF, VALUE_OF
 from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines, set_lines
-from fatfish_env.engine.state import ANY, CATCH, FINAL, ROAMING, Array, Record
+from fatfish_env.engine.state import ANY, FINAL, ROAMING, Struct
+from fatfish_env.rules import CATCH
+from fatfish_env.utils.arrays import Array
 
 
 class Split(NamedTuple):
@@ -36,59 +38,59 @@ def split(cards: Array) -> Split:
     return Split(colours, total, plus.sum(0, dtype=np.int16), plus_points, 2 * plus_points - total)
 
 
-def licences_won(states: Array, book: Record, games: Array, cards: Array, laid: Array) -> tuple[Array, Array]:
+def licences_won(states: Array, rules: Struct, games: Array, cards: Array, laid: Array) -> tuple[Array, Array]:
     """Return (n, licences): whether each catch wins each licence of its game, and the figure that it shows."""
-    count = book["licence_count"]
+    count = rules["licence_count"]
     places = states["licences"][games, :count]
-    kind, colour, value, direction = (book[name][places] for name in ("kind", "colour", "value", "direction"))
+    kind, colour, value, direction = (rules[name][places] for name in ("kind", "colour", "value", "direction"))
     right_colour = (colour == ANY)[..., None] | (colour[..., None] == COLOUR_OF[cards][:, None])
     right_value = (value == ANY)[..., None] | (value[..., None] == VALUE_OF[cards][:, None])
     catch = split(cards)
     measures = [measure[:, None] for measure in (catch.worth, catch.total, catch.colours, laid)]
-    figure = np.choose(book["measure"][places], [*measures, (right_colour & right_value).sum(2)])
+    figure = np.choose(rules["measure"][places], [*measures, (right_colour & right_value).sum(2)])
 
-    meets = (kind != FINAL) & (book["low"][places] <= figure) & (figure <= book["high"][places])
+    meets = (kind != FINAL) & (rules["low"][places] <= figure) & (figure <= rules["high"][places])
     is_free = states["holders"][games, :count] == 0
     beats = (direction == 0) | (direction * (figure - states["figure"][games, :count]) > 0)
     return meets & (is_free | (kind == ROAMING) & beats), figure
 
 
-def licence_gain(states: Array, book: Record, games: Array, cards: Array, laid: Array) -> Array:
+def licence_gain(states: Array, rules: Struct, games: Array, cards: Array, laid: Array) -> Array:
     """Return the licence points that each catch would add to the score of the seat on turn."""
-    count = book["licence_count"]
-    won, _ = licences_won(states, book, games, cards, laid)
+    count = rules["licence_count"]
+    won, _ = licences_won(states, rules, games, cards, laid)
     is_held = states["holders"][games, :count] >> states["seat"][games, None] & 1 == 1
-    return np.asarray((book["points"][states["licences"][games, :count]] * (won & ~is_held)).sum(1))
+    return np.asarray((rules["points"][states["licences"][games, :count]] * (won & ~is_held)).sum(1))
 
 
-def score_catch(states: Array, book: Record, games: Array, cards: Array) -> None:
+def score_catch(states: Array, rules: Struct, games: Array, cards: Array) -> None:
     """Give catches (n, CATCH) and the licences that they win to the seats on turn."""
     seats, catch = states["seat"][games], split(cards)
     states["scores"][games, seats] += catch.worth
     minus_cards, minus_points = CATCH - catch.plus_cards, catch.total - catch.plus_points
     tallies = [np.ones_like(minus_cards), catch.plus_cards, minus_cards, catch.plus_points, minus_points]
     set_lines(states["tallies"], (games, seats), get_lines(states["tallies"], games, seats) + np.array(tallies).T)
-    if count := book["licence_count"]:
-        won, figure = licences_won(states, book, games, cards, states["laid"][games])
+    if count := rules["licence_count"]:
+        won, figure = licences_won(states, rules, games, cards, states["laid"][games])
         states["figure"][games, :count] = np.where(won, figure, states["figure"][games, :count])
-        _hand_over(states, book, games, won, 1 << seats[:, None])
+        _hand_over(states, rules, games, won, 1 << seats[:, None])
 
 
-def score_final_licences(states: Array, book: Record, games: Array) -> None:
+def score_final_licences(states: Array, rules: Struct, games: Array) -> None:
     """Give each final licence to the seats with the most or the fewest."""
-    players, places = book["players"], states["licences"][games, : book["licence_count"]]
-    tallies = states["tallies"][games[:, None], :players, book["measure"][places]]
-    standing = tallies * book["direction"][places][..., None]
+    players, places = rules["players"], states["licences"][games, : rules["licence_count"]]
+    tallies = states["tallies"][games[:, None], :players, rules["measure"][places]]
+    standing = tallies * rules["direction"][places][..., None]
     leads = standing == standing.max(2, keepdims=True)
-    _hand_over(states, book, games, book["kind"][places] == FINAL, leads @ (1 << np.arange(players)))
+    _hand_over(states, rules, games, rules["kind"][places] == FINAL, leads @ (1 << np.arange(players)))
 
 
-def _hand_over(states: Array, book: Record, games: Array, moves: Array, holders: Array) -> None:
+def _hand_over(states: Array, rules: Struct, games: Array, moves: Array, holders: Array) -> None:
     """Where `moves` (n, licences) is set, pass the licence and its points to the seats whose bits are given."""
-    count, seats = book["licence_count"], np.arange(book["players"])
+    count, seats = rules["licence_count"], np.arange(rules["players"])
     before = states["holders"][games, :count]
     after = np.where(moves, holders, before)
     change = (after[..., None] >> seats & 1) - (before[..., None] >> seats & 1)
-    points = book["points"][states["licences"][games, :count]]
+    points = rules["points"][states["licences"][games, :count]]
     states["scores"][games, : len(seats)] += (change * points[..., None]).sum(1)
     states["holders"][games, :count] = after

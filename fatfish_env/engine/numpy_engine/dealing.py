@@ -3,11 +3,12 @@
 import numpy as np
 
 from fatfish_env.cards import NO_CARD
-from fatfish_env.engine.keys import LICENCE_COUNTER, below, mix
 from fatfish_env.engine.numpy_engine.following import update_legal
 from fatfish_env.engine.numpy_engine.table import sort_hands, start_row
-from fatfish_env.engine.state import DECK, NO_ROW, NOBODY, OWN_CARDS, ROWS, SLOTS, STATE, Array, as_bytes
-from fatfish_env.rules import DEALT_PER_PLAYER
+from fatfish_env.engine.state import DECK, STATE, as_bytes
+from fatfish_env.rules import DEALT_PER_PLAYER, NO_ROW, NOBODY, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import LICENCE_COUNTER, below, mix
 
 
 def draw(items: Array, sizes: Array | int, count: int, keys: Array, counter: int = 0) -> Array:
@@ -24,26 +25,26 @@ def draw(items: Array, sizes: Array | int, count: int, keys: Array, counter: int
     return drawn.T
 
 
-def shuffle(books: Array, key: np.uint64, deal_ids: Array, episodes: Array) -> tuple[Array, Array]:
+def shuffle(packed_rules: Array, key: np.uint64, deal_ids: Array, episodes: Array) -> tuple[Array, Array]:
     """Return the decks and the licences of these deals."""
-    book, count = books[0], len(deal_ids)
+    rules, count = packed_rules[0], len(deal_ids)
     keys = mix(mix(np.array([key]), deal_ids), episodes)
-    dealt, box_size = DEALT_PER_PLAYER * int(book["players"]), int(book["box_size"])
+    dealt, box_size = DEALT_PER_PLAYER * int(rules["players"]), int(rules["box_size"])
     decks = np.full((count, DECK), NO_CARD, np.int8)
-    decks[:, :dealt] = draw(np.tile(book["box"][:box_size], (count, 1)), box_size, dealt, keys)
-    licences = np.tile(book["named"], (count, 1))
-    if book["drawn"]:
-        size, drawn = int(book["pool_size"]), int(book["licence_count"])
+    decks[:, :dealt] = draw(np.tile(rules["box"][:box_size], (count, 1)), box_size, dealt, keys)
+    licences = np.tile(rules["named"], (count, 1))
+    if rules["drawn"]:
+        size, drawn = int(rules["pool_size"]), int(rules["licence_count"])
         licences[:, :drawn] = draw(np.tile(np.arange(size), (count, 1)), size, drawn, keys, LICENCE_COUNTER)
     return decks, licences
 
 
-def start(states: Array, books: Array, games: Array, decks: Array, licences: Array) -> None:
+def start(states: Array, packed_rules: Array, games: Array, decks: Array, licences: Array) -> None:
     """Set up the games at these indices."""
-    book, count = books[0], len(games)
-    players = int(book["players"])
+    rules, count = packed_rules[0], len(games)
+    players = int(rules["players"])
     new, every = np.zeros(count, STATE), np.arange(count)
-    new["deck"], new["licences"], new["face_down"] = decks, licences, book["copies"]
+    new["deck"], new["licences"], new["face_down"] = decks, licences, rules["copies"]
     new["row"], new["fiasco"], new["reserve"] = NO_ROW, NOBODY, ROWS * (players - 1)
     new["hands"] = new["rows"] = NO_CARD
     own_cards = decks[:, : OWN_CARDS * players].reshape(count, players, OWN_CARDS)

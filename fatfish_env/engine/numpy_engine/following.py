@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.cards import CARDS, COLOUR_OF, NO_COLOUR
 from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines
-from fatfish_env.engine.state import ACTIONS, END_TURN, NO_ROW, ROWS, SLOTS, Array
+from fatfish_env.rules import NO_ROW, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
 
 
 def may_follow(ends: Array, colours: Array) -> Array:

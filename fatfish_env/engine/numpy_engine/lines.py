@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fatfish_env.engine.state import Array
+from fatfish_env.utils.arrays import Array
 
 
 def get_lines(field: Array, *index: Array | slice) -> Array:

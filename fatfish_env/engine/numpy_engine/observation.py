@@ -5,12 +5,14 @@ The batch is the last axis here, so that every operation runs along long, contig
 
 import numpy as np
 
+from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, COLOUR_OF, COLOURS, NO_CARD, VALUE_OF, VALUES
 from fatfish_env.engine.layout import AT, PARTS, SCALES, observation_layout, observation_size
 from fatfish_env.engine.numpy_engine.catches import licence_gain, split, worth_change
 from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines
-from fatfish_env.engine.state import CATCH, END_TURN, FINAL, ROWS, SLOTS, Array, Record
-from fatfish_env.rules import MAX_PLAYERS
+from fatfish_env.engine.state import FINAL, Struct
+from fatfish_env.rules import CATCH, MAX_PLAYERS, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
 
 _CHUNK, _BLOCK = 4096, 256
 """Games worked out, and games turned round, at a time, so that the numbers stay in the processor's cache."""
@@ -20,16 +22,16 @@ _ACTION_BITS = 1 << np.arange(END_TURN, dtype=np.int16).reshape(SLOTS, ROWS, 1)
 _COLOURS = np.arange(len(COLOURS), dtype=np.int8)[:, None]
 
 
-def observe(states: Array, books: Array, seats: Array, licence_block: bool) -> Array:
+def observe(states: Array, packed_rules: Array, seats: Array, licence_block: bool) -> Array:
     """Return the observation of one seat in each game."""
     size = observation_size(licence_block)
     observations = np.empty((len(states), size), np.float32)
     for low in range(0, len(states), _CHUNK):
         chunk = slice(low, low + _CHUNK)
         # Without licences only the scores outgrow a byte, and bytes halve the work of turning round.
-        dtype = np.int16 if books["licence_count"].item() else np.int8
-        out, around = observations[chunk], _around(books[0], seats[chunk])
-        numbers = _whole_numbers(states[chunk], books[0], around, licence_block, dtype)
+        dtype = np.int16 if packed_rules["licence_count"].item() else np.int8
+        out, around = observations[chunk], _around(packed_rules[0], seats[chunk])
+        numbers = _whole_numbers(states[chunk], packed_rules[0], around, licence_block, dtype)
         for first in range(0, len(out), _BLOCK):
             block = slice(first, first + _BLOCK)
             np.multiply(numbers[:, block].T.copy(), SCALES[:size], out=out[block])
@@ -38,17 +40,17 @@ def observe(states: Array, books: Array, seats: Array, licence_block: bool) -> A
     return observations
 
 
-def _around(book: Record, seats: Array) -> Array:
+def _around(rules: Struct, seats: Array) -> Array:
     """Return (players, games): the seats, counted from the observer."""
-    around = _SEATS[: book["players"]] + seats
-    return np.asarray(around - book["players"] * (around >= book["players"]))
+    around = _SEATS[: rules["players"]] + seats
+    return np.asarray(around - rules["players"] * (around >= rules["players"]))
 
 
 def _by_seat(field: Array, around: Array) -> Array:
     return batch_last(field).take(around * np.intp(len(field)) + np.arange(len(field)))
 
 
-def _whole_numbers(states: Array, book: Record, around: Array, licence_block: bool, dtype: type) -> Array:
+def _whole_numbers(states: Array, rules: Struct, around: Array, licence_block: bool, dtype: type) -> Array:
     """Return (size, games): everything but the scores."""
     count, players, seats = len(states), len(around), around[0]
     every = np.arange(count)
@@ -76,9 +78,9 @@ def _whole_numbers(states: Array, book: Record, around: Array, licence_block: bo
     part["fiasco"][:players] = around == states["fiasco"].copy()
     part["cards_left"][:players] = _by_seat(states["left"], around)
 
-    _write_what_if(part["what_if"], states, book, seats, hand, length)
-    if licence_block and book["licence_count"]:
-        _write_licences(part, states, book, around)
+    _write_what_if(part["what_if"], states, rules, seats, hand, length)
+    if licence_block and rules["licence_count"]:
+        _write_licences(part, states, rules, around)
     return numbers
 
 
@@ -88,7 +90,7 @@ def _write_cards(out: Array, cards: Array) -> None:
     out[..., -1, :] = (cards - VALUES * colours + 1) * (cards != NO_CARD)
 
 
-def _write_what_if(out: Array, states: Array, book: Record, seats: Array, hand: Array, length: Array) -> None:
+def _write_what_if(out: Array, states: Array, rules: Struct, seats: Array, hand: Array, length: Array) -> None:
     legal, change, catches, worth, gain = out.reshape(SLOTS, ROWS, *out.shape[1:]).transpose(2, 0, 1, 3)
     bits = states["legal"] * (states["seat"] == seats)
     legal[:] = bits & _ACTION_BITS != 0
@@ -98,20 +100,20 @@ def _write_what_if(out: Array, states: Array, book: Record, seats: Array, hand: 
     catches[:] = is_catch = (legal == 1) & (length == CATCH - 1)
 
     # A fifth card counts as any other does, unless the catch has one colour or may win licences.
-    special = is_catch if book["licence_count"] else is_catch & (highest == tops.sum(1, dtype=np.int8))
+    special = is_catch if rules["licence_count"] else is_catch & (highest == tops.sum(1, dtype=np.int8))
     slots, rows, games = where = np.unravel_index(np.flatnonzero(special), special.shape)
     cards = np.column_stack([get_lines(states["rows"], games, rows), hand[slots, games]])
     change[where] = split(cards).worth - row_worth[rows, games]
     worth[:] = catches * (row_worth + change)
-    if book["licence_count"]:
-        gain[where] = licence_gain(states, book, games, cards, states["laid"][games] + 1)
+    if rules["licence_count"]:
+        gain[where] = licence_gain(states, rules, games, cards, states["laid"][games] + 1)
 
 
-def _write_licences(part: dict[str, Array], states: Array, book: Record, around: Array) -> None:
-    count, players = book["licence_count"], book["players"]
+def _write_licences(part: dict[str, Array], states: Array, rules: Struct, around: Array) -> None:
+    count, players = rules["licence_count"], rules["players"]
     places, holders = batch_last(states["licences"][:, :count]), batch_last(states["holders"][:, :count])
-    part["licences"][:count] = book["traits"][places].transpose(0, 2, 1)
+    part["licences"][:count] = rules["traits"][places].transpose(0, 2, 1)
     part["licence_holders"][:count, :players] = holders[:, None] >> around & 1
     part["licence_figures"][:] = states["figure"].T
-    tallies = states["tallies"][np.arange(len(states)), around, book["measure"][places][:, None]]
-    part["licence_tallies"][:count, :players] = tallies * (book["kind"][places] == FINAL)[:, None]
+    tallies = states["tallies"][np.arange(len(states)), around, rules["measure"][places][:, None]]
+    part["licence_tallies"][:count, :players] = tallies * (rules["kind"][places] == FINAL)[:, None]

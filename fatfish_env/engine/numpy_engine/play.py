@@ -2,58 +2,53 @@
 
 import numpy as np
 
+from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import CARDS, NO_CARD
-from fatfish_env.engine.keys import choose
 from fatfish_env.engine.numpy_engine.catches import score_catch, score_final_licences
 from fatfish_env.engine.numpy_engine.following import action_mask, update_legal
 from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines, set_lines
 from fatfish_env.engine.numpy_engine.table import clear_row, extend_row, sort_hands, start_row
-from fatfish_env.engine.state import (
+from fatfish_env.engine.state import LOG_BITS, MARGIN, POINTS_PER_REWARD, SCORE, Struct, take
+from fatfish_env.rules import (
     CATCH,
-    END_TURN,
+    DEALT_PER_PLAYER,
     FIASCO_POINTS,
-    LOG_BITS,
-    MARGIN,
     MAX_MISTAKES,
-    NO_ACTION,
+    MAX_PLAYERS,
     NO_ROW,
     NOBODY,
     OWN_CARDS,
-    POINTS_PER_REWARD,
     ROWS,
-    SCORE,
     SLOTS,
-    Array,
-    Record,
-    take,
 )
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import choose
 
 _ONLY_END = 1 << END_TURN
 
 
-def step(states: Array, books: Array, log: Array, actions: Array, reward: int) -> Array:
+def step(states: Array, packed_rules: Array, log: Array, actions: Array, reward: int) -> Array:
     """Take and log one action in each live game, unless it is NO_ACTION, and return the rewards."""
-    book = books[0]
-    before = states["scores"][:, : book["players"]].T.copy()
+    rules = packed_rules[0]
+    before = states["scores"][:, : rules["players"]].T.copy()
     acts = (actions != NO_ACTION) & (states["seat"] != NOBODY)
     games = np.flatnonzero(acts)
     taken, steps = actions[games], states["steps"][games]
     places, is_second = games * log.shape[1] + (steps >> 1), (steps & 1).astype(np.uint8)
     log.put(places, log.take(places) * is_second | taken.view(np.uint8) << (LOG_BITS * is_second))
     states["steps"][games] = steps + 1
-    act(states, book, games, taken)
-    return rewards(states, book, before, acts, reward)
+    act(states, rules, games, taken)
+    return rewards(states, rules, before, acts, reward)
 
 
-def play_out(states: Array, books: Array, log: Array, keys: Array) -> None:
+def play_out(states: Array, packed_rules: Array, log: Array, keys: Array) -> None:
     """Finish every game with uniformly chosen legal actions."""
     while (live := states["seat"] != NOBODY).any():
         actions = np.where(live, choose(action_mask(states), keys, states["steps"]), NO_ACTION)
-        step(states, books, log, actions.astype(np.int8), SCORE)
+        step(states, packed_rules, log, actions.astype(np.int8), SCORE)
 
 
-def act(states: Array, book: Record, games: Array, actions: Array) -> None:
+def act(states: Array, rules: Struct, games: Array, actions: Array) -> None:
     """Take one action, legal or not, in each of these games."""
     is_legal = states["legal"][games] >> actions & 1 == 1
     lays = is_legal & (actions != END_TURN)
@@ -65,11 +60,11 @@ def act(states: Array, book: Record, games: Array, actions: Array) -> None:
         lays |= forced
         ends |= forced
     laying = np.flatnonzero(lays)
-    ends[laying] |= lay(states, book, games[laying], actions[laying])
-    end_turn(states, book, games.compress(ends))
+    ends[laying] |= lay(states, rules, games[laying], actions[laying])
+    end_turn(states, rules, games.compress(ends))
 
 
-def lay(states: Array, book: Record, games: Array, actions: Array) -> Array:
+def lay(states: Array, rules: Struct, games: Array, actions: Array) -> Array:
     """Lay a legal card in each of these games, and return where that ends the turn."""
     seats, laid, played = (states[field][games].astype(np.intp) for field in ("seat", "laid", "played"))
     slots = (actions // ROWS).astype(np.intp)
@@ -83,20 +78,20 @@ def lay(states: Array, book: Record, games: Array, actions: Array) -> Array:
 
     ends = states["length"][games, rows] == CATCH - 1
     catches, stays = np.flatnonzero(ends), np.flatnonzero(~ends)
-    catch(states, book, games[catches], rows[catches], cards[catches])
+    catch(states, rules, games[catches], rows[catches], cards[catches])
     games = games[stays]
     extend_row(states, games, rows[stays], cards[stays])
     ends[stays] = update_legal(states, games) == _ONLY_END
     return np.asarray(ends)
 
 
-def catch(states: Array, book: Record, games: Array, rows: Array, cards: Array) -> None:
+def catch(states: Array, rules: Struct, games: Array, rows: Array, cards: Array) -> None:
     """Take a row with its fifth card. The reserve starts a new one, as long as it lasts."""
-    score_catch(states, book, games, np.column_stack([get_lines(states["rows"], games, rows), cards]))
+    score_catch(states, rules, games, np.column_stack([get_lines(states["rows"], games, rows), cards]))
     clear_row(states, games, rows)
     restarts = states["reserve"][games] > 0
     games, rows = games[restarts], rows[restarts]
-    start_row(states, games, rows, DEALT_PER_PLAYER * book["players"] - states["reserve"][games])
+    start_row(states, games, rows, DEALT_PER_PLAYER * rules["players"] - states["reserve"][games])
     states["reserve"][games] -= 1
 
 
@@ -131,7 +126,7 @@ def take_back(states: Array, games: Array) -> None:
     states["row"][games], states["laid"][games] = NO_ROW, 0
 
 
-def end_turn(states: Array, book: Record, games: Array) -> None:
+def end_turn(states: Array, rules: Struct, games: Array) -> None:
     """Refill the hand, and pass the turn to the next seat that has cards, or end the game."""
     seats = states["seat"][games].astype(np.intp)
     hands = batch_last(get_lines(states["hands"], games, seats))
@@ -145,10 +140,10 @@ def end_turn(states: Array, book: Record, games: Array) -> None:
     set_lines(states["hands"], (games, seats), sort_hands(hands.T))
     states["row"][games], states["laid"][games], states["mistakes"][games] = NO_ROW, 0, 0
 
-    is_over = states["played"][games] == OWN_CARDS * book["players"]
+    is_over = states["played"][games] == OWN_CARDS * rules["players"]
     waiting, seats = games[~is_over], seats[~is_over]
     while len(waiting):
-        seats = (seats + 1) * (seats + 1 < book["players"])
+        seats = (seats + 1) * (seats + 1 < rules["players"])
         states["seat"][waiting] = seats
         is_out = states["left"][waiting, seats] == 0
         waiting, seats = waiting[is_out], seats[is_out]
@@ -156,8 +151,8 @@ def end_turn(states: Array, book: Record, games: Array) -> None:
 
     over = games[is_over]
     states["seat"][over], states["legal"][over] = NOBODY, _ONLY_END
-    if book["licence_count"]:
-        score_final_licences(states, book, over)
+    if rules["licence_count"]:
+        score_final_licences(states, rules, over)
 
 
 def win_shares(states: Array, players: int) -> Array:
@@ -167,9 +162,9 @@ def win_shares(states: Array, players: int) -> Array:
     return np.ascontiguousarray((wins * ((states["seat"] == NOBODY) / wins.sum(0))).T)
 
 
-def rewards(states: Array, book: Record, before: Array, acted: Array, reward: int) -> Array:
+def rewards(states: Array, rules: Struct, before: Array, acted: Array, reward: int) -> Array:
     """Return (games, players): the rewards for a step, given the scores `before` it (players, games)."""
-    players = int(book["players"])
+    players = int(rules["players"])
     change = states["scores"][:, :players].T.copy() - before
     if reward == SCORE:
         paid = change / POINTS_PER_REWARD

@@ -2,19 +2,21 @@
 
 import numpy as np
 
+from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, NO_CARD
-from fatfish_env.engine.keys import mix
 from fatfish_env.engine.numpy_engine.dealing import draw
 from fatfish_env.engine.numpy_engine.following import update_legal
 from fatfish_env.engine.numpy_engine.lines import get_lines, set_lines
 from fatfish_env.engine.numpy_engine.table import sort_hands
-from fatfish_env.engine.state import DECK, END_TURN, HISTORY_ENTRY, NOBODY, OWN_CARDS, ROWS, SLOTS, Array, Record, take
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS
+from fatfish_env.engine.state import DECK, HISTORY_ENTRY, Struct, take
+from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS, NOBODY, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import mix
 
 
-def hide(states: Array, books: Array, games: Array, seats: Array) -> Array:
+def hide(states: Array, packed_rules: Array, games: Array, seats: Array) -> Array:
     """Return copies of some games without what their seats may not know. Of the deck, the row starters stay."""
-    players, known = books[0]["players"], take(states, games)
+    players, known = packed_rules[0]["players"], take(states, games)
     every = np.arange(len(games))
     hand = get_lines(known["hands"], every, seats)
     set_lines(known["hands"].reshape(len(games), MAX_PLAYERS * SLOTS), (slice(None),), NO_CARD)
@@ -28,7 +30,7 @@ def hide(states: Array, books: Array, games: Array, seats: Array) -> Array:
     return known
 
 
-def fill(states: Array, books: Array, seats: Array, keys: Array) -> None:
+def fill(states: Array, packed_rules: Array, seats: Array, keys: Array) -> None:
     """Deal the unseen cards at random to the places that `hide` emptied.
 
     A turn goes on only while a card can follow, so a deal that leaves its seat none is made again.
@@ -36,15 +38,15 @@ def fill(states: Array, books: Array, seats: Array, keys: Array) -> None:
     waiting, attempt = np.arange(len(states)), 0
     while len(waiting):
         filled = take(states, waiting)
-        _deal_unseen(filled, books[0], seats[waiting], mix(keys[waiting], attempt))
+        _deal_unseen(filled, packed_rules[0], seats[waiting], mix(keys[waiting], attempt))
         is_stuck = (filled["seat"] != NOBODY) & (filled["legal"] == 1 << END_TURN)
         states[waiting[~is_stuck]] = filled[~is_stuck]
         waiting, attempt = waiting[is_stuck], attempt + 1
 
 
-def _deal_unseen(states: Array, book: Record, seats: Array, keys: Array) -> None:
+def _deal_unseen(states: Array, rules: Struct, seats: Array, keys: Array) -> None:
     """Rebuild a deal: for each seat the cards that it laid, in that order, then its hand, then its pile."""
-    count, players, deck = len(states), int(book["players"]), states["deck"]
+    count, players, deck = len(states), int(rules["players"]), states["deck"]
     every, dealt = np.arange(count), DEALT_PER_PLAYER * players
     _, laid_by, _, cards = np.unravel_index(states["history"], HISTORY_ENTRY)
     is_played = np.arange(cards.shape[1]) < states["played"][:, None]
@@ -56,7 +58,7 @@ def _deal_unseen(states: Array, book: Record, seats: Array, keys: Array) -> None
     deck[games, OWN_CARDS * (seats[games] + 1) - states["left"][games, seats[games]] + slots] = hand[games, slots]
 
     unseen = states["face_down"] - (hand[..., None] == np.arange(CARDS)).sum(1)
-    sizes, box_size = unseen.sum(1), int(book["box_size"])
+    sizes, box_size = unseen.sum(1), int(rules["box_size"])
     pool = np.full((count, box_size), NO_CARD, np.int8)
     pool[np.arange(box_size) < sizes[:, None]] = np.repeat(np.tile(np.arange(CARDS), count), unseen.ravel())
     is_empty = deck[:, :dealt] == NO_CARD

@@ -5,7 +5,7 @@ import numpy as np
 from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
 from fatfish_env.engine.numpy_engine.catches import worth_change
 from fatfish_env.engine.numpy_engine.lines import set_lines
-from fatfish_env.engine.state import Array
+from fatfish_env.utils.arrays import Array
 
 
 def extend_row(states: Array, games: Array, rows: Array, cards: Array) -> None:

@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import COLOUR_OF, NO_CARD, VALUE_OF
 from fatfish_env.engine.numpy_engine.catches import licence_gain, split, worth_change
 from fatfish_env.engine.numpy_engine.following import may_follow
-from fatfish_env.engine.state import CATCH, END_TURN, NO_ACTION, NO_ROW, NOBODY, ROWS, SLOTS, TURN, Array, Record
+from fatfish_env.engine.state import TURN, Struct
+from fatfish_env.rules import CATCH, NO_ROW, NOBODY, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
 
 
-def turns(states: Array, books: Array) -> Array:
+def turns(states: Array, packed_rules: Array) -> Array:
     """Return a `TURN` for every way to finish the turn: by game, number of cards, row and slots."""
     is_on_turn = (states["seat"] != NOBODY) & (states["legal"] != 0)
     may_use = (states["row"][:, None] == NO_ROW) | (states["row"][:, None] == np.arange(ROWS))
@@ -21,14 +24,14 @@ def turns(states: Array, books: Array) -> Array:
 
     found = []
     for count in range(SLOTS + 1):
-        longer = _one_card_more(states, books[0], level, count)
+        longer = _one_card_more(states, packed_rules[0], level, count)
         found.append(level if count else level[states["laid"][games] > 0])
         level = longer
     every = np.concatenate(found, dtype=TURN)
     return every[np.argsort(every["game"], kind="stable")]
 
 
-def _one_card_more(states: Array, book: Record, level: Array, count: int) -> Array:
+def _one_card_more(states: Array, rules: Struct, level: Array, count: int) -> Array:
     """Return the turns that add a card to those of `level`, and mark those that must then be ended by an action."""
     every, games = np.arange(len(level)), level["game"]
     hands = states["hands"][games, states["seat"][games]]
@@ -52,6 +55,6 @@ def _one_card_more(states: Array, book: Record, level: Array, count: int) -> Arr
     catches = turns["length"] == CATCH
     games, caught = turns["game"][catches], turns["cards"][catches]
     turns["worth"][catches] = split(caught).worth
-    if book["licence_count"]:
-        turns["licence_gain"][catches] = licence_gain(states, book, games, caught, states["laid"][games] + count + 1)
+    if rules["licence_count"]:
+        turns["licence_gain"][catches] = licence_gain(states, rules, games, caught, states["laid"][games] + count + 1)
     return turns

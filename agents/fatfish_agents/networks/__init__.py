@@ -1,0 +1,1 @@
+"""Playing with a network: its features, its checkpoints, and other libraries' models."""

@@ -1,0 +1,56 @@
+"""The networks' inputs, and the sizes of their layers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fatfish_env.actions import ACTIONS
+from fatfish_env.engine.layout import observation_size
+from fatfish_env.utils.arrays import Array
+
+POLICIES = ("scorer", "mlp")
+MAX_WIDTH = 1024
+TABLE_FEATURES = 128
+ACTION_FEATURES = 72
+
+
+class Inputs(NamedTuple):
+    """What a network reads. Only legal actions have a line in `actions`, game after game; an MLP reads none."""
+
+    table: Array
+    actions: Array
+    masks: Array
+
+    def take(self, games: Array, starts: Array) -> "Inputs":
+        """Return the inputs of some games, given the `starts` of all."""
+        counts = starts[games + 1] - starts[games]
+        lines = np.arange(counts.sum()) + np.repeat(starts[games] + counts - counts.cumsum(), counts)
+        return Inputs(self.table.take(games, 0), self.actions.take(lines, 0), self.masks.take(games, 0))
+
+
+def first_lines(masks: Array) -> Array:
+    """Return where each game's lines start in `Inputs.actions`, and last their number."""
+    return np.append(0, masks.sum(1).cumsum())
+
+
+def joined(parts: list[Inputs]) -> Inputs:
+    """Return several batches of inputs as one."""
+    return parts[0] if len(parts) == 1 else Inputs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def layer_sizes(policy: str, width: int, licence_block: bool) -> dict[str, tuple[int, int]]:
+    """Return the inputs and outputs of each linear layer, by name."""
+    trunk = 2 * width
+    if policy == "mlp":
+        size = observation_size(licence_block)
+        actor = {"actor_in": (size, trunk), "actor_hidden": (trunk, trunk), "actor_out": (trunk, ACTIONS)}
+        return actor | {"critic_in": (size, trunk), "critic_hidden": (trunk, trunk), "critic_out": (trunk, 1)}
+    return {
+        "trunk_in": (TABLE_FEATURES, trunk),
+        "trunk_hidden": (trunk, trunk),
+        "context": (trunk, width),
+        "value": (trunk, 1),
+        "head_in": (ACTION_FEATURES, width),
+        "head_hidden": (width, width),
+        "head_out": (width, 2),  # the action's logit, and what it adds to the value
+    }

@@ -1,0 +1,1 @@
+"""Running tasks in worker processes or on a Ray cluster."""

@@ -1,0 +1,125 @@
+"""Tasks on a Ray cluster. The function travels through Ray's object store, so the nodes need no shared disk."""
+
+import logging
+import os
+import pickle
+import socket
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from typing import Any
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+from fatfish_agents.parallel.processes import ONE_THREAD, Pool, WorkerError, attempt, load_function, pack
+from fatfish_env.errors import ArgumentError, shown
+
+_RETRIES = 5
+_CONNECT_SECONDS = 10
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_LOCAL_STORE_BYTES = 512 << 20
+
+_loaded: dict[tuple[bytes, bool], Callable[[Any], Any] | Pool] = {}
+"""In a Ray worker: the last function that it was sent."""
+
+
+def run_on_ray(
+    function: bytes, tasks: Iterable[Any], address: str, isolate: bool
+) -> Generator[tuple[int, Any], None, None]:
+    """Yield each task's index and result. Ray runs a task again if its worker dies.
+
+    Tasks that are no longer wanted end with the connection, or else run out. They are not cancelled, since Ray aborts
+    the whole program if a task finishes just as it is cancelled.
+    """
+    with connected(address) as ray:
+        shared, remote = ray.put(function), ray.remote(num_cpus=1, max_retries=_RETRIES)(_run)
+        waiting = enumerate(tasks)
+        running: dict[Any, int] = {}
+        try:
+            while True:
+                room = 2 * int(ray.cluster_resources().get("CPU", 1)) + 1 - len(running)
+                for index, task in islice(waiting, max(room, 0)):
+                    running[remote.remote(shared, pack(task), isolate)] = index
+                if not running:
+                    return
+                for reference in ray.wait(list(running), timeout=1)[0]:
+                    kind, content = pickle.loads(ray.get(reference))
+                    if kind == "error":
+                        raise content
+                    yield running.pop(reference), content
+        except ray.exceptions.RayError as cause:
+            raise WorkerError(f"Ray could not run a task: {str(cause).strip().splitlines()[-1]}") from cause
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """Yield the `ray` module, connected to `address`. A connection that the program already has is used and kept."""
+    try:
+        import ray
+    except ImportError:
+        raise ArgumentError("Ray is not installed: pip install 'fatfish-env[ray]'") from None
+    if ray.is_initialized():
+        yield ray
+        return
+    with ExitStack() as stack:
+        options: dict[str, Any] = {}
+        stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "warning")  # its notices would go to standard output
+        if address == "local" or (address != "auto" and _reachable_host(address) in _LOOPBACK):
+            # Otherwise Ray listens on the machine's outer address, which it finds by a socket aimed at public DNS.
+            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+            stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+        if address == "local":
+            # Even with the dashboard and usage statistics off, this server starts and asks the clouds' metadata
+            # addresses where it is. Tasks do not need it. Looking for a TPU can ask there too.
+            stack.enter_context(patch("ray._private.services.start_api_server", return_value=("", None)))
+            options = {"num_gpus": 0, "resources": {"TPU": 0}, "include_dashboard": False}
+            options["object_store_memory"] = _LOCAL_STORE_BYTES
+            os.environ.setdefault("RAY_worker_niceness", "0")  # or a busy machine starves the workers
+        stack.callback(ray.shutdown)
+        try:
+            # Ray would copy the workers' output to standard output, among the results.
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+        except Exception as cause:
+            raise WorkerError(f"cannot use Ray at {shown(address)}: {cause}") from cause
+        yield ray
+
+
+def _reachable_host(address: str) -> str:
+    """Return an address's host once something listens there. Ray itself would try for many minutes."""
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        host, port = parts.hostname, parts.port
+    except (ValueError, TypeError):
+        host = port = None
+    if not host or not port:
+        raise ArgumentError(f"a Ray address is HOST:PORT, ray://HOST:PORT, auto or local, not {shown(address)}")
+    try:
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+    except (OSError, UnicodeError) as cause:
+        raise WorkerError(f"no Ray cluster answers at {address}: {cause}") from None
+    return host
+
+
+def _run(function: bytes, task: bytes, isolate: bool) -> bytes:
+    """Run one task in a Ray worker, and return the packed reply."""
+
+    def work() -> Any:
+        if (function, isolate) not in _loaded:
+            _forget()
+            os.environ.update(ONE_THREAD)
+            _loaded[function, isolate] = Pool(function, 1) if isolate else load_function(function)
+        loaded, argument = _loaded[function, isolate], pickle.loads(task)
+        try:
+            return next(loaded.run([argument]))[1] if isinstance(loaded, Pool) else loaded(argument)
+        except BaseException:
+            _forget()
+            raise
+
+    return attempt(work)
+
+
+def _forget() -> None:
+    while _loaded:
+        if isinstance(loaded := _loaded.popitem()[1], Pool):
+            loaded.stop()

@@ -1,0 +1,53 @@
+"""One function over many tasks: here, in local processes, or on a Ray cluster."""
+
+from collections.abc import Callable, Generator, Iterable
+from typing import Any, TypeVar
+
+from fatfish_agents.parallel.processes import Pool, pack
+from fatfish_env.errors import ArgumentError
+from fatfish_env.utils.checks import whole_number
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+MAX_WORKERS = 1024
+
+
+def run_tasks(
+    function: Callable[[Task], Result],
+    tasks: Iterable[Task],
+    *,
+    workers: int = 1,
+    ray: str | None = None,
+    isolate: bool = False,
+) -> Generator[tuple[int, Result], None, None]:
+    """Yield ``(index, function(task))`` for each task, as they finish.
+
+    Tasks are drawn only as they are needed. The first error is raised here; that, or closing the generator, stops the
+    local workers. Each worker gets the function once, by cloudpickle, and computes on one thread.
+
+    Args:
+        function: Takes one task.
+        tasks: Its arguments.
+        workers: How many local processes. With 1 the tasks run in this process, in order.
+        ray: The address of a Ray cluster to use instead, or ``"local"`` to start one on this machine.
+        isolate: Run in a process that can be stopped even with one worker, so that `begin_step` holds.
+    """
+    workers = whole_number("workers", workers, 1, MAX_WORKERS)
+    if ray is not None:
+        if workers > 1:
+            raise ArgumentError("give either workers or a Ray address: Ray uses all the cores of its cluster")
+        from fatfish_agents.parallel.cluster import run_on_ray
+
+        return run_on_ray(pack(function), tasks, ray, isolate)
+    if workers == 1 and not isolate:
+        return ((index, function(task)) for index, task in enumerate(tasks))
+    return _run_in_processes(pack(function), tasks, workers)
+
+
+def _run_in_processes(function: bytes, tasks: Iterable[Any], workers: int) -> Generator[tuple[int, Any], None, None]:
+    pool = Pool(function, workers)
+    try:
+        yield from pool.run(tasks)
+    finally:
+        pool.stop()

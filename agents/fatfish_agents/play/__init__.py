@@ -1,0 +1,1 @@
+"""Games for people to play and look through, in a terminal or a browser."""

@@ -1,0 +1,1 @@
+"""The self-play trainer, built on sb3-contrib's MaskablePPO."""

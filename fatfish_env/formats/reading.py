@@ -1,0 +1,129 @@
+"""Text as people save and type it. Every reader of the package gets its lines, keys and version checked here."""
+
+import codecs
+import gzip
+import io
+import mmap
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from fatfish_env.errors import ArgumentError, FormatError, shown, unknown
+
+FilePath = str | os.PathLike[str]
+
+MAX_TEXT = 2**20
+"""The most characters in a rules file, a position or the line of a record."""
+MAX_NESTING = 16
+
+# The marks of UTF-32 come first, since one of them begins like one of UTF-16.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_GZIP_MARK = b"\x1f\x8b"
+_GZIP_ZEROS = 16
+"""A whole gzip file ends in fewer zero bytes than this."""
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+
+
+def file_path(path: object) -> Path:
+    """Return `path` as a Path, with ``~`` expanded."""
+    name = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    if not isinstance(name, str) or not name or "\0" in name:
+        raise ArgumentError(f"expected the path of a file, not {shown(path)}")
+    return Path(os.path.expanduser(name))
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Yield a file's lines, whatever its encoding and line ends, and unpacked if it is gzip.
+
+    A line is cut after `MAX_TEXT` characters and its line end. EOFError means that a gzip file breaks off.
+    """
+    with ExitStack() as stack:
+        stream: Any = stack.enter_context(path.open("rb"))
+        if stream.peek(2).startswith(_GZIP_MARK):
+            stream = stack.enter_context(gzip.open(stack.enter_context(_without_padding(stream))))
+        encoding = _encoding(stream.peek(4)[:4])
+        errors = "surrogateescape" if encoding == "utf-8" else "replace"
+        text = stack.enter_context(io.TextIOWrapper(stream, encoding, errors))
+        while line := text.readline(MAX_TEXT + 1):
+            if not line.isascii() and _NOT_UTF8.search(line):
+                line = line.encode("utf-8", errors).removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+            yield line if len(line) > MAX_TEXT else line.lstrip("\ufeff")
+
+
+def _without_padding(file: io.BufferedReader) -> Any:
+    """Return a gzip file without the zeros that a power cut may leave at its end, which would count as damage."""
+    if not file.seekable():
+        return file
+    size = end = file.seek(0, os.SEEK_END)
+    kept = 0
+    while not kept:  # The file's mark ends this at the latest.
+        start = file.seek(max(end - 2**16, 0))
+        kept = len(file.read(end - start).rstrip(b"\0"))
+        end = start + kept
+    file.seek(0)
+    return file if size - end < _GZIP_ZEROS else mmap.mmap(file.fileno(), end, access=mmap.ACCESS_READ)
+
+
+def _encoding(start: bytes) -> str:
+    for mark, encoding in _MARKS.items():
+        if start.startswith(mark):
+            return encoding
+    if start[:2].count(0) == 1:  # Each of our formats begins with an ASCII character.
+        return "utf-16-le" if start[0] else "utf-16-be"
+    return "utf-8"
+
+
+def check_size(what: str, size: int) -> None:
+    """Refuse a text of more than `MAX_TEXT` characters."""
+    if size > MAX_TEXT:
+        raise FormatError(f"{what} is too large: the limit is 1 MB ({MAX_TEXT:,} characters)")
+
+
+def open_brackets(bare: str) -> int:
+    """Return how many brackets stay open in a text without strings and comments. Refuse deep nesting."""
+    depth = 0
+    for bracket in re.finditer(r"[][{}]", bare):
+        depth = depth + 1 if bracket[0] in "[{" else max(depth - 1, 0)
+        if depth > MAX_NESTING:
+            raise FormatError(f"nested too deeply: the limit is {MAX_NESTING} levels")
+    return depth
+
+
+def spelled(key: str) -> str:
+    """Return a key as our formats spell it: in lower case, with underscores, and in British English."""
+    return "_".join(key.lower().replace("-", " ").split()).replace("license", "licence").replace("color", "colour")
+
+
+def keyed(pairs: Iterable[tuple[str, Any]], known: Collection[str], required: Iterable[str] = ()) -> dict[str, Any]:
+    """Return a table with its keys respelt. Each must be known and appear once."""
+    table = {}
+    for written, value in pairs:
+        key = written if written in known else spelled(written)
+        if key not in known:
+            raise FormatError(unknown("key", written, known))
+        if key in table:
+            raise FormatError(f"the key {key!r} is given twice")
+        table[key] = value
+    for key in required:
+        if key not in table:
+            raise FormatError(f"the key {key!r} is missing")
+    return table
+
+
+def check_version(what: str, version: object, newest: int) -> None:
+    """Refuse a format version that this release cannot read."""
+    if type(version) is not int or version < 1:
+        raise FormatError(f"the format version must be a whole number such as {newest}, not {shown(version)}")
+    if version > newest:
+        raise FormatError(
+            f"{what} format version {shown(version)} is newer than this release reads (version {newest}): "
+            "upgrade fatfish-env"
+        )

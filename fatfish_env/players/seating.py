@@ -1,0 +1,97 @@
+"""Agents at the seats of a batch of games. Environments, matches and training all seat them this way."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fatfish_env.actions import NO_ACTION
+from fatfish_env.errors import ArgumentError
+from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games
+from fatfish_env.players.agent import Agent, ask
+from fatfish_env.rules import NOBODY
+from fatfish_env.utils.arrays import Array
+
+
+class Seating:
+    """Asks agents for their actions in batches, and keeps one copy for each seat of those with memory.
+
+    A *line-up* is an integer array (games, players) of indices into `agents`. NOBODY (-1) marks a seat that the
+    caller plays itself.
+    """
+
+    def __init__(self, agents: Sequence[Agent]) -> None:
+        self.agents = list(agents)
+        self._spawned: dict[tuple[int, int], Agent] = {}
+
+    def at_seat(self, index: int, seat: int) -> Agent:
+        """Return the object that plays for an agent at a seat."""
+        agent = self.agents[index]
+        if not hasattr(agent, "spawn"):
+            return agent
+        if (index, seat) not in self._spawned:
+            self._spawned[index, seat] = agent.spawn()
+        return self._spawned[index, seat]
+
+    def on_turn(self, games: Games, line_up: Array) -> Iterator[tuple[int, Agent, Array]]:
+        """Yield an agent's index, the object that plays for it, and the games in which that object is on turn."""
+        return self._grouped(games, *_waiting(games, line_up, np.arange(len(games))))
+
+    def _grouped(self, games: Games, waiting: Array, acting: Array) -> Iterator[tuple[int, Agent, Array]]:
+        for index, agent in enumerate(self.agents):
+            chosen = waiting[acting == index]
+            if hasattr(agent, "spawn"):
+                seats = games._states["seat"][chosen]
+                for seat in np.unique(seats).tolist():
+                    yield index, self.at_seat(index, seat), chosen[seats == seat]
+            elif len(chosen):
+                yield index, agent, chosen
+
+    def act(self, games: Games, line_up: Array, rng: np.random.Generator) -> Array:
+        """Return the action of the agent on turn in each game, or NO_ACTION (-1) where none is."""
+        return _actions(games, self.on_turn(games, line_up), rng)
+
+    def play(self, games: Games, line_up: Array, rng: np.random.Generator) -> Array:
+        """Let the agents play until each game is over or the caller is on turn. Return the summed rewards."""
+        rewards = np.zeros((len(games), games.rules.players), np.float32)
+        extremes = line_up[0].tolist() if len(games) == 1 else [line_up.min(initial=0), line_up.max(initial=NOBODY)]
+        if min(extremes) < NOBODY or max(extremes) >= len(self.agents):
+            raise ArgumentError(f"a line-up holds -1, or indices into the {len(self.agents)} agents")
+        if len(games) == 1:
+            return self._play_one(games, line_up[0].tolist(), rng, rewards)
+        waiting, acting = _waiting(games, line_up, np.arange(len(games)))
+        while len(waiting):
+            rewards += games._apply(_actions(games, self._grouped(games, waiting, acting), rng))
+            waiting, acting = _waiting(games, line_up, waiting)
+        return rewards
+
+    def _play_one(self, games: Games, line_up: list[int], rng: np.random.Generator, rewards: Array) -> Array:
+        """Do what `play` does without sorting games by agent, which for one game costs more than playing it."""
+        seats = games._states["seat"]
+        while (seat := seats.item()) != NOBODY and line_up[seat] != NOBODY:
+            actions = ask(self.at_seat(line_up[seat], seat), games._view(ONLY_GAME, ONE_NUMBER[seat]), rng)
+            rewards += games._apply(ONE_NUMBER[actions.item()])
+        return rewards
+
+    def end(self, games: Games, line_up: Array, finished: Array) -> None:
+        """Tell the agents that have `end` that the games in the mask `finished` are over. Call it once a game."""
+        for index, agent in enumerate(self.agents):
+            if hasattr(agent, "spawn") or hasattr(agent, "end"):
+                for seat in range(games.rules.players):
+                    ended = finished & (line_up[:, seat] == index)
+                    if ended.any() and hasattr(player := self.at_seat(index, seat), "end"):
+                        player.end(games.view(seat, where=ended))
+
+
+def _waiting(games: Games, line_up: Array, among: Array) -> tuple[Array, Array]:
+    """Return those of some games in which an agent is on turn, and its index in each."""
+    seats = games._states["seat"][among]
+    acting = line_up[among, seats]
+    places = (np.minimum(seats, acting) != NOBODY).nonzero()[0]
+    return among[places], acting[places]
+
+
+def _actions(games: Games, groups: Iterator[tuple[int, Agent, Array]], rng: np.random.Generator) -> Array:
+    actions, seats = np.full(len(games), NO_ACTION, np.int8), games._states["seat"]
+    for _, agent, chosen in groups:
+        actions[chosen] = ask(agent, games._view(chosen, seats[chosen]), rng)
+    return actions
