@@ -11,7 +11,6 @@ from types import ModuleType
 MOVED = {
     "fatfish_agents.analysis.rating": "fatfish_agents.analysis.playouts",
     "fatfish_agents.analysis.replay": "fatfish_agents.play.replay",
-    "fatfish_agents.analysis.studies": "fatfish_agents.studies",
     "fatfish_agents.analysis.studies.common": "fatfish_agents.studies.common",
     "fatfish_agents.analysis.studies.decks": "fatfish_agents.studies.decks",
     "fatfish_agents.analysis.studies.habits": "fatfish_agents.studies.habits",
@@ -25,7 +24,6 @@ MOVED = {
     "fatfish_agents.arena.cluster": "fatfish_agents.parallel.cluster",
     "fatfish_agents.arena.processes": "fatfish_agents.parallel.processes",
     "fatfish_agents.arena.workers": "fatfish_agents.parallel.workers",
-    "fatfish_agents.ppo": "fatfish_agents.training",
     "fatfish_agents.ppo.checkpoint": "fatfish_agents.networks.checkpoint",
     "fatfish_agents.ppo.curves": "fatfish_agents.training.curves",
     "fatfish_agents.ppo.exploiting": "fatfish_agents.training.exploiting",
@@ -58,6 +56,7 @@ MOVED = {
     "fatfish_env.rules_table": "fatfish_env.formats.rules_table",
     "fatfish_env.seating": "fatfish_env.players.seating",
 }
+_EMPTIED_PACKAGES = ("fatfish_agents.analysis.studies", "fatfish_agents.ppo")
 
 
 class MovedModules:
@@ -65,6 +64,8 @@ class MovedModules:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         """Claim the old paths."""
+        if name in _EMPTIED_PACKAGES:
+            return ModuleSpec(name, None, is_package=True)
         return ModuleSpec(name, self) if name in MOVED else None  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:

@@ -1,0 +1,253 @@
+"""What a release offers and stores, gathered so that `tests/release` can hold every later version to it.
+
+To pin a release, run this file with that release installed: ``python tests/release_fixtures.py tests/data/release-N``.
+It uses only names that the first release had. Never write a folder of fixtures again.
+"""
+
+import dataclasses
+import gzip
+import importlib
+import inspect
+import json
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from importlib.metadata import entry_points
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+
+import fatfish_agents
+import fatfish_env
+from fatfish_agents import advise, match, tournament, train
+from fatfish_agents.cli import COMMANDS
+from fatfish_env import Game, Games, Licence, Rules, make_agent
+
+# Names that the docs and notebooks show, or whose objects the exported functions return.
+DOCUMENTED = {
+    "fatfish_env.view": "Turns",
+    "fatfish_env.public": "History",
+    "fatfish_env.errors": "RulesError CardError ArgumentError ActionError IllegalActionError AgentError FormatError",
+    "fatfish_env.records": "Record RecordWriter Transitions make_records read_records transitions write_records",
+    "fatfish_env.render.raster": "draw_rgb",
+    "fatfish_env.render.text": "draw_text",
+    "fatfish_env.envs.single": "FatFishEnv",
+    "fatfish_env.envs.vector": "FatFishVectorEnv",
+    "fatfish_env.envs.aec": "FatFishAECEnv",
+    "fatfish_env.envs.sb3": "FatFishVecEnv",
+    "fatfish_agents.arena.referee": "AgentFailure",
+    "fatfish_agents.arena.matches": "MatchResult",
+    "fatfish_agents.arena.results": "read_result TournamentResult SuiteResult",
+    "fatfish_agents.ppo.runs": "Run",
+    "fatfish_agents.ppo.exploiting": "Exploitation",
+    "fatfish_agents.analysis.advice": "Advice",
+    "fatfish_agents.analysis.replay": "replay",
+    "fatfish_agents.analysis.tables": "Tables tables",
+    "fatfish_agents.analysis.studies.common": "QUICK bullets sized",
+    "fatfish_agents.analysis.studies.plots": "plot",
+    "fatfish_agents.analysis.studies.decks": "deck_answer deck_findings deck_licences",
+    "fatfish_agents.analysis.studies.habits": "cards_answer cards_laid catch_answer catch_rates finishing "
+    "finishing_answer order_answer order_effects watch",
+    "fatfish_agents.analysis.studies.licences": "change_answer licence_study worth_answer",
+    "fatfish_agents.analysis.studies.seats": "luck_and_skill luck_answer seat_answer seat_values",
+    "fatfish_agents.analysis.studies.thumb": "thumb_answer thumb_tests",
+    "fatfish_agents.analysis.studies.training": "cross_answer cross_table curve_answer curves "
+    "standing_answer standings",
+}
+SEEDED_AGENTS = (
+    "random",
+    "greedy",
+    "heuristic",
+    "ppo",
+    "ppo?temperature=1",
+    "search?playouts=40",
+    "champion?playouts=70",
+)
+HOUSE = Rules(
+    3, licences=["modest", Licence("reds", kind="roaming", measure="count", colour="R", at_least=2, points=8)]
+)
+
+
+def parameters(function):
+    """Each parameter as [name, kind, default]. A default that is no plain value is just called one."""
+    try:
+        found = inspect.signature(function).parameters.values()
+    except ValueError:
+        return []
+    plain = bool | int | float | str | None
+    return [
+        [each.name, each.kind.name, "required" if each.default is each.empty else repr(each.default)]
+        if isinstance(each.default, plain) or each.default is each.empty
+        else [each.name, each.kind.name, "a default"]
+        for each in found
+    ]
+
+
+def own_members(kind):
+    """The public attributes that a class has from our own packages."""
+    names = {name for base in kind.__mro__ if base.__module__.startswith("fatfish_") for name in vars(base)}
+    names |= {field.name for field in dataclasses.fields(kind)} if dataclasses.is_dataclass(kind) else set()
+    return sorted(name for name in names if not name.startswith("_"))
+
+
+def interface():
+    modules = {module: names.split() for module, names in DOCUMENTED.items()}
+    modules |= {package.__name__: package.__all__ for package in (fatfish_env, fatfish_agents)}
+    found = {}
+    for module, names in modules.items():
+        for name in names:
+            thing = getattr(importlib.import_module(module), name)
+            found[f"{module}:{name}"] = parameters(thing) if callable(thing) else []
+            for member in own_members(thing) if isinstance(thing, type) else ():
+                value = getattr(thing, member, None)
+                found[f"{module}:{name}.{member}"] = parameters(value) if inspect.isroutine(value) else []
+    return found
+
+
+def flags():
+    """Each command's flags, with whether they take a value."""
+    commands = {name: importlib.import_module(f"fatfish_agents.cli.{name}").command for name in COMMANDS}
+    return {
+        name: {
+            flag: not each.is_flag
+            for each in command.params
+            if each.param_type_name == "option"
+            for flag in each.opts + each.secondary_opts
+        }
+        for name, command in commands.items()
+    }
+
+
+def agent_options():
+    return {
+        entry.name: [name for name, *_ in parameters(entry.load())] for entry in entry_points(group="fatfish.agents")
+    }
+
+
+def play_on(thing):
+    """Go on with a stored object, and return what happens as plain data."""
+    if isinstance(thing, Rules):
+        return [repr(thing), play_on(Game(thing, seed=1))]
+    if isinstance(thing, Game):
+        while not thing.done:
+            thing.step(thing.legal_actions()[-1])
+        return [thing.scores, list(thing.record().actions), thing.to_text()]
+    if isinstance(thing, Games):
+        thing.play_out(np.random.default_rng(0))
+        scores = thing.scores.tolist()
+        thing.reset()
+        return [scores, thing.decks.tolist()]
+    if isinstance(thing, fatfish_env.View):
+        return [float(thing.observe().sum()), play_on(thing.sample(np.random.default_rng(0)))]
+    if isinstance(thing, fatfish_env.Record):
+        return play_on(thing.replay())
+    if hasattr(thing, "act"):
+        return seeded_actions(thing)
+    if hasattr(thing, "step"):
+        return [step_env(thing) for _ in range(60)]
+    return figures(thing)
+
+
+def figures(result):
+    table = getattr(result, "turns", None)
+    table = result.table.drop(columns="seconds_per_move") if table is None else table
+    return table.select_dtypes("number").astype(float).fillna(0).round(9).to_dict("list")
+
+
+def step_env(env):
+    """Take the first legal action in any of the four kinds of environment."""
+    if hasattr(env, "agent_selection"):
+        observation, reward, ended, *_ = env.last()
+        env.reset() if ended else env.step(int(observation["action_mask"].argmax()))
+        return [float(observation["observation"].sum()), float(reward)]
+    masks = env.env_method("action_masks") if hasattr(env, "env_method") else env.unwrapped.action_masks()
+    observation, reward, ended, *_ = env.step(np.argmax(masks, axis=-1))
+    if ended is True:
+        env.reset()
+    return [float(observation.sum()), float(np.sum(reward))]
+
+
+def seeded_actions(agent):
+    """The actions of a whole game in which an agent plays every seat."""
+    game, rng = Game(Rules(2, licences=2), seed=5), np.random.default_rng(5)
+    while not game.done:
+        game.step(agent.act(game.view(), rng)[0])
+    return list(game.record().actions)
+
+
+def stored_objects():
+    game, games = Game(HOUSE, seed=3), Games(Rules(4, licences=3), 5, seed=4)
+    for _ in range(9):
+        game.step(game.legal_actions()[0])
+        games.step(games.action_mask().argmax(1))
+    envs = {
+        "env": gymnasium.make("FatFish-v0", players=3, licences=2, opponents="ppo"),
+        "vector_env": gymnasium.make_vec("FatFish-v0", 3, players=3, opponents=["heuristic", "random"]),
+        "aec_env": fatfish_env.aec_env(players=2),
+        "sb3_env": fatfish_env.sb3_env(3, players=2, seed=1),
+    }
+    for name, env in envs.items():
+        env.reset() if name == "sb3_env" else env.reset(seed=1)
+        for _ in range(5):
+            step_env(env)
+    return envs | {
+        "rules": HOUSE,
+        "game": game,
+        "games": games,
+        "view": games.view(),
+        "record": game.record(),
+        "heuristic": make_agent("heuristic"),
+        "search": make_agent("search?playouts=20"),
+        "champion": make_agent("champion?playouts=20"),
+        "match": match("heuristic", "greedy", deals=20, progress=False),
+        "tournament": tournament("random", "heuristic", players=2, deals=20, progress=False),
+        "advice": advise(game, agent="greedy", playouts=8),
+    }
+
+
+def write_unfinished_run(folder):
+    def interrupt():
+        while not (folder / "metrics.csv").exists() or len((folder / "metrics.csv").read_bytes().splitlines()) < 17:
+            time.sleep(0.01)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=interrupt, daemon=True).start()
+    with suppress(KeyboardInterrupt):
+        opponents = "self=0.6,past=0.2,ppo=0.2"
+        train(players=2, steps=12_000, rollout=512, width=2, opponents=opponents, out=folder, progress=False)
+    for file in [*folder.glob("tensorboard/*"), *folder.glob(".lock")]:
+        file.unlink()
+
+
+def write_half_played_tournament(folder):
+    result = tournament("ppo", "search?playouts=20", players=2, deals=8, block_size=2, out=folder, progress=False)
+    blocks = (folder / "blocks.jsonl").read_bytes().splitlines(keepends=True)
+    (folder / "blocks.jsonl").write_bytes(b"".join(blocks[::2]))
+    for file in folder.iterdir():
+        if file.name not in ("blocks.jsonl", "tournament.json"):
+            file.unlink()
+    return figures(result)
+
+
+def write(folder):
+    (folder / "pickles").mkdir(parents=True)
+    pinned = {"names": interface(), "flags": flags(), "agents": agent_options(), "pickles": {}}
+    for name, thing in stored_objects().items():
+        stored = pickle.dumps(thing)
+        (folder / "pickles" / f"{name}.pickle.gz").write_bytes(gzip.compress(stored, mtime=0))
+        pinned["pickles"][name] = play_on(pickle.loads(stored))
+    pinned["seeded"] = {name: seeded_actions(make_agent(name)) for name in SEEDED_AGENTS}
+    pinned["tournament"] = write_half_played_tournament(folder / "tournament")
+    write_unfinished_run(folder / "run")
+    for part, content in pinned.items():
+        lines = ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
+        (folder / f"{part}.json").write_text(f"{{\n{lines}\n}}\n", "ascii")
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))
