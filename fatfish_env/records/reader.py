@@ -6,9 +6,9 @@ from pathlib import Path
 
 from fatfish_env.errors import FatFishError, FormatError, error_context
 from fatfish_env.formats.reading import FilePath, check_size, file_path, read_lines
+from fatfish_env.records.batch import RecordBatch, batches, each_record
 from fatfish_env.records.lines import is_cut_off, parse_record
 from fatfish_env.records.record import Record
-from fatfish_env.records.replay import Replay, batches, each_record
 
 _CHUNK = 1024
 """Records checked at a time."""
@@ -41,7 +41,7 @@ def _checked(path: Path) -> Iterator[Record]:
             continue
         for number, record in chunk.items():
             try:
-                Replay([record]).finish()
+                RecordBatch([record]).finish()
             except FatFishError as error:
                 raise FormatError(f"{path}, line {number}: {error}") from None
             yield record
@@ -50,7 +50,7 @@ def _checked(path: Path) -> Iterator[Record]:
 def _all_replay(records: Iterable[Record]) -> bool:
     try:
         for _, batch in batches(records, _CHUNK):
-            Replay(batch).finish()
+            RecordBatch(batch).finish()
     except FatFishError:
         return False
     return True

@@ -1,1 +1,1 @@
-"""Pictures of a game. `sight` says what is visible, `scene` lays it out, and `text`, `svg` and `raster` draw it."""
+"""Pictures of a game. `visible` says what is shown, `scene` lays it out, and `text`, `svg` and `raster` draw it."""

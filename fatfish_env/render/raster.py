@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from fatfish_env.game import Game
 from fatfish_env.render.scene import arrange
 from fatfish_env.render.shapes import CARD_HEIGHT, CARD_WIDTH, Box, Figure, Label, Oval, Polygon, Stamp, artwork
-from fatfish_env.render.sight import look
+from fatfish_env.render.visible import visible_table
 
 _ZOOM = 4
 """Pillow does not smooth edges, so cards are drawn this much larger and then shrunk."""
@@ -21,7 +21,7 @@ _ANCHORS = {"start": "ls", "middle": "ms", "end": "rs"}
 
 def draw_rgb(game: Game, seat: int | None = None, *, names: Sequence[str] | None = None) -> NDArray[np.uint8]:
     """Return uint8 (height, width, 3): the table as `seat` sees it, or with every hand open."""
-    scene = arrange(look(game, seat, names))
+    scene = arrange(visible_table(game, seat, names))
     image = Image.new("RGB", (scene.width, scene.height))
     for shape in scene.shapes:
         if isinstance(shape, Stamp):

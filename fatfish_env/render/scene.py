@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fatfish_env.render.shapes import BACK, CARD_HEIGHT, CARD_WIDTH, FIASCO, GOLD, WHITE, Box, Label, Shape, Stamp
-from fatfish_env.render.sight import Prize, Row, Seat, Sight, seats_text
+from fatfish_env.render.visible import VisibleLicence, VisibleRow, VisibleSeat, VisibleTable, seats_text
 from fatfish_env.rules import CATCH, FIASCO_POINTS, NOBODY
 
 WIDTH = 896
@@ -23,24 +23,24 @@ class Scene:
     shapes: tuple[Shape, ...]
 
 
-def arrange(sight: Sight) -> Scene:
-    """Return the picture of what is in sight."""
+def arrange(table: VisibleTable) -> Scene:
+    """Return the picture of a table."""
     shapes: list[Shape] = [
         Label(_MARGIN + 2, 33, "Fat Fish", 22, WHITE, bold=True),
-        Label(WIDTH - _MARGIN - 2, 32, sight.status, 17, GOLD, "end"),
+        Label(WIDTH - _MARGIN - 2, 32, table.status, 17, GOLD, "end"),
     ]
     top = _HEADER
-    for index, (row, beside) in enumerate(zip(sight.rows, (_reserve, _last_catch, _fiasco), strict=True)):
+    for index, (row, beside) in enumerate(zip(table.rows, (_reserve, _last_catch, _fiasco), strict=True)):
         left = _MARGIN + _ROW_WIDTH + _GAP
         shapes += [*_row(index, row, _MARGIN, top), Box(left, top, WIDTH - _MARGIN - left, _ROW_HEIGHT, HOLLOW, 10)]
-        shapes += beside(sight, left, top)
+        shapes += beside(table, left, top)
         top += _ROW_HEIGHT + _GAP
 
-    cells, top = _grid(len(sight.licences), top, _LICENCE_HEIGHT)
-    for prize, cell in zip(sight.licences, cells, strict=True):
-        shapes += _licence(prize, *cell)
-    cells, top = _grid(len(sight.seats), top, _SEAT_HEIGHT)
-    for index, (seat, cell) in enumerate(zip(sight.seats, cells, strict=True)):
+    cells, top = _grid(len(table.licences), top, _LICENCE_HEIGHT)
+    for entry, cell in zip(table.licences, cells, strict=True):
+        shapes += _licence(entry, *cell)
+    cells, top = _grid(len(table.seats), top, _SEAT_HEIGHT)
+    for index, (seat, cell) in enumerate(zip(table.seats, cells, strict=True)):
         shapes += _seat(index, seat, *cell)
 
     height = -(-(top + _GAP) // 16) * 16  # video codecs work in blocks of 16 pixels
@@ -60,7 +60,7 @@ def _caption(x: int, y: int, title: str, note: str) -> Iterator[Shape]:
     yield Label(x + 14, y + 64, note, 13, MUTED)
 
 
-def _row(index: int, row: Row, x: int, y: int) -> Iterator[Shape]:
+def _row(index: int, row: VisibleRow, x: int, y: int) -> Iterator[Shape]:
     yield Box(x, y, _ROW_WIDTH, _ROW_HEIGHT, PANEL if row.cards else HOLLOW, 10)
     yield from _caption(x, y, f"Row {index}", f"worth {row.worth}" if row.cards else "closed")
     for place in range(CATCH if row.cards else 0):
@@ -75,40 +75,40 @@ def _row(index: int, row: Row, x: int, y: int) -> Iterator[Shape]:
         yield Stamp(left, y + 8, str(row.cards[place]))
 
 
-def _reserve(sight: Sight, x: int, y: int) -> Iterator[Shape]:
-    yield from _caption(x, y, "Reserve", _counted(sight.reserve, "card", "cards"))
-    for place in range(sight.reserve):
+def _reserve(table: VisibleTable, x: int, y: int) -> Iterator[Shape]:
+    yield from _caption(x, y, "Reserve", _counted(table.reserve, "card", "cards"))
+    for place in range(table.reserve):
         yield Stamp(x + 150 + 14 * place, y + 18, BACK, _SMALL)
 
 
-def _last_catch(sight: Sight, x: int, y: int) -> Iterator[Shape]:
-    catch = sight.last_catch
-    yield from _caption(x, y, "Last catch", f"seat {sight.last_catcher}, worth {catch.worth}" if catch else "none yet")
+def _last_catch(table: VisibleTable, x: int, y: int) -> Iterator[Shape]:
+    catch = table.last_catch
+    yield from _caption(x, y, "Last catch", f"seat {table.last_catcher}, worth {catch.worth}" if catch else "none yet")
     for place, card in enumerate(catch.cards if catch else ()):
         yield Stamp(x + 150 + 50 * place, y + 18, str(card), _SMALL)
 
 
-def _fiasco(sight: Sight, x: int, y: int) -> Iterator[Shape]:
-    is_held = sight.fiasco != NOBODY
-    yield from _caption(x, y, "Fiasco card", f"held by seat {sight.fiasco}" if is_held else "on the table")
+def _fiasco(table: VisibleTable, x: int, y: int) -> Iterator[Shape]:
+    is_held = table.fiasco != NOBODY
+    yield from _caption(x, y, "Fiasco card", f"held by seat {table.fiasco}" if is_held else "on the table")
     yield Stamp(x + 150, y + 18, FIASCO, _SMALL)
     if is_held:
         yield Label(x + 208, y + 54, f"-{FIASCO_POINTS} points", 16, GOLD, bold=True)
 
 
-def _licence(prize: Prize, x: int, y: int, width: int) -> Iterator[Shape]:
-    licence, holders = prize.licence, prize.holders
+def _licence(entry: VisibleLicence, x: int, y: int, width: int) -> Iterator[Shape]:
+    licence, holders = entry.licence, entry.holders
     held = seats_text(holders).replace(", ", ",") if holders else ""
     yield Box(x, y, width, _LICENCE_HEIGHT, PANEL, 10)
     yield Box(x + 7, y + 7, 40, 46, GOLD if holders else MUTED, 7)
     yield Label(x + 27, y + 35, f"+{licence.points}", 14, WATER, "middle", True)
     yield Label(x + 56, y + 21, _fitted(licence.name, width - 66 - 7 * len(held), 14), 14, WHITE, bold=True)
     yield Label(x + 56, y + 37, _fitted(f"{licence.kind}: {licence}", width - 62, 10), 12, MUTED)
-    yield Label(x + 56, y + 52, prize.standing, 12, WHITE)
+    yield Label(x + 56, y + 52, entry.standing, 12, WHITE)
     yield Label(x + width - 10, y + 21, held, 13, GOLD, "end")
 
 
-def _seat(index: int, seat: Seat, x: int, y: int, width: int) -> Iterator[Shape]:
+def _seat(index: int, seat: VisibleSeat, x: int, y: int, width: int) -> Iterator[Shape]:
     is_lit = seat.is_on_turn or seat.wins
     yield Box(x, y, width, _SEAT_HEIGHT, GOLD if is_lit else PANEL, 10)
     yield Box(x + 2, y + 2, width - 4, _SEAT_HEIGHT - 4, PANEL, 8)

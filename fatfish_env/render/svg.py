@@ -7,14 +7,14 @@ from typing import assert_never
 from fatfish_env.game import Game
 from fatfish_env.render.scene import Scene, arrange
 from fatfish_env.render.shapes import Box, Label, Oval, Polygon, Shape, Stamp, artwork
-from fatfish_env.render.sight import look
+from fatfish_env.render.visible import visible_table
 
 
 def draw_svg(game: Game, seat: int | None = None, *, names: Sequence[str] | None = None) -> str:
     """Return the table as `seat` sees it, or with every hand open. `names` says who sits where."""
-    sight = look(game, seat, names)
-    scene = arrange(sight)
-    return document(scene, f"Fat Fish. {sight.status}", definitions(scene.shapes) + elements(scene.shapes))
+    table = visible_table(game, seat, names)
+    scene = arrange(table)
+    return document(scene, f"Fat Fish. {table.status}", definitions(scene.shapes) + elements(scene.shapes))
 
 
 def document(scene: Scene, title: str, content: str) -> str:

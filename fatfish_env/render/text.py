@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from fatfish_env.cards import COLOURS, Card
 from fatfish_env.game import Game
-from fatfish_env.render.sight import Sight, look, seats_text
+from fatfish_env.render.visible import VisibleTable, seats_text, visible_table
 from fatfish_env.rules import CATCH, FIASCO_POINTS, NOBODY, SLOTS
 
 _ANSI = dict(zip(COLOURS, ("97;41", "30;43", "30;42", "97;44", "97;45"), strict=True))
@@ -12,8 +12,8 @@ _ANSI = dict(zip(COLOURS, ("97;41", "30;43", "30;42", "97;44", "97;45"), strict=
 
 def draw_text(game: Game, seat: int | None = None, *, colour: bool = False, names: Sequence[str] | None = None) -> str:
     """Return the table as `seat` sees it, or with every hand open. `names` says who sits where."""
-    sight = look(game, seat, names)
-    parts = ([sight.status], _rows(sight, colour), _seats(sight, colour), _licences(sight))
+    table = visible_table(game, seat, names)
+    parts = ([table.status], _rows(table, colour), _seats(table, colour), _licences(table))
     text = "\n\n".join("\n".join(line.rstrip() for line in lines) for lines in parts if lines)
     return text.encode("ascii", "backslashreplace").decode()
 
@@ -27,25 +27,25 @@ def cards_text(cards: Iterable[Card | None], colour: bool = False, places: int =
     return " ".join(words + [gap] * (places - len(words)))
 
 
-def _rows(sight: Sight, colour: bool) -> list[str]:
+def _rows(table: VisibleTable, colour: bool) -> list[str]:
     lines = [
         f"  row {index}   {cards_text(row.cards, colour, CATCH, '..')}   worth {row.worth}"
         if row.cards
         else f"  row {index}   closed"
-        for index, row in enumerate(sight.rows)
+        for index, row in enumerate(table.rows)
     ]
-    lines.append(f"  reserve {sight.reserve}")
-    if catch := sight.last_catch:
+    lines.append(f"  reserve {table.reserve}")
+    if catch := table.last_catch:
         lines[-1] += (
-            f"; last catch {cards_text(catch.cards, colour)}, worth {catch.worth}, by seat {sight.last_catcher}"
+            f"; last catch {cards_text(catch.cards, colour)}, worth {catch.worth}, by seat {table.last_catcher}"
         )
     return lines
 
 
-def _seats(sight: Sight, colour: bool) -> list[str]:
+def _seats(table: VisibleTable, colour: bool) -> list[str]:
     lines = ["  seat  hand         pile  catches  plus  minus  score"]
-    for index, seat in enumerate(sight.seats):
-        notes = (seat.name, f"[fiasco card -{FIASCO_POINTS}]" * (index == sight.fiasco != NOBODY))
+    for index, seat in enumerate(table.seats):
+        notes = (seat.name, f"[fiasco card -{FIASCO_POINTS}]" * (index == table.fiasco != NOBODY))
         lines.append(
             f"{'>' if seat.is_on_turn else '*' if seat.wins else ' '} {index:4}  {cards_text(seat.hand, colour, SLOTS)}"
             f"  {seat.pile:4}  {seat.catches:7}  {seat.plus:4}  {seat.minus:5}  {seat.score:5}"
@@ -54,11 +54,11 @@ def _seats(sight: Sight, colour: bool) -> list[str]:
     return lines
 
 
-def _licences(sight: Sight) -> list[str]:
-    width = max((len(prize.licence.name) for prize in sight.licences), default=0)
+def _licences(table: VisibleTable) -> list[str]:
+    width = max((len(entry.licence.name) for entry in table.licences), default=0)
     return [
-        f"  {prize.licence.name:{width}}  {prize.licence.points:+4}  {prize.licence.kind:7}  {prize.licence}"
-        + f"  ({prize.standing})" * bool(prize.standing)
-        + f"  [{seats_text(prize.holders)}]" * bool(prize.holders)
-        for prize in sight.licences
+        f"  {entry.licence.name:{width}}  {entry.licence.points:+4}  {entry.licence.kind:7}  {entry.licence}"
+        + f"  ({entry.standing})" * bool(entry.standing)
+        + f"  [{seats_text(entry.holders)}]" * bool(entry.holders)
+        for entry in table.licences
     ]

@@ -2,6 +2,9 @@ import gzip
 
 import pytest
 
+from fatfish_env import read_records
+from helpers import DATA
+
 SAVINGS = {
     "plain": str.encode,
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -41,3 +44,8 @@ def file_with(tmp_path):
         return path
 
     return written
+
+
+@pytest.fixture
+def records():
+    return list(read_records(DATA / "v1" / "records.jsonl"))

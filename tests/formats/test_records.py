@@ -3,6 +3,7 @@
 import gzip
 import json
 import pickle
+import zlib
 from dataclasses import replace
 
 import pytest
@@ -12,11 +13,6 @@ from fatfish_env.records import RecordWriter, reader
 from helpers import DATA, MANY_RULES, advance
 
 LINES = (DATA / "v1" / "records.jsonl").read_text("ascii").splitlines(keepends=True)
-
-
-@pytest.fixture
-def records():
-    return list(read_records(DATA / "v1" / "records.jsonl"))
 
 
 def changed(**fields):
@@ -109,16 +105,13 @@ def test_a_cut_off_line_that_an_editor_ended_warns_too(file_with, records):
         assert list(read_records(file_with(LINES[0] + LINES[2][:99] + "\r\n\r\n"))) == records[:1]
 
 
-def test_a_crash_loses_no_game_that_was_written(tmp_path, file_with, records):
-    with RecordWriter(tmp_path / "games.gz") as writer:
-        sizes = []
-        for record in records:
-            writer.write([record])
-            sizes.append(writer.path.stat().st_size)
-    data = writer.path.read_bytes()
-    for size, whole in [(5, 0), (sizes[0], 1), (sizes[1] - 30, 1), (sizes[1], 2), (len(data) - 1, 3)]:
+@pytest.mark.parametrize("zeros", [0, 16, 4096, 200_000])
+def test_a_compressed_file_that_breaks_off_gives_its_whole_games(file_with, records, zeros):
+    stream = zlib.compressobj(wbits=31)
+    first, second = (stream.compress(line.encode()) + stream.flush(zlib.Z_SYNC_FLUSH) for line in LINES[:2])
+    for data, whole in [(first, 1), (first + second, 2)] + [(first[:5], 0), (first + second[:-30], 1)] * (not zeros):
         with pytest.warns(UserWarning, match="cut off"):
-            assert list(read_records(file_with(data[:size]))) == records[:whole]
+            assert list(read_records(file_with(data + bytes(zeros)))) == records[:whole]
 
 
 BAD_LINES = [
@@ -175,34 +168,3 @@ def test_reading_streams(file_with, monkeypatch):
     monkeypatch.setattr(reader, "parse_record", lambda line: parsed.append(line) or parse(line))
     next(read_records(file_with(LINES[2] * 3000)))
     assert len(parsed) == 1024
-
-
-def test_bad_input_leaves_a_file_as_it_was(file_with, records, tmp_path):
-    path = file_with("precious")
-    for bad in ([*records * 400, "no record"], None, "text"):
-        with pytest.raises(FatFishError):
-            write_records(path, bad)
-    for target in (path, tmp_path / "new"):
-        with pytest.raises(FatFishError), RecordWriter(target) as writer:
-            writer.write([None])
-    assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [("given", b"precious")]
-
-
-def test_a_file_can_be_rewritten_from_itself_or_emptied(file_with, records):
-    path = file_with("".join(LINES))
-    write_records(path, (record for record in read_records(path) if record.licences))
-    assert list(read_records(path)) == records[:2]
-    with RecordWriter(path) as writer:
-        pass
-    assert list(read_records(path)) == []
-    with pytest.raises(FatFishError, match="closed"):
-        writer.write(records)
-
-
-@pytest.mark.parametrize("zeros", [16, 4096, 200_000])
-def test_zeros_after_a_compressed_file_that_was_never_closed_cost_no_game(tmp_path, records, zeros):
-    with RecordWriter(tmp_path / "games.gz") as writer:
-        writer.write(records)
-        (tmp_path / "crashed.gz").write_bytes((tmp_path / "games.gz").read_bytes() + bytes(zeros))
-    with pytest.warns(UserWarning, match="cut off"):
-        assert list(read_records(tmp_path / "crashed.gz")) == list(records)

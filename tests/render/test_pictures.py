@@ -8,9 +8,9 @@ from fatfish_env import Card, FatFishError, Game, Games, Licence, Rules
 from fatfish_env.render.raster import draw_rgb
 from fatfish_env.render.scene import arrange
 from fatfish_env.render.shapes import CARD_HEIGHT, CARD_WIDTH, Label, Stamp, artwork
-from fatfish_env.render.sight import look
 from fatfish_env.render.svg import draw_svg
 from fatfish_env.render.text import draw_text
+from fatfish_env.render.visible import visible_table
 from helpers import advance, arranged, play_turn, some_actions
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -73,7 +73,7 @@ def test_everything_stays_inside_a_frame_of_one_size(rules, rng):
     games, sizes = Games(rules, 1, seed=1), set()
     while not games.done[0]:
         games.step(some_actions(games, rng, mistakes=0.05))
-        scene = arrange(look(Game.from_games(games)))
+        scene = arrange(visible_table(Game.from_games(games)))
         sizes.add((scene.height, scene.width, 3))
         for card in (shape for shape in scene.shapes if isinstance(shape, Stamp)):
             assert 0 < card.x < scene.width - CARD_WIDTH * card.scale

@@ -1,0 +1,145 @@
+"""What a picture shows: the table as one seat sees it, or with every hand open, as plain data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fatfish_env.cards import Card, cards_of
+from fatfish_env.engine.numpy_engine.catches import split
+from fatfish_env.engine.state import CATCHES, MINUS_POINTS, PLUS_POINTS
+from fatfish_env.errors import ArgumentError, shown
+from fatfish_env.game import Game
+from fatfish_env.licences import TALLIES, Licence
+from fatfish_env.rules import NOBODY, ROWS
+from fatfish_env.view import View
+
+
+@dataclass(frozen=True)
+class VisibleSeat:
+    """One player. A card that the viewer may not see is None."""
+
+    name: str
+    hand: tuple[Card | None, ...]
+    pile: int
+    score: int
+    catches: int
+    plus: int
+    minus: int
+    is_on_turn: bool
+    wins: bool
+
+
+@dataclass(frozen=True)
+class VisibleRow:
+    """An open row, a closed one (without cards) or a catch. Its last `fresh` cards were laid in the latest turn."""
+
+    cards: tuple[Card, ...]
+    worth: int
+    fresh: int = 0
+
+
+@dataclass(frozen=True)
+class VisibleLicence:
+    """A licence, its holders, and in words the figures that a seat must beat to get it, if there are any."""
+
+    licence: Licence
+    holders: tuple[int, ...]
+    standing: str
+
+
+@dataclass(frozen=True)
+class VisibleTable:
+    """Everything visible. Seats are given by their numbers, and NOBODY stands for none."""
+
+    status: str
+    rows: tuple[VisibleRow, ...]
+    seats: tuple[VisibleSeat, ...]
+    reserve: int
+    fiasco: int
+    licences: tuple[VisibleLicence, ...]
+    last_catch: VisibleRow | None
+    last_catcher: int
+
+
+def visible_table(game: Game, seat: int | None = None, names: Sequence[str] | None = None) -> VisibleTable:
+    """Return what `seat` sees, or with None what an onlooker of all hands sees. `names` says who sits where."""
+    if not isinstance(game, Game):
+        raise ArgumentError(f"only a Game can be drawn, not {shown(game)}; Game.from_games takes one from a batch")
+    view, players = game.view(seat), game.rules.players
+    if names is not None and (isinstance(names, str) or len(names) != players):
+        raise ArgumentError(f"names must list one name for each of the {players} seats, not {shown(names)}")
+    tallies, left, scores, shares = view.tallies[0].tolist(), view.cards_left[0].tolist(), game.scores, game.win_shares
+    seats = []
+    for each in range(players):
+        hand = game.hand(each)
+        seats.append(
+            VisibleSeat(
+                name="" if names is None else printable(names[each]),
+                # Gaps are closed, since the slot that a card came from is secret.
+                hand=tuple(card if seat in (None, each) else None for card in hand),
+                pile=left[each] - len(hand),
+                score=scores[each],
+                catches=tallies[each][CATCHES],
+                plus=tallies[each][PLUS_POINTS],
+                minus=tallies[each][MINUS_POINTS],
+                is_on_turn=each == game.current_player,
+                wins=shares[each] > 0,
+            )
+        )
+    return VisibleTable(
+        _status(game),
+        _rows(view),
+        tuple(seats),
+        int(view.reserve[0]),
+        int(view.fiasco[0]),
+        tuple(_licence(licence, place, view) for place, licence in enumerate(game.licences)),
+        *_last_catch(view),
+    )
+
+
+def printable(name: object) -> str:
+    """Return a name without the control characters that would steer a terminal or break XML."""
+    return "".join(letter if letter.isprintable() else "?" for letter in str(name))
+
+
+def seats_text(seats: Sequence[int]) -> str:
+    """Return ``seat 1`` or ``seats 0, 2``."""
+    return f"seat{'s' * (len(seats) > 1)} {', '.join(map(str, seats))}"
+
+
+def _status(game: Game) -> str:
+    if not game.done:
+        return f"Seat {game.current_player} to play"
+    winners = np.flatnonzero(game.win_shares).tolist()
+    return f"Game over: {seats_text(winners)} {'wins' if len(winners) == 1 else 'share the win'}"
+
+
+def _licence(licence: Licence, place: int, view: View) -> VisibleLicence:
+    holders, standing = tuple(np.flatnonzero(view.licence_holders[0, place]).tolist()), ""
+    if licence.kind == "final":
+        standing = f"by seat: {', '.join(map(str, view.tallies[0, :, TALLIES.index(licence.measure)]))}"
+    elif licence.record and holders:
+        standing = f"to beat: {view.licence_figures[0, place]}"
+    return VisibleLicence(licence, holders, standing)
+
+
+def _rows(view: View) -> tuple[VisibleRow, ...]:
+    history, worths = view.history, view._field("worth")[0].tolist()
+    latest = (history.turn[0] == history.turn.max()) & (history.seat[0] != NOBODY)
+    fresh = np.bincount(history.row[0, latest], minlength=ROWS) * (not history.catches[0, latest].any())
+    return tuple(map(VisibleRow, map(cards_of, view.rows[0]), worths, fresh.tolist()))
+
+
+def _last_catch(view: View) -> tuple[VisibleRow | None, int]:
+    """Follow the history, row by row, up to the latest catch."""
+    history, starters = view.history, iter(view.starters[0].tolist())
+    rows, caught, catcher = [[next(starters)] for _ in range(ROWS)], None, NOBODY
+    for seat, card, row, _, catches in zip(*(column[0].tolist() for column in history), strict=True):
+        if seat != NOBODY:
+            rows[row].append(card)
+        if catches:
+            caught, catcher, rows[row] = rows[row], seat, [next(starters, NOBODY)]
+    if caught is None:
+        return None, NOBODY
+    return VisibleRow(cards_of(caught), int(split(np.array([caught])).worth[0])), catcher
