@@ -1,5 +1,6 @@
 """A trained network as an agent. Playing needs no torch."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -16,34 +17,84 @@ from fatfish_env.utils.chance import draw_keys, mix
 SHIPPED = Path(__file__).parents[1] / "models" / "ppo-v1"
 
 
-class NetworkAgent:
+class PolicyAgent(ABC):
     """Plays the action that a network likes best, or with a `temperature` above 0 draws from its policy."""
 
-    def __init__(self, network: Network, name: str = "network", *, temperature: float = 0.0) -> None:
-        self.network, self.name = network, name
-        self.temperature = real_number("temperature", temperature, 0, 100)
-        if network.policy == "scorer":
-            require_numba(f"agent {name}")
-            from fatfish_agents.networks.inference import pack
+    def __init__(self, name: str, temperature: float) -> None:
+        self.name, self.temperature = name, real_number("temperature", temperature, 0, 100)
 
-            self.layers = pack(network)
+    @abstractmethod
+    def logits_and_values(self, view: View) -> tuple[Array, Array]:
+        """Return the logits (games, 13), with minus infinity for the actions that are not legal, and the values."""
 
     def logits(self, view: View) -> Array:
         """Return (games, 13), with minus infinity for the actions that are not legal."""
-        if self.network.policy == "scorer":
-            from fatfish_agents.networks.inference import score
+        return self.logits_and_values(view)[0]
 
-            return score(self.layers, view)[0]
-        signal, weights = view.observe(licence_block=self.network.licence_block), self.network.weights
-        for layer in ("actor_in", "actor_hidden"):
-            signal = np.tanh(signal @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"])
-        return np.where(view.action_mask(), signal @ weights["actor_out.weight"].T + weights["actor_out.bias"], -np.inf)
+    def evaluate(self, view: View) -> tuple[Array, Array]:
+        """Return the network's policy (games, 13), whatever the temperature, and its values (games,).
+
+        A value is the training reward that the seat still expects. Where the seat is not on turn it is 0, and the
+        policy is action 12.
+        """
+        logits, values = self.logits_and_values(view)
+        return softmax(_on_turn(logits, view)), np.where(view.current_player == view.seat, values, 0)
+
+    def probabilities(self, view: View) -> Array:
+        """Return (games, 13): the probability with which `act` takes each action."""
+        logits = _on_turn(self.logits(view), view)
+        return softmax(logits / self.temperature) if self.temperature else np.eye(ACTIONS)[logits.argmax(1)]
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Return one action for each game of the view."""
         logits = self.logits(view)
         actions = draw_actions(logits / self.temperature, rng) if self.temperature else logits.argmax(1)
         return np.where(view.current_player == view.seat, actions, END_TURN)
+
+
+class NetworkAgent(PolicyAgent):
+    """The scorer or the MLP, computed without torch."""
+
+    def __init__(self, network: Network, name: str = "network", *, temperature: float = 0.0) -> None:
+        super().__init__(name, temperature)
+        self.network = network
+        if network.policy == "scorer":
+            require_numba(f"agent {name}")
+            from fatfish_agents.networks.inference import pack
+
+            self.layers = pack(network)
+
+    def logits_and_values(self, view: View) -> tuple[Array, Array]:
+        """Run the network."""
+        if self.network.policy == "scorer":
+            from fatfish_agents.networks.inference import score
+
+            return score(self.layers, view)
+        return self.logits(view), self._perceptron("critic", view)[:, 0]
+
+    def logits(self, view: View) -> Array:
+        """Return the logits alone, which spares the MLP's critic."""
+        if self.network.policy == "scorer":
+            return super().logits(view)
+        return np.where(view.action_mask(), self._perceptron("actor", view), -np.inf)
+
+    def _perceptron(self, role: str, view: View) -> Array:
+        signal, weights = view.observe(licence_block=self.network.licence_block), self.network.weights
+        for layer in (f"{role}_in", f"{role}_hidden"):
+            signal = np.tanh(signal @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"])
+        return np.asarray(signal @ weights[f"{role}_out.weight"].T + weights[f"{role}_out.bias"])
+
+
+def _on_turn(logits: Array, view: View) -> Array:
+    """Return float64 logits that leave only action 12 where the seat is not on turn."""
+    waiting = np.where(np.arange(ACTIONS) == END_TURN, 0.0, -np.inf)
+    return np.where((view.current_player == view.seat)[:, None], logits, waiting)
+
+
+def softmax(logits: Array) -> Array:
+    """Return the probabilities for each line of logits."""
+    weights = np.exp(logits - logits.max(1, keepdims=True))
+    return np.asarray(weights / weights.sum(1, keepdims=True))
 
 
 def draw_actions(logits: Array, rng: np.random.Generator) -> Array:
