@@ -10,6 +10,7 @@ from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games
 from fatfish_env.players.agent import Agent, ask
 from fatfish_env.rules import NOBODY
 from fatfish_env.utils.arrays import Array
+from fatfish_env.view import View
 
 
 class Seating:
@@ -35,6 +36,11 @@ class Seating:
     def on_turn(self, games: Games, line_up: Array) -> Iterator[tuple[int, Agent, Array]]:
         """Yield an agent's index, the object that plays for it, and the games in which that object is on turn."""
         return self._grouped(games, *_waiting(games, line_up, np.arange(len(games))))
+
+    def views(self, games: Games, line_up: Array) -> Iterator[tuple[int, Agent, View]]:
+        """Yield what `on_turn` does, with the view of those games in place of their indices."""
+        for index, agent, chosen in self.on_turn(games, line_up):
+            yield index, agent, games._view(chosen, games._states["seat"][chosen])
 
     def _grouped(self, games: Games, waiting: Array, acting: Array) -> Iterator[tuple[int, Agent, Array]]:
         for index, agent in enumerate(self.agents):

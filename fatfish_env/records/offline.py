@@ -1,33 +1,137 @@
-"""Records as data for offline learning."""
+"""Played games as training data: one line for each decision, with the rewards credited to the seat that made it."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
-from fatfish_env.actions import NO_ACTION
+from fatfish_env.actions import ACTIONS, NO_ACTION
+from fatfish_env.engine.layout import observation_size
+from fatfish_env.engine.state import REWARDS
+from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.formats.reading import FilePath
+from fatfish_env.games import Games
+from fatfish_env.records.batch import RecordBatch, batches
 from fatfish_env.records.reader import records_in
 from fatfish_env.records.record import Record
-from fatfish_env.records.replay import Replay, batches
-from fatfish_env.rules import NOBODY
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import whole_number
+from fatfish_env.utils.checks import one_of, whole_number
+
+NO_LINE = -1
+
+_GAMES_IN_CACHE = 1024
+"""How many games are observed at a time, so that an observation is still in the cache when it is copied to its line."""
 
 
 class Transitions(NamedTuple):
-    """The decisions of some whole games, by game and then in the order of play. They are each array's first axis."""
+    """The decisions of some games, by game and then in the order of play. They are each array's first axis.
+
+    Attributes:
+        game: The place of the game among the records.
+        seat: The seat that decided.
+        observation: What that seat saw.
+        mask: Its legal actions.
+        action: The action that it took.
+        reward: What the seat gets until its next decision. Its first decision also gets what came before it.
+        terminal: Whether this is the seat's last decision in a finished game.
+    """
 
     game: Array
-    """The place of the game among the records."""
     seat: Array
     observation: Array
     mask: Array
     action: Array
     reward: Array
-    """What the seat gets until its next decision. Its first also gets what came before, as in the environments."""
     terminal: Array
-    """Whether this is the seat's last decision in a finished game."""
+
+
+class Decisions:
+    """Replays a batch of games into one line for each decision. This is where rewards are credited to seats.
+
+    Args:
+        dealt: The games before their first action. They are not changed.
+        actions: int8 (games, steps), padded with NO_ACTION.
+        weights: The weight of each kind of reward, such as ``{"margin": 1}``.
+
+    The arrays are those of `Transitions`, and `next`: the line of the seat's next decision, or NO_LINE.
+    """
+
+    def __init__(self, dealt: Games, actions: Array, weights: Mapping[str, float]) -> None:
+        self._dealt, self._actions = dealt, np.asfortranarray(actions)
+        is_taken = actions != NO_ACTION
+        lengths = is_taken.sum(1)
+        self.first_lines = lengths.cumsum() - lengths
+        self.game, self.action = np.arange(len(dealt)).repeat(lengths), actions[is_taken].astype(np.int64)
+        self.seat, self.mask = np.empty(len(self.game), np.int64), np.empty((len(self.game), ACTIONS), bool)
+        self._credit(weights)
+
+    def _credit(self, weights: Mapping[str, float]) -> None:
+        """Fill in seats, masks, rewards, `next` and `terminal`. An episode is one seat of one game."""
+        replays = {kind: self._dealt.copy() for kind in weights}
+        for kind, games in replays.items():
+            games.reward = kind
+        count, players = len(self.game), games.rules.players
+        earned = np.zeros(len(games) * players)  # by each episode so far
+        earned_before = np.empty(count)  # by each line's episode, before that decision
+        latest = np.full(len(earned), NO_LINE)  # each episode's latest line
+        previous = np.empty(count, np.int64)
+        for step, actions in enumerate(self._actions.T):
+            acting = np.flatnonzero(actions != NO_ACTION)
+            lines, seats = self.first_lines[acting] + step, games.current_player[acting]
+            episodes = acting * players + seats
+            self.seat[lines], earned_before[lines], previous[lines] = seats, earned[episodes], latest[episodes]
+            _copy_rows(games.action_mask(), acting, self.mask, lines)
+            latest[episodes] = lines
+            for kind, replay in replays.items():
+                earned += weights[kind] * replay._apply(actions).ravel()
+
+        following = np.flatnonzero(previous != NO_LINE)
+        self.next = np.full(count, NO_LINE)
+        self.next[previous[following]] = following
+        is_last = self.next == NO_LINE
+        earned_after = np.where(is_last, earned[self.game * players + self.seat], earned_before[self.next])
+        self.reward = (earned_after - np.where(previous == NO_LINE, 0, earned_before)).astype(np.float32)
+        self.terminal = is_last & games.done[self.game]
+
+    def observations(self) -> Array:
+        """Return what the seat saw at each decision. The games are replayed for it."""
+        observations = np.empty((len(self.game), observation_size(self._dealt.licence_block)), np.float32)
+        for first in range(0, len(self._dealt), _GAMES_IN_CACHE):
+            part = slice(first, first + _GAMES_IN_CACHE)
+            games, first_lines = self._dealt[part], self.first_lines[part]
+            for step, actions in enumerate(self._actions[part].T):
+                acting = np.flatnonzero(actions != NO_ACTION)
+                _copy_rows(games.observe(), acting, observations, first_lines[acting] + step)
+                games._apply(actions)
+        return observations
+
+
+def _copy_rows(source: Array, rows: Array, target: Array, lines: Array) -> None:
+    """Do ``target[lines] = source[rows]`` with each row as one block of bytes, which NumPy moves much faster."""
+    row = np.dtype((np.void, source[0].nbytes))
+    blocks = np.ascontiguousarray(source).view(row).ravel()
+    target.view(row).put(lines, blocks if len(rows) == len(source) else blocks.take(rows))
+
+
+def replayed(
+    records: list[Record], weights: Mapping[str, float], licence_block: bool | None, engine: str | None
+) -> Decisions:
+    """Return the decisions in records with equal rules, once a replay has confirmed their scores."""
+    replay = RecordBatch(records, engine=engine, licence_block=licence_block)
+    dealt = replay.games.copy()
+    replay.finish()
+    return Decisions(dealt, replay.actions, weights)
+
+
+def reward_weights(reward: str | Mapping[str, float]) -> dict[str, float]:
+    """Return the checked weight of each kind of reward, for the name of one or a mix such as ``{"win": 2}``."""
+    if not isinstance(reward, Mapping) or not reward:
+        return {one_of("reward", reward, REWARDS): 1}
+    if not all(isinstance(weight, Real) and math.isfinite(weight) for weight in reward.values()):
+        raise ArgumentError(f"the weights of the rewards must be finite numbers, not {shown(reward)}")
+    return {one_of("reward", kind, REWARDS): float(weight) for kind, weight in reward.items()}
 
 
 def transitions(
@@ -38,32 +142,19 @@ def transitions(
     licence_block: bool | None = None,
     engine: str | None = None,
 ) -> Iterator[Transitions]:
-    """Yield every decision in some records, or in a file of them. The games of one batch have the same rules."""
-    size = whole_number("games_per_batch", games_per_batch, 1, 2**20)
+    """Yield every decision of stored games, a batch at a time, so that a file of any size fits in memory.
+
+    Args:
+        records: Records, or the path of a file of them.
+        games_per_batch: At most this many games make a batch. The games of one batch have the same rules.
+        reward: ``"margin"``, ``"score"`` or ``"win"``.
+        licence_block: Whether observations have the licence block; by default, if a batch's rules have licences.
+        engine: ``"numba"`` (the default) or ``"numpy"``.
+    """
+    size, weights = whole_number("games_per_batch", games_per_batch, 1, 2**20), reward_weights(reward)
     for places, batch in batches(records_in(records), size):
-        replay = Replay(batch, engine=engine, reward=reward, licence_block=licence_block)
-        if replay.actions.size:
-            yield _decisions(replay, places)
-
-
-def _decisions(replay: Replay, places: Array) -> Transitions:
-    games, is_taken = replay.games, replay.actions != NO_ACTION
-    count, lines = is_taken.sum(), (is_taken.cumsum() - 1).reshape(is_taken.shape)
-    seen = games.current_player, games.observe(), games.action_mask()
-    seat, observation, mask = columns = [np.empty((count, *each.shape[1:]), each.dtype) for each in seen]
-    latest = np.full((len(games), games.rules.players), NOBODY)  # the line of each seat's last decision so far
-    owed, reward = np.zeros(latest.shape), np.zeros(count)
-    for step, (acts, rewards) in enumerate(replay.steps()):
-        line = lines[acts, step]
-        for column, values in zip(columns, seen, strict=True):
-            column[line] = values[acts]
-        latest[acts, seat[line]] = line
-        owed += rewards
-        has_decided = latest != NOBODY
-        reward[latest[has_decided]] += owed[has_decided]
-        owed[has_decided] = 0
-        seen = games.current_player, games.observe(), games.action_mask()
-    terminal = np.zeros(count, bool)
-    terminal[latest[games.done]] = True
-    game, action = np.repeat(places, is_taken.sum(1)), replay.actions[is_taken].astype(np.int64)
-    return Transitions(game, seat, observation, mask, action, reward.astype(np.float32), terminal)
+        made = replayed(batch, weights, licence_block, engine)
+        if len(made.game):
+            yield Transitions(
+                places[made.game], made.seat, made.observations(), made.mask, made.action, made.reward, made.terminal
+            )

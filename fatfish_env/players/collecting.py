@@ -1,0 +1,144 @@
+"""`collect`: whole games from any line-up, as training data."""
+
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fatfish_env.actions import ACTIONS, NO_ACTION
+from fatfish_env.engine.layout import observation_size
+from fatfish_env.errors import ArgumentError, shown
+from fatfish_env.games import Games
+from fatfish_env.players.agent import Agent, agent_name, ask
+from fatfish_env.players.extras import ExtrasLog
+from fatfish_env.players.registry import AgentLike, make_agent
+from fatfish_env.players.rollout import Played, Rollout
+from fatfish_env.players.seating import Seating
+from fatfish_env.records import Record
+from fatfish_env.records.offline import Decisions, reward_weights
+from fatfish_env.rules import OWN_CARDS, Rules, resolve_rules
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import fits_in_memory, flag, whole_number
+from fatfish_env.view import View
+
+_DECISIONS_PER_CARD = 2
+"""The most that play without mistakes takes: one to lay the card, and one to end the turn."""
+_NUMBERS_PER_LINE = 10
+"""The 8-byte numbers that a line has beside its observation and its mask, with those that are only worked with."""
+
+
+def collect(
+    agents: AgentLike | Sequence[AgentLike],
+    rules: Rules | str | os.PathLike[str] | None = None,
+    games: int = 512,
+    *,
+    seed: int | None = None,
+    reward: str | Mapping[str, float] = "margin",
+    rng: np.random.Generator | None = None,
+    first_deal: int = 0,
+    stream: str = "play",
+    line_ups: ArrayLike | None = None,
+    licence_block: bool | None = None,
+    engine: str | None = None,
+) -> Rollout:
+    """Play whole games, and return every decision of every seat.
+
+    An agent that has ``decide(view, rng) -> (actions, extras)`` is asked that in place of `act`. `extras` is a dict
+    of arrays with the view's games first, such as log-probabilities and values, and ends up in `Rollout.extras`.
+
+    Args:
+        agents: One agent for all seats, or a line-up with one for each seat, which moves one seat on with each deal.
+            An agent is anything that `make_agent` takes. One at several places is asked about all its games at once.
+        rules: The rules, or their name or file; by default the usual ones.
+        games: How many games. Each has a deal of its own.
+        seed: It fixes the deals, and the agents' choices unless `rng` is given. None takes a fresh seed.
+        reward: ``"margin"``, ``"score"`` or ``"win"``, or a weighted sum such as ``{"margin": 0.5, "win": 2}``.
+        rng: The generator that the agents draw from.
+        first_deal: The id of the first game's deal. Raise it by `games` to get new deals from the same seed.
+        stream: As in `Games`. No match plays the deals of the default stream.
+        line_ups: Integers (games, players) that say which of `agents` sits at each seat of each game, for a league.
+            There may then be any number of agents.
+        licence_block: Whether observations have the licence block; by default, if the rules have licences.
+        engine: ``"numba"`` (the default) or ``"numpy"``.
+    """
+    rules, weights = resolve_rules(rules), reward_weights(reward)
+    count = whole_number("games", games, 1)
+    _check_memory(rules, count, flag("licence_block", licence_block, rules.licence_count > 0))
+    deal_ids = whole_number("first_deal", first_deal, 0, 2**63 - 1 - count) + np.arange(count)
+    seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0)
+    if not isinstance(rng, np.random.Generator | None):
+        raise ArgumentError(f"rng must be a NumPy generator, such as np.random.default_rng(0), not {shown(rng)}")
+    listed = list(agents) if isinstance(agents, list | tuple) else [agents]
+    if line_ups is not None:
+        places = _checked_line_ups(line_ups, len(listed), (count, rules.players))
+    elif isinstance(agents, list | tuple) and len(listed) != rules.players:
+        raise ArgumentError(f"a line-up for {rules.players} players needs {rules.players} agents, not {len(listed)}")
+    else:
+        places = (np.arange(rules.players) - deal_ids[:, None]) % len(listed)
+
+    dealt = Games(rules, seed=seed, deal_ids=deal_ids, stream=stream, licence_block=licence_block, engine=engine)
+    distinct, indices = _distinct_agents(listed)
+    logs = [ExtrasLog(agent_name(agent)) for agent in distinct]
+    played = dealt.copy()
+    actions = _play(played, Seating(distinct), indices[places], logs, rng or np.random.default_rng([seed, first_deal]))
+    decisions = Decisions(dealt, actions, weights)
+    extras = [log.by_line(decisions.first_lines) for log in logs]
+    records = partial(_records, played, [agent_name(agent) for agent in listed], places)
+    return Played([(np.arange(count), decisions)], places, records, extras).rollout()
+
+
+class _Deciding:
+    """Makes `decide` look like `act` for one call, and hands its extras to a log."""
+
+    def __init__(self, agent: Any, log: ExtrasLog, step: int) -> None:
+        self.agent, self.log, self.step, self.name = agent, log, step, log.name
+
+    def act(self, view: View, rng: np.random.Generator) -> Any:
+        return self.log.add(self.agent.decide(view, rng), view, self.step)
+
+
+def _play(games: Games, seating: Seating, line_ups: Array, logs: list[ExtrasLog], rng: np.random.Generator) -> Array:
+    """Finish the games, with one action in each at every step. Return the actions, (games, steps)."""
+    steps: list[Array] = []
+    while not games.done.all():
+        actions = np.full(len(games), NO_ACTION, np.int8)
+        for index, agent, view in seating.views(games, line_ups):
+            asked = _Deciding(agent, logs[index], len(steps)) if hasattr(agent, "decide") else agent
+            actions[view.game_id] = ask(asked, view, rng)
+        games._apply(actions)
+        steps.append(actions)
+    seating.end(games, line_ups, games.done)
+    return np.stack(steps).T
+
+
+def _distinct_agents(listed: Sequence[Any]) -> tuple[list[Agent], Array]:
+    """Make one agent for each different name or object. Return them, and which of them is at each place."""
+    keys = [agent if isinstance(agent, str | os.PathLike) else id(agent) for agent in listed]
+    distinct = dict(zip(keys, listed, strict=True))
+    return [make_agent(agent) for agent in distinct.values()], np.array([list(distinct).index(key) for key in keys])
+
+
+def _checked_line_ups(line_ups: Any, agents: int, shape: tuple[int, int]) -> Array:
+    try:
+        places = np.array(line_ups)
+    except (ValueError, TypeError, RuntimeError):
+        places = np.array(None)
+    if places.shape != shape or places.dtype.kind not in "iu":
+        raise ArgumentError(f"line_ups must be integers of shape {shape}, games by seats, not {shown(line_ups)}")
+    for place in places[(places < 0) | (places >= agents)][:1]:
+        raise ArgumentError(f"line_ups holds {place}, which is no index into the {agents} agents")
+    return places.astype(np.int64)
+
+
+def _check_memory(rules: Rules, games: int, licence_block: bool) -> None:
+    lines = games * rules.players * OWN_CARDS * _DECISIONS_PER_CARD
+    line_bytes = observation_size(licence_block) * np.float32().nbytes + ACTIONS + _NUMBERS_PER_LINE * np.int64().nbytes
+    fits_in_memory(f"a rollout of {shown(games)} games with its observations", lines * line_bytes)
+
+
+def _records(games: Games, names: list[str], line_ups: Array) -> list[Record]:
+    return games.records(np.array(names, object)[line_ups].tolist())
