@@ -1,24 +1,34 @@
-"""What an agent is."""
+"""What an agent is, and the one guard through which every part of the project calls one."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from fatfish_env.actions import END_TURN
-from fatfish_env.errors import AgentError
+from fatfish_env.actions import ACTIONS, END_TURN
+from fatfish_env.errors import AgentError, FatFishError, shown
+from fatfish_env.game import Game
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import integers
+from fatfish_env.utils.checks import flag, integers
 from fatfish_env.view import View
+
+_SUM_TOLERANCE = 1e-3
+"""How far from 1 an agent's probabilities may add up, which allows for half-precision networks."""
 
 
 @runtime_checkable
 class Agent(Protocol):
-    """Anything with `act` is an agent.
+    """Anything with `act` is an agent. It may also have any of the following.
 
-    One with memory adds ``spawn()``, which returns a fresh agent and is called once for each seat that it plays, and
-    ``end(view)``, which is called with that seat's view of the games that have just finished.
+    - ``spawn()`` returns a fresh agent, and is called once for each seat that an agent with memory plays.
+    - ``end(view)`` is called with a seat's view of the games that have just finished.
+    - ``decide(view, rng)`` returns the actions and a dict of further arrays, which `collect` keeps.
+    - ``probabilities(view)`` returns (games, 13): how likely `act` is to choose each action.
+    - ``evaluate(view)`` returns a network's policy, (games, 13), and its values, (games,).
+    - ``events`` is a dict of running counts, such as requests that were repeated. The arena reports them.
+    - ``repeatable = False`` says that the same view and `rng` may give other actions, as under a time budget.
     """
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
@@ -26,16 +36,50 @@ class Agent(Protocol):
 
 
 class FunctionAgent:
-    """A plain function ``(observation, mask) -> action`` as an agent. It is not asked about finished games."""
+    """A plain function ``(observation, mask) -> action`` as an agent. It is not asked about finished games.
 
-    def __init__(self, function: Callable[[Array, Array], Any]) -> None:
+    `licence_block` fixes whether its observations have the licence block. By default that is up to the games.
+    """
+
+    licence_block: bool | None = None
+
+    def __init__(self, function: Callable[[Array, Array], Any], licence_block: bool | None = None) -> None:
         self.function = function
+        if licence_block is not None:
+            self.licence_block = flag("licence_block", licence_block, False)
+
+    @property
+    def repeatable(self) -> bool:
+        """What the function's own attribute of this name says."""
+        return bool(getattr(self.function, "repeatable", True))
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Call the function once for each game."""
-        games = zip(view.observe(), view.action_mask(), view.current_player == view.seat, strict=True)
+        observations = view.observe(licence_block=self.licence_block)
+        games = zip(observations, view.action_mask(), view.current_player == view.seat, strict=True)
         actions = [self.function(observation, mask) if on_turn else END_TURN for observation, mask, on_turn in games]
-        return integers(f"the actions of {agent_name(self)}", actions, len(view), AgentError)
+        return integers("its actions", actions, len(view), AgentError)
+
+
+class AgentFailure(AgentError):
+    """An agent raised an exception, tried to exit, returned nonsense, crashed or hung.
+
+    Attributes:
+        agent: Its name.
+        position: Where, as `Game.from_text` reads it; empty if no game was in play. The arena gives the true position.
+            Elsewhere the cards that the agent could not see are dealt at random.
+        cause: What happened.
+        game: The place of that game in the view that the agent was given.
+        partial: In the arena, the result of the deals that were finished by then, or None if there were none.
+    """
+
+    def __init__(self, agent: str, position: str, cause: str, game: int = 0) -> None:
+        super().__init__(agent, position, cause)
+        self.agent, self.position, self.cause, self.game = agent, position, cause, game
+        self.partial: Any = None
+
+    def __str__(self) -> str:
+        return f"agent {self.agent} failed: {self.cause}" + (f". Position: {self.position}" if self.position else "")
 
 
 def agent_name(agent: object) -> str:
@@ -49,11 +93,115 @@ def agent_name(agent: object) -> str:
 
 
 def ask(agent: Agent, view: View, rng: np.random.Generator) -> Array:
-    """Return an agent's actions for a view, once they are known to be one of the 13 for each game."""
-    actions, count = agent.act(view, rng), len(view._states)
-    if type(actions) is not np.ndarray or actions.shape != (count,) or actions.dtype.kind not in "iu":
-        actions = integers(f"the actions of {agent_name(agent)}", actions, count, AgentError)
-    low, high = (actions.item(),) * 2 if count == 1 else (actions.min(initial=0), actions.max(initial=0))
+    """Return an agent's actions for a view: ``call(agent, "act", view, rng)``, with less overhead."""
+    try:
+        return _actions(agent.act(view, rng), len(view))
+    except KeyboardInterrupt:
+        raise
+    except BaseException as cause:
+        raise _failure(agent, "act", (view, rng), cause) from cause
+
+
+def call(agent: object, method: str, *arguments: Any) -> Any:
+    """Return what an agent's method returns, once that has the form which `Agent` describes.
+
+    Raises:
+        AgentFailure: It has not, or the method raised anything but `KeyboardInterrupt`. That includes `sys.exit`.
+    """
+    with guard(agent, method, *arguments):
+        return _checked_call(agent, method, *arguments)
+
+
+@contextmanager
+def guard(agent: object, method: str, *arguments: Any) -> Iterator[None]:
+    """Turn whatever goes wrong in the block into a failure of `agent`, an object or a name, in its `method`.
+
+    If the first of the method's `arguments` is a view, the failure has a position.
+    """
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise
+    except BaseException as cause:
+        raise _failure(agent, method, arguments, cause) from cause
+
+
+def _checked_call(agent: object, method: str, *arguments: Any) -> Any:
+    answer = getattr(agent, method)(*arguments)
+    if method == "spawn" and not hasattr(answer, "act"):
+        raise AgentError(f"it must return an agent, not {shown(answer)}")
+    return _CHECKS[method](answer, len(arguments[0])) if method in _CHECKS else answer
+
+
+def _actions(answer: Any, games: int) -> Array:
+    actions: Array = answer
+    if type(actions) is not np.ndarray or actions.shape != (games,) or actions.dtype.kind not in "iu":
+        actions = integers("its actions", actions, games, AgentError)
+    low, high = (actions.item(),) * 2 if games == 1 else (actions.min(initial=0), actions.max(initial=0))
     if low < 0 or high > END_TURN:
-        raise AgentError(f"{agent_name(agent)} chose {low if low < 0 else high}, which is not an action from 0 to 12")
+        raise AgentError(f"it chose {low if low < 0 else high}, which is not an action from 0 to {END_TURN}")
     return actions
+
+
+def _decision(answer: Any, games: int) -> tuple[Array, Mapping[str, Any]]:
+    if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping)):
+        raise AgentError(f"it must return its actions and a dict of extras, not {shown(answer)}")
+    return _actions(answer[0], games), answer[1]
+
+
+def _probabilities(answer: Any, games: int) -> Array:
+    probabilities = np.asarray(answer, np.float64)
+    if probabilities.shape != (games, ACTIONS):
+        raise AgentError(f"its probabilities must have the shape {(games, ACTIONS)}, not {probabilities.shape}")
+    if not ((probabilities >= 0).all() and (abs(probabilities.sum(1) - 1) <= _SUM_TOLERANCE).all()):
+        raise AgentError("its probabilities must be at least 0, and add up to 1 in each game")
+    return probabilities
+
+
+def _evaluation(answer: Any, games: int) -> tuple[Array, Array]:
+    if not (isinstance(answer, tuple | list) and len(answer) == 2 and np.shape(answer[1]) == (games,)):
+        raise AgentError(f"it must return probabilities, and values with the shape {(games,)}")
+    return _probabilities(answer[0], games), np.asarray(answer[1])
+
+
+_CHECKS: dict[str, Callable[[Any, int], Any]] = {
+    "act": _actions,
+    "decide": _decision,
+    "probabilities": _probabilities,
+    "evaluate": _evaluation,
+}
+
+
+def _failure(agent: object, method: str, arguments: tuple[Any, ...], cause: BaseException) -> AgentFailure:
+    if isinstance(cause, AgentFailure):  # of an agent that this one consults
+        text = f"its agent {cause.agent} failed: {cause.cause}"
+    else:
+        text = str(cause) if isinstance(cause, FatFishError) else f"{type(cause).__name__}: {cause}".removesuffix(": ")
+    if method != "act":
+        text = f"in {method}(), {text}"
+    if not arguments or not isinstance(view := arguments[0], View) or not len(view):
+        return AgentFailure(agent_name(agent), "", text)
+    game = _failing_game(agent, method, arguments, type(cause)) if method in _CHECKS else 0
+    if game is None:
+        game, text = 0, f"{text} (in a batch of {len(view)} games, of which this is the first)"
+    position = Game.from_games(view[game].sample(np.random.default_rng(0))).to_text()
+    return AgentFailure(agent_name(agent), position, text, game)
+
+
+def _failing_game(agent: object, method: str, arguments: tuple[Any, ...], error: type) -> int | None:
+    """Find by bisection a game that causes the same kind of error on its own. Return None if it takes a batch."""
+    view, *others = arguments
+
+    def fails(games: Array) -> bool:
+        try:
+            _checked_call(agent, method, view[games], *others)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as cause:
+            return type(cause) is error
+        return False
+
+    games: Array | None = np.arange(len(view))
+    while games is not None and len(games) > 1:
+        games = next(filter(fails, np.array_split(games, 2)), None)
+    return None if games is None else int(games[0])

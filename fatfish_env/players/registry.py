@@ -3,7 +3,7 @@
 Agents register under the entry-point group ``fatfish.agents``, as a class or function that takes their options.
 Checkpoint loaders register under ``fatfish.loaders``, as a function of a path that returns None if the path is not
 theirs, and otherwise a function that takes the options. Adapters, under ``fatfish.adapters``, turn another library's
-model object into an agent, or return None.
+model object into an agent, or return None; their further parameters are the options.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ import inspect
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache, reduce
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -36,8 +36,11 @@ def registered(group: str = "fatfish.agents") -> dict[str, EntryPoint]:
 def make_agent(agent: AgentLike, /, **options: Any) -> Agent:
     """Return the agent for a registered name, else a path, else ``module:attribute`` or ``file.py:attribute``.
 
-    Options are keywords, or follow the name: ``"search?playouts=2000"``. An agent object is returned as it is, and a
-    function ``(observation, mask) -> action`` is wrapped.
+    Args:
+        agent: Such a text or path. An agent object is returned as it is. A function ``(observation, mask) -> action``
+            and a `MaskablePPO` model are wrapped.
+        options: The agent's settings. They may also follow its name, as in ``"search?playouts=2000"``. A function
+            takes ``licence_block``, which fixes whether its observations have that block at every table.
     """
     if isinstance(agent, os.PathLike):
         return _call(_load_path(Path(agent).expanduser()), os.fspath(agent), options)
@@ -47,10 +50,10 @@ def make_agent(agent: AgentLike, /, **options: Any) -> Agent:
     options = {key: value for key, value in written.items() if key.lower() not in map(str.lower, options)} | options
     if name.lower() in registered():
         return _call(_imported(name, registered()[name.lower()].load), name, options)
-    if _exists(name):
-        return _call(_load_path(Path(name).expanduser()), name, options)
+    if (path := _stored_path(name)) is not None:
+        return _call(_load_path(path), name, options)
     if is_code_reference(name):
-        return _build(_imported(name, lambda: _resolve(name)), name, options)
+        return _build(import_reference(name), name, options)
     if "/" in name or "\\" in name or name.endswith(".zip"):
         raise AgentError(f"no agent at {name!r}: there is no such file or folder")
     raise AgentError(f"{unknown('agent', name, registered())}, or give a run's folder or module:attribute")
@@ -84,6 +87,23 @@ def is_code_reference(text: str) -> bool:
         return False
     module, _, attribute = name.rpartition(":")
     return bool(module) and all(part.isidentifier() for part in attribute.split("."))
+
+
+def import_reference(reference: str) -> Any:
+    """Return the object that ``module:attribute`` or ``file.py:attribute`` names. That runs the module's code."""
+    return _imported(reference, lambda: _resolve(reference))
+
+
+def takes_trust(text: str) -> bool:
+    """Return whether the text names a stored agent that has the option ``trust``."""
+    name = split_options(text)[0]
+    path = None if name.lower() in registered() else _stored_path(name)
+    return path is not None and "trust" in inspect.signature(_load_path(path)).parameters
+
+
+def _stored_path(name: str) -> Path | None:
+    """Return the file or folder with this name. Like Stable-Baselines3, accept a model's name without ``.zip``."""
+    return next((Path(each).expanduser() for each in (name, f"{name}.zip") if _exists(each)), None)
 
 
 def _typed(text: str) -> object:
@@ -146,15 +166,19 @@ def _build(thing: Any, name: str, options: dict[str, Any]) -> Agent:
     """Return an agent for an object: an agent itself, a model, a playing function, or something that makes one."""
     if isinstance(thing, type) or (callable(thing) and not _plays(thing)):
         return _call(thing, name, options)
-    if options:
-        raise AgentError(f"agent {name} takes no options, but got {', '.join(options)}")
     if hasattr(thing, "act"):
+        if options:
+            raise AgentError(f"agent {name} takes no options, but got {', '.join(options)}")
         return thing  # type: ignore[no-any-return]
-    for adapter in registered("fatfish.adapters").values():
-        if (adapted := adapter.load()(thing)) is not None:
+    for entry in registered("fatfish.adapters").values():
+        adapter = entry.load()
+        known = list(inspect.signature(adapter).parameters)[1:]
+        if (adapted := adapter(thing, **{key: options[key] for key in known if key in options})) is not None:
+            _refuse_unknown(name, options, known)
             return adapted  # type: ignore[no-any-return]
     if callable(thing):
-        return FunctionAgent(thing)
+        _refuse_unknown(name, options, ["licence_block"])
+        return FunctionAgent(thing, **options)
     raise AgentError(f"{name} is no agent: give a name, an object with act(view, rng) or a function(observation, mask)")
 
 
@@ -178,13 +202,18 @@ def _call(factory: Callable[..., Any], name: str, options: dict[str, Any]) -> Ag
     spelling = {key.lower(): key for key in parameters}
     options = {key if key in parameters else spelling.get(key.lower(), key): value for key, value in options.items()}
     if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
-        for key in options.keys() - parameters.keys():
-            problem = unknown("option", key, parameters) if parameters else f"it takes no options, but got {shown(key)}"
-            raise AgentError(f"agent {name}: {problem}")
+        _refuse_unknown(name, options, parameters)
     try:
         made = factory(**options)
     except FatFishError:
         raise
-    except Exception as cause:
+    except (Exception, SystemExit) as cause:
         raise AgentError(f"cannot make agent {name}: {type(cause).__name__}: {cause}") from cause
     return _build(made, name, {})
+
+
+def _refuse_unknown(name: str, options: dict[str, Any], known: Collection[str]) -> None:
+    for key in options:
+        if key not in known:
+            problem = unknown("option", key, known) if known else f"it takes no options, but got {shown(key)}"
+            raise AgentError(f"agent {name}: {problem}")

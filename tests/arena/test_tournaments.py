@@ -10,7 +10,7 @@ from filelock import FileLock
 from fatfish_agents import match, tournament
 from fatfish_agents.arena.blocks import Contest, Table
 from fatfish_agents.arena.entrants import enter
-from fatfish_agents.arena.fingerprints import fingerprint
+from fatfish_agents.arena.fingerprints import old_fingerprint as fingerprint
 from fatfish_agents.arena.referee import AgentFailure
 from fatfish_agents.arena.results import read_result
 from fatfish_agents.cli import main

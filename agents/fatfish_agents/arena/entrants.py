@@ -12,7 +12,7 @@ from fatfish_agents.scripted.base import ScriptedAgent
 from fatfish_env import Agent, make_agent
 from fatfish_env.errors import AgentError, ArgumentError, shown
 from fatfish_env.players.agent import agent_name
-from fatfish_env.players.registry import AgentLike, registered, split_options
+from fatfish_env.players.registry import AgentLike, registered, split_options, takes_trust
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,9 @@ def enter(agents: Iterable[AgentLike] | Mapping[str, AgentLike], trust: bool = F
         if not isinstance(name, str):
             raise ArgumentError(f"an agent's name must be text, not {shown(name)}")
         source = _name(agent) if isinstance(agent, str | os.PathLike) else None
-        if trust and source is not None and (parts := split_options(source))[0].lower().endswith(".zip"):
-            agent = source = source if "trust" in parts[1] else f"{source}{'&' if parts[1] else '?'}trust=true"
+        if trust and source is not None and takes_trust(source):
+            options = split_options(source)[1]
+            agent = source = source if "trust" in options else f"{source}{'&' if options else '?'}trust=true"
         entrants.append(Entrant(free_name(name, entrants), make_agent(agent), source))
     return entrants
 

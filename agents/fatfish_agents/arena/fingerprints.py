@@ -4,7 +4,8 @@ import hashlib
 import inspect
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -14,12 +15,15 @@ import numpy as np
 
 from fatfish_agents.arena.entrants import Entrant
 from fatfish_env import Agent, Games, Rules
+from fatfish_env.errors import ArgumentError
 from fatfish_env.players.agent import ask
 from fatfish_env.players.registry import is_code_reference, registered, split_options
+from fatfish_env.players.seating import Seating
 from fatfish_env.utils.chance import choose, draw_keys
 
 _LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib", "purelib", "platlib")]
 _MAX_DEPTH = 30
+_GAMES = 32
 
 
 def digest(parts: Iterable[bytes]) -> str:
@@ -43,7 +47,45 @@ def behaviour(agent: Agent, positions: int) -> str:
     return digest(chosen)
 
 
-def fingerprint(entrant: Entrant) -> str:
+def fingerprint(agent: Agent, rules: Rules) -> str | None:
+    """Return a hash of some fixed games of an agent against itself, or None if it does not play them alike twice."""
+    if not getattr(agent, "repeatable", True):
+        return None
+    first, second = (_self_play(agent, rules) for _ in range(2))
+    return first if first == second else None
+
+
+def refuse_changed(name: str, agent: Agent, rules: Rules, saved: str | None) -> None:
+    """Raise unless an agent still has the `fingerprint` that was saved. Warn if that cannot be told."""
+    if saved is None or (present := fingerprint(agent, rules)) is None:
+        warn_unchecked([name])
+    elif present != saved:
+        raise ArgumentError(changed([name]))
+
+
+def changed(names: Sequence[str]) -> str:
+    """Return the message that one of these agents has changed."""
+    return f"the code, weights or settings of agent {' or '.join(names)} have changed: it plays differently now"
+
+
+def warn_unchecked(names: Sequence[str]) -> None:
+    """Warn that these agents are resumed on trust."""
+    warnings.warn(
+        f"cannot check that agent {' and '.join(names)} is unchanged: the same deals do not give the same games twice. "
+        "If it has changed, the result mixes two agents",
+        stacklevel=2,
+    )
+
+
+def _self_play(agent: Agent, rules: Rules) -> str:
+    games, seating = Games(rules, _GAMES, seed=0, stream="fingerprint"), Seating([agent])
+    line_up, rng = np.zeros((_GAMES, rules.players), np.int64), np.random.Generator(np.random.PCG64(0))
+    seating.play(games, line_up, rng)
+    seating.end(games, line_up, games.done)
+    return digest(bytes(record.actions) for record in games.records())
+
+
+def old_fingerprint(entrant: Entrant) -> str:
     """Return a hash of an agent's code, checkpoint files, weights and settings, as far as they can be seen."""
     if entrant.is_scripted and entrant.source is not None:
         return behaviour(entrant.agent, 256)  # which outlasts new releases

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fatfish_agents.arena.blocks import Contest, Played
-from fatfish_agents.arena.referee import AgentFailure
 from fatfish_agents.arena.results import SuiteResult, TournamentResult
 from fatfish_agents.arena.running import Run
 from fatfish_agents.arena.saving import opened
 from fatfish_agents.progress import progress_bar
 from fatfish_env.formats.storage import write_atomically
+from fatfish_env.players.agent import AgentFailure
 
 Result = TypeVar("Result", TournamentResult, SuiteResult)
 

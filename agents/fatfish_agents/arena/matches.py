@@ -10,11 +10,11 @@ from fatfish_agents.arena.blocks import MAX_BLOCK_SIZE, MAX_DEALS, Contest, Play
 from fatfish_agents.arena.entrants import enter
 from fatfish_agents.arena.figures import Figures, flattened, plain, rules_data, versions
 from fatfish_agents.arena.intervals import is_precise, reach
-from fatfish_agents.arena.referee import AgentFailure
 from fatfish_agents.arena.running import Run, positive_number
 from fatfish_agents.progress import progress_bar
 from fatfish_env.errors import ArgumentError
 from fatfish_env.formats.reading import file_path
+from fatfish_env.players.agent import AgentFailure
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import LicenceNames, Rules, resolve_rules
 from fatfish_env.utils.checks import whole_number

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from fatfish_agents.arena.tallies import MISTAKES, MOVES, SECONDS
 from fatfish_agents.parallel.processes import announce, begin_step
 from fatfish_env import Agent, FatFishError, Game, Games, Rules
 from fatfish_env.actions import NO_ACTION
-from fatfish_env.errors import AgentError
-from fatfish_env.players.agent import ask
+from fatfish_env.players.agent import AgentFailure, ask
 from fatfish_env.players.seating import Seating
 from fatfish_env.rules import NOBODY
 from fatfish_env.utils.arrays import Array
@@ -24,23 +22,7 @@ _COMPILE_SECONDS = 120
 _has_moved: set[type] = set()
 
 
-class AgentFailure(AgentError):
-    """An agent raised, returned nonsense, crashed or hung.
-
-    Attributes:
-        agent: Its name.
-        position: Where, as `Game.from_text` reads it.
-        cause: What happened.
-        partial: The result of the deals that were finished by then, or None if there were none.
-    """
-
-    def __init__(self, agent: str, position: str, cause: str) -> None:
-        super().__init__(agent, position, cause)
-        self.agent, self.position, self.cause = agent, position, cause
-        self.partial: Any = None
-
-    def __str__(self) -> str:
-        return f"agent {self.agent} failed: {self.cause}. Position: {self.position}"
+__all__ = ["AgentFailure", "Referee"]
 
 
 @dataclass(frozen=True)
@@ -89,40 +71,20 @@ class Referee:
             return player.act(self.games.view(where=chosen), rng)
         blame = _Blame(entrant.name, self.games[chosen])
         announce(blame)
-        if self.move_timeout is not None:
-            actions = self._ask_singly(entrant, player, chosen, rng, blame)
-        else:
-            try:
-                actions = ask(player, self.games.view(where=chosen), rng)
-            except (Exception, SystemExit) as cause:
-                if len(chosen) > 1:
-                    self._ask_singly(entrant, player, chosen, rng, blame, like=cause)
-                raise blame(-1, _described(cause)) from cause
+        view, first = self.games.view(where=chosen), 0
+        try:
+            if self.move_timeout is None:
+                actions = ask(player, view, rng)
+            else:
+                actions = np.empty(len(chosen), np.int8)
+                for first, single in enumerate(view):
+                    may_compile = entrant.is_ours and type(player) not in _has_moved
+                    _has_moved.add(type(player))
+                    begin_step(first, self.move_timeout + _COMPILE_SECONDS * may_compile)
+                    actions[first] = ask(player, single, rng)[0]
+        except AgentFailure as failure:
+            raise blame(first + failure.game, failure.cause) from failure.__cause__
         announce(None)
-        return actions
-
-    def _ask_singly(
-        self,
-        entrant: Entrant,
-        player: Agent,
-        chosen: Array,
-        rng: np.random.Generator,
-        blame: _Blame,
-        like: BaseException | None = None,
-    ) -> Array:
-        """Ask game by game. After the failure `like` of a whole batch, this finds the game that caused it."""
-        actions = np.empty(len(chosen), np.int8)
-        for game, view in enumerate(self.games.view(where=chosen)):
-            if self.move_timeout is not None:
-                may_compile = entrant.is_ours and type(player) not in _has_moved
-                _has_moved.add(type(player))
-                begin_step(game, self.move_timeout + _COMPILE_SECONDS * may_compile)
-            try:
-                actions[game] = ask(player, view, rng)[0]
-            except (Exception, SystemExit) as cause:
-                if like is not None and type(cause) is not type(like):
-                    break
-                raise blame(game, _described(cause)) from cause
         return actions
 
     def _count_mistakes(self, entrant: Entrant, chosen: Array, actions: Array) -> int:
@@ -152,6 +114,8 @@ class Referee:
                 else:
                     for seat in np.flatnonzero((own_seats == index).any(0)).tolist():
                         self.seating.at_seat(index, seat)
+            except AgentFailure as failure:
+                raise blame(0, failure.cause) from failure.__cause__
             except (Exception, SystemExit) as cause:
                 raise blame(0, f"in {'end' if is_over else 'spawn'}(), {_described(cause)}") from cause
             announce(None)

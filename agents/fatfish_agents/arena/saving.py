@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from fatfish_agents.arena.blocks import Block, Contest, Played
 from fatfish_agents.arena.figures import plain, versions
-from fatfish_agents.arena.fingerprints import fingerprint
+from fatfish_agents.arena.fingerprints import old_fingerprint as fingerprint
 from fatfish_agents.arena.tallies import Tally
 from fatfish_env.errors import ArgumentError, FormatError, error_context, shown
 from fatfish_env.formats.storage import read_json, write_atomically

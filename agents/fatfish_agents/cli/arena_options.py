@@ -1,9 +1,5 @@
 """What ``fatfish match`` and ``fatfish tournament`` share."""
 
-import json
-from collections.abc import Callable
-from typing import Any
-
 import click
 
 from fatfish_agents.cli.options import Command
@@ -23,18 +19,3 @@ def running_options(command: Command) -> Command:
     for option in reversed(options):
         command = option(command)
     return command
-
-
-def print_result(play: Callable[[], Any], as_json: bool) -> None:
-    """Print the result of `play`. If an agent fails, print that of the finished deals before the error goes on."""
-    from fatfish_agents.arena.referee import AgentFailure
-
-    try:
-        result = play()
-    except AgentFailure as failure:
-        if failure.partial is not None:
-            cause = {"agent": failure.agent, "position": failure.position, "cause": failure.cause}
-            text = f"Stopped early. These deals were finished:\n\n{failure.partial}"
-            click.echo(json.dumps(failure.partial.to_dict() | {"failure": cause}, indent=2) if as_json else text)
-        raise
-    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else str(result))

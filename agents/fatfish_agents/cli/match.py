@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from fatfish_agents.cli.arena_options import print_result, running_options
-from fatfish_agents.cli.options import json_option, rules_options, seed_option
+from fatfish_agents.cli.arena_options import running_options
+from fatfish_agents.cli.options import json_option, print_result, rules_options, seed_option
 
 
 @click.command("match", short_help="Compare two agents on duplicate deals.")

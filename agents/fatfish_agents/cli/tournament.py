@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from fatfish_agents.cli.arena_options import print_result, running_options
-from fatfish_agents.cli.options import json_option, rules_options
+from fatfish_agents.cli.arena_options import running_options
+from fatfish_agents.cli.options import json_option, print_result, rules_options
 
 
 @click.command("tournament", short_help="Rate many agents, or play one through the standard suite.")

@@ -24,15 +24,17 @@ _loaded: dict[tuple[bytes, bool], Callable[[Any], Any] | Pool] = {}
 
 
 def run_on_ray(
-    function: bytes, tasks: Iterable[Any], address: str, isolate: bool
+    function: bytes, tasks: Iterable[Any], address: str, gpus: float, isolate: bool
 ) -> Generator[tuple[int, Any], None, None]:
     """Yield each task's index and result. Ray runs a task again if its worker dies.
 
     Tasks that are no longer wanted end with the connection, or else run out. They are not cancelled, since Ray aborts
     the whole program if a task finishes just as it is cancelled.
     """
-    with connected(address) as ray:
-        shared, remote = ray.put(function), ray.remote(num_cpus=1, max_retries=_RETRIES)(_run)
+    with connected(address, with_gpus=gpus > 0) as ray:
+        if gpus > (present := ray.cluster_resources().get("GPU", 0)):  # the tasks would wait for ever
+            raise WorkerError(f"each task asks for {gpus:g} GPUs, and the Ray cluster has {present:g}")
+        shared, remote = ray.put(function), ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES)(_run)
         waiting = enumerate(tasks)
         running: dict[Any, int] = {}
         try:
@@ -52,7 +54,7 @@ def run_on_ray(
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Any]:
+def connected(address: str, with_gpus: bool = False) -> Iterator[Any]:
     """Yield the `ray` module, connected to `address`. A connection that the program already has is used and kept."""
     try:
         import ray
@@ -68,12 +70,12 @@ def connected(address: str) -> Iterator[Any]:
         if address == "local" or (address != "auto" and _reachable_host(address) in _LOOPBACK):
             # Otherwise Ray listens on the machine's outer address, which it finds by a socket aimed at public DNS.
             os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-            stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+            _replace(stack, "ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
         if address == "local":
             # Even with the dashboard and usage statistics off, this server starts and asks the clouds' metadata
             # addresses where it is. Tasks do not need it. Looking for a TPU can ask there too.
-            stack.enter_context(patch("ray._private.services.start_api_server", return_value=("", None)))
-            options = {"num_gpus": 0, "resources": {"TPU": 0}, "include_dashboard": False}
+            _replace(stack, "ray._private.services.start_api_server", lambda *_, **__: ("", None))
+            options = {"num_gpus": None if with_gpus else 0, "resources": {"TPU": 0}, "include_dashboard": False}
             options["object_store_memory"] = _LOCAL_STORE_BYTES
             os.environ.setdefault("RAY_worker_niceness", "0")  # or a busy machine starves the workers
         stack.callback(ray.shutdown)
@@ -83,6 +85,17 @@ def connected(address: str) -> Iterator[Any]:
         except Exception as cause:
             raise WorkerError(f"cannot use Ray at {shown(address)}: {cause}") from cause
         yield ray
+
+
+def _replace(stack: ExitStack, private_name: str, value: object) -> None:
+    """Replace one of Ray's private names until `stack` closes, or refuse to go on if Ray no longer has it."""
+    try:
+        stack.enter_context(patch(private_name, value))
+    except (AttributeError, ImportError):
+        raise WorkerError(
+            f"this version of Ray has no {private_name}, so a local instance might probe addresses outside this "
+            "machine: install the version that 'fatfish-env[ray]' asks for, or use workers in place of Ray"
+        ) from None
 
 
 def _reachable_host(address: str) -> str:
@@ -122,4 +135,4 @@ def _run(function: bytes, task: bytes, isolate: bool) -> bytes:
 def _forget() -> None:
     while _loaded:
         if isinstance(loaded := _loaded.popitem()[1], Pool):
-            loaded.stop()
+            loaded.close()

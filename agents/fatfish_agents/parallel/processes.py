@@ -1,11 +1,15 @@
-"""A fresh Python process that calls one function on the tasks it is sent, and that can be stopped at any moment.
+"""Worker processes that call one function on the tasks they are sent, and that can be stopped at any moment.
 
-`multiprocessing` would run the user's script again in each worker, and its pools cannot stop one task. Here the two
-sides exchange cloudpickles over the worker's standard streams, which works alike from scripts and notebooks on every
-system.
+Why not a library's pool? The arena times each move inside a task, and names the agent and the position when a move
+hangs or takes its process down. That needs messages from a running task, and the fate of each worker on its own.
+
+- pebble times only whole tasks. It also starts workers through `multiprocessing`, which either forks a process that has
+  threads or runs the user's script again, so that every script would need a ``__main__`` guard.
+- loky needs no guard, but it cannot stop one task, and a crashed worker fails all tasks with the same error.
+
+Here the two sides exchange cloudpickles over the worker's standard streams, alike in scripts and notebooks.
 """
 
-import faulthandler
 import json
 import os
 import pickle
@@ -16,29 +20,29 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from functools import cache, partial
+from itertools import islice
 from typing import IO, Any
 
 import cloudpickle
 
 from fatfish_env.errors import FatFishError
 
-ONE_THREAD = dict.fromkeys(("FATFISH_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-
-Blame = Callable[[int, str], Exception]
-"""Makes the error for a step that never ended, from the step's number and the cause."""
-Reply = tuple["Worker", bool, Any]
-"""Who replies, whether the task succeeded, and its result or error."""
-
-_START = (
-    "import json, signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = json.loads(sys.argv[1]); "
-    f"from {__name__} import serve; serve()"
+ONE_THREAD = dict.fromkeys(
+    ("FATFISH_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+
+HangError = Callable[[int, str], Exception]
+"""Makes the error for a step that never ended, from the step's number (-1 if unknown) and the cause."""
+
+_IGNORE_CTRL_C = "import json, os, signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+_SERVE = f"{_IGNORE_CTRL_C}sys.path[:] = json.loads(sys.argv[1]); from {__name__} import serve; serve()"
+_WATCH = f"{_IGNORE_CTRL_C}sys.stdin.read(); os.kill(int(sys.argv[1]), 9)"
+"""Kills a worker once the parent is gone. A thread of the worker could not, during a call that holds Python's lock."""
 _POLL_SECONDS = 0.05
-_SPARE_SECONDS = 10
 _to_parent: IO[bytes] | None = None
-_fuse_ends = 0.0
 
 
 class WorkerError(FatFishError, RuntimeError):
@@ -62,57 +66,60 @@ def load_function(packed: bytes) -> Callable[[Any], Any]:
     return function
 
 
-def announce(blame: Blame | None) -> None:
-    """In a worker, tell the parent whom to blame if the coming steps hang or crash; None once they are over."""
-    global _fuse_ends
+def announce(make_error: HangError | None) -> None:
+    """In a worker, tell the parent what to raise if the coming steps hang or crash; None once they are over."""
     if _to_parent is not None:
-        faulthandler.cancel_dump_traceback_later()
-        _fuse_ends = 0.0
-        _write(_to_parent, pickle.dumps(("blame", blame and pickle.dumps(blame))))
+        _write(_to_parent, pickle.dumps(("announcement", make_error and pickle.dumps(make_error))))
 
 
 def begin_step(step: int, seconds: float) -> None:
     """In a worker, have the parent end this process unless the next step or announcement comes within `seconds`."""
-    global _fuse_ends
     if _to_parent is not None:
-        # Should the parent be killed during a hang that holds the interpreter lock, only this timer can end us.
-        if time.monotonic() + seconds + _SPARE_SECONDS > _fuse_ends:
-            _fuse_ends = time.monotonic() + seconds + 2 * _SPARE_SECONDS
-            faulthandler.dump_traceback_later(min(seconds + 2 * _SPARE_SECONDS, 1e6), exit=True)
         _write(_to_parent, pickle.dumps(("step", (step, seconds))))
 
 
 class Worker:
-    """The parent's side of a worker. Each task that it is sent puts one reply into `replies`."""
+    """The parent's side of a worker process, which runs one task at a time."""
 
-    def __init__(self, function: bytes, replies: "queue.Queue[Reply]") -> None:
-        command = [sys.executable, "-P", "-c", _START, json.dumps([str(folder) for folder in sys.path])]
-        pipe = subprocess.PIPE
-        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=os.environ | ONE_THREAD)
-        self._replies = replies
+    def __init__(self, function: bytes) -> None:
+        pipe, folders = subprocess.PIPE, json.dumps([str(folder) for folder in sys.path])
+        serve = [sys.executable, "-P", "-c", _SERVE, folders]
+        self._process = subprocess.Popen(serve, stdin=pipe, stdout=pipe, env=os.environ | ONE_THREAD)
+        watch = [sys.executable, "-IS", "-c", _WATCH, str(self._process.pid)]
+        self._watcher = subprocess.Popen(watch, stdin=pipe, stderr=subprocess.DEVNULL)
         self._outbox: queue.Queue[bytes | None] = queue.Queue()
         self._outbox.put(function)
-        self._blame: bytes | None = None
+        self._futures: queue.Queue[Future[Any] | None] = queue.Queue()
+        self._make_error: bytes | None = None
         self._step: tuple[int, float, float] | None = None  # its number, its limit and when it began
         self._overrun: str | None = None
         for target, stream in ((self._feed, self._process.stdin), (self._listen, self._process.stdout)):
             threading.Thread(target=target, args=(stream,), daemon=True).start()
 
-    def send(self, task: object) -> None:
+    def submit(self, task: object) -> Future[Any]:
         """Start a task."""
+        future: Future[Any] = Future()
         self._outbox.put(pack(task))
+        self._futures.put(future)
+        return future
 
     def enforce_limit(self) -> None:
-        """End the process if its present step is overdue. The error comes as its reply."""
+        """End the process if its present step is overdue. Its task then fails."""
         if (step := self._step) is not None and time.monotonic() - step[2] > step[1]:
             self._overrun = f"it made no move within {step[1]:g} seconds"
-            self.stop()
+            self._process.kill()
 
-    def stop(self) -> None:
+    def close(self) -> None:
         """End the process at once."""
         self._outbox.put(None)
+        self._futures.put(None)
         self._process.kill()
-        self._process.wait()
+        self._wait()
+
+    def _wait(self) -> int:
+        with self._watcher:  # It goes first, since another process may get the worker's number afterwards.
+            self._watcher.kill()
+        return self._process.wait()
 
     def _feed(self, stream: IO[bytes]) -> None:
         with suppress(OSError), stream:  # a dead worker is noticed by `_listen`
@@ -121,22 +128,31 @@ class Worker:
 
     def _listen(self, stream: IO[bytes]) -> None:
         with stream:
-            while (message := _read(stream)) is not None:
+            for future in iter(self._futures.get, None):
                 try:
-                    kind, content = pickle.loads(message)
-                except Exception as cause:
-                    kind, content = "error", WorkerError(f"cannot read a worker's reply: {cause!r}")
-                self._step = (content[0], content[1], time.monotonic()) if kind == "step" else None
-                if kind != "step":
-                    self._blame = content if kind == "blame" else None
-                if kind in ("result", "error"):
-                    self._replies.put((self, kind == "result", content))
-        status = self._process.wait()
-        error: Exception = WorkerError(f"a worker process ended with exit status {status}")
-        if self._blame is not None:
-            reason = self._overrun or f"its process ended with exit status {status}"
-            error = pickle.loads(self._blame)(self._step[0] if self._step else -1, reason)
-        self._replies.put((self, False, error))
+                    future.set_result(self._result(stream))
+                except Exception as error:
+                    future.set_exception(error)
+
+    def _result(self, stream: IO[bytes]) -> Any:
+        """Follow one task's messages to its end."""
+        self._make_error = None
+        while (message := _read(stream)) is not None:
+            try:
+                kind, content = pickle.loads(message)
+            except Exception as cause:
+                kind, content = "error", WorkerError(f"cannot read a worker's reply: {cause!r}")
+            self._step = (content[0], content[1], time.monotonic()) if kind == "step" else None
+            if kind == "announcement":
+                self._make_error = content
+            elif kind == "error":
+                raise content
+            elif kind == "result":
+                return content
+        ending = f"process ended with exit status {self._wait()}"
+        if self._make_error is None:
+            raise WorkerError(f"a worker {ending}")
+        raise pickle.loads(self._make_error)(self._step[0] if self._step else -1, self._overrun or f"its {ending}")
 
 
 class Pool:
@@ -145,43 +161,34 @@ class Pool:
     def __init__(self, function: bytes, size: int) -> None:
         self._function, self._size = function, size
         self._workers: list[Worker] = []
-        self._replies: queue.Queue[Reply] = queue.Queue()
 
     def run(self, tasks: Iterable[Any]) -> Generator[tuple[int, Any], None, None]:
-        """Yield each task's index and result. After an error, stop the pool."""
-        waiting = enumerate(tasks)
-        running: dict[Worker, int] = {}
+        """Yield each task's index and result. After an error, close the pool."""
+        waiting, idle = enumerate(tasks), list(self._workers)
+        running: dict[Future[Any], tuple[Worker, int]] = {}
 
-        def fill() -> None:
-            while len(running) < self._size and (item := next(waiting, None)) is not None:
-                if len(running) == len(self._workers):
-                    self._workers.append(Worker(self._function, self._replies))
-                worker = next(worker for worker in self._workers if worker not in running)
-                worker.send(item[1])
-                running[worker] = item[0]
+        def start_more() -> None:
+            for index, task in islice(waiting, self._size - len(running)):
+                if not idle:
+                    self._workers.append(Worker(self._function))
+                worker = idle.pop() if idle else self._workers[-1]
+                running[worker.submit(task)] = worker, index
 
-        fill()
+        start_more()
         while running:
-            worker, succeeded, content = self._next_reply()
-            if not succeeded:
-                raise content
-            index = running.pop(worker)
-            fill()
-            yield index, content
-
-    def stop(self) -> None:
-        """End all workers."""
-        for worker in self._workers:
-            worker.stop()
-
-    def _next_reply(self) -> Reply:
-        while True:
             for worker in self._workers:
                 worker.enforce_limit()
-            try:
-                return self._replies.get(timeout=_POLL_SECONDS)
-            except queue.Empty:
-                continue
+            finished = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
+            for future in sorted(finished, key=lambda future: future.exception() is not None):  # keep what succeeded
+                result, (worker, index) = future.result(), running.pop(future)
+                idle.append(worker)
+                start_more()
+                yield index, result
+
+    def close(self) -> None:
+        """End all workers."""
+        for worker in self._workers:
+            worker.close()
 
 
 def serve() -> None:
@@ -191,19 +198,10 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what an agent prints must not mix with the replies
     sys.stdout = sys.stderr
-    inbox: queue.Queue[bytes] = queue.Queue()
-
-    def listen() -> None:
-        while (message := _read(from_parent)) is not None:
-            inbox.put(message)
-        os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
-    load = cache(partial(load_function, inbox.get()))
-    while True:
-        reply = attempt(partial(lambda task: load()(pickle.loads(task)), inbox.get()))
-        with suppress(OSError):  # the parent is gone, and `listen` is about to exit
-            _write(_to_parent, reply)
+    messages = iter(partial(_read, from_parent), None)
+    load = cache(partial(load_function, next(messages, b"")))
+    for message in messages:
+        _write(_to_parent, attempt(partial(lambda task: load()(pickle.loads(task)), message)))
 
 
 def attempt(work: Callable[[], object]) -> bytes:

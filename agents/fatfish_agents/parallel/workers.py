@@ -1,9 +1,11 @@
 """One function over many tasks: here, in local processes, or on a Ray cluster."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
 
-from fatfish_agents.parallel.processes import Pool, pack
+from fatfish_agents.parallel.processes import Pool, Worker, pack
 from fatfish_env.errors import ArgumentError
 from fatfish_env.utils.checks import whole_number
 
@@ -19,6 +21,7 @@ def run_tasks(
     *,
     workers: int = 1,
     ray: str | None = None,
+    gpus: float = 0,
     isolate: bool = False,
 ) -> Generator[tuple[int, Result], None, None]:
     """Yield ``(index, function(task))`` for each task, as they finish.
@@ -31,6 +34,7 @@ def run_tasks(
         tasks: Its arguments.
         workers: How many local processes. With 1 the tasks run in this process, in order.
         ray: The address of a Ray cluster to use instead, or ``"local"`` to start one on this machine.
+        gpus: How many GPUs each task asks Ray for; a fraction lets tasks share one. Local processes see all GPUs.
         isolate: Run in a process that can be stopped even with one worker, so that `begin_step` holds.
     """
     workers = whole_number("workers", workers, 1, MAX_WORKERS)
@@ -39,15 +43,20 @@ def run_tasks(
             raise ArgumentError("give either workers or a Ray address: Ray uses all the cores of its cluster")
         from fatfish_agents.parallel.cluster import run_on_ray
 
-        return run_on_ray(pack(function), tasks, ray, isolate)
+        return run_on_ray(pack(function), tasks, ray, gpus, isolate)
     if workers == 1 and not isolate:
         return ((index, function(task)) for index, task in enumerate(tasks))
     return _run_in_processes(pack(function), tasks, workers)
 
 
+@contextmanager
+def start_tasks(function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[list[Future[Result]]]:
+    """Start one local process for each task and yield their futures at once. The processes end with the block."""
+    packed = pack(function)
+    with ExitStack() as stack:
+        yield [stack.enter_context(closing(Worker(packed))).submit(task) for task in tasks]
+
+
 def _run_in_processes(function: bytes, tasks: Iterable[Any], workers: int) -> Generator[tuple[int, Any], None, None]:
-    pool = Pool(function, workers)
-    try:
+    with closing(Pool(function, workers)) as pool:
         yield from pool.run(tasks)
-    finally:
-        pool.stop()
