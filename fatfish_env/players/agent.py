@@ -27,7 +27,7 @@ class Agent(Protocol):
     - ``decide(view, rng)`` returns the actions and a dict of further arrays, which `collect` keeps.
     - ``probabilities(view)`` returns (games, 13): how likely `act` is to choose each action.
     - ``evaluate(view)`` returns a network's policy, (games, 13), and its values, (games,).
-    - ``events`` is a dict of running counts, such as requests that were repeated. The arena reports them.
+    - ``reported_counts`` is a dict of running totals, such as repeated requests, which the arena reports.
     - ``repeatable = False`` says that the same view and `rng` may give other actions, as under a time budget.
     """
 

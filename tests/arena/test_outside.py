@@ -12,12 +12,12 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from fatfish_agents.ppo import outside
 from sb3_contrib import MaskablePPO
 
 from fatfish_agents import match
 from fatfish_agents.arena.entrants import enter
-from fatfish_agents.arena.fingerprints import fingerprint
+from fatfish_agents.arena.fingerprints import old_fingerprint as fingerprint
+from fatfish_agents.networks import sb3_models as outside
 from fatfish_env import FatFishError, Games, Rules, make_agent, sb3_env
 from helpers import advance
 
