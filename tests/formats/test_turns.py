@@ -1,0 +1,100 @@
+"""Turns as people and language models write them."""
+
+from itertools import permutations
+
+import pytest
+
+from fatfish_env import FatFishError, Game, Games, Rules
+from fatfish_env.cards import card_text
+from fatfish_env.formats.turns import ColourRuleError, parse_turn
+from helpers import action_for, advance, arranged, play_turn
+
+
+def table():
+    return arranged("R1 Y4 B2", "R3 G2 B6 B6", "P1 P2 P5 P6")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "B6 B6 2",
+        "b6,b6 on row 2",
+        "2: B6 b6",
+        "\ufeff B6  B6 @2\r",
+        "I play **B6** and `B6` on row 2.",
+        '- "B6-B6" > 2',
+    ],
+)
+def test_a_turn_can_be_written_in_many_ways(text):
+    assert parse_turn(table().view(), text) == [8, 11, 12]
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [("X9 1", "not a card"), ("P1 0", "hold no P1"), ("G2 G2 0", "only 1 G2"), (None, "is text")]
+    + [(text, "at least one card and a row, like R3 on row 0") for text in ("", "1", "end the turn")]
+    + [(text, "one open row") for text in ("G2", "G2 3", "G2 0 1", "G2 -1", "G2 1.0")]
+    + [(text, "red is at the end of row 0,") for text in ("R3 2", "B6 R3 2", "B6 B6 G2 R3 2")],
+)
+def test_errors_say_what_is_wrong(text, reason):
+    with pytest.raises(FatFishError, match=reason):
+        parse_turn(table().view(), text)
+
+
+def test_cards_beyond_the_catch_are_refused():
+    game = arranged("R1 Y4 B2", "R2", "R3 R4 R5 R6")
+    play_turn(game, "R2", 0)
+    with pytest.raises(FatFishError, match="room for only 3"):
+        parse_turn(game.view(), "R3 R4 R5 R6 0")
+
+
+def test_a_turn_that_is_under_way_keeps_its_row_or_is_ended():
+    game = table()
+    game.step(action_for(game, "B6", 2))
+    assert parse_turn(game.view(), "B6") == [11, 12]
+    assert parse_turn(game.view(), "End the turn.") == [12]
+    with pytest.raises(FatFishError, match=r"row after the cards: 2$"):
+        parse_turn(game.view(), "G2 1")
+
+
+def test_only_the_view_of_one_seat_on_turn_is_taken():
+    for view, reason in ((table().view(1), "not on turn"), (Games(Rules(), 2).view(), "one game"), (table(), "view")):
+        with pytest.raises(FatFishError, match=reason):
+            parse_turn(view, "R3 0")
+
+
+def is_legal(game, cards, row):
+    """Whether the game lets the seat on turn lay these cards one after another."""
+    game = game.copy()
+    for place, card in enumerate(cards):
+        if (place and not game.view().laid[0]) or action_for(game, card, row) not in game.legal_actions():
+            return False
+        game.step(action_for(game, card, row))
+    return True
+
+
+@pytest.mark.parametrize("rules", [Rules(2)], ids=["printed"])
+def test_every_order_of_cards_is_laid_if_it_is_legal_and_is_a_mistake_otherwise(rules, rng):
+    batch, outcomes = advance(Games(rules, 8, seed=0), rng, 2 * 12), set()
+    for game in (Game.from_games(batch, index) for index in range(len(batch)) if not batch.done[index]):
+        view, seat = game.view(), game.current_player
+        hand, laid = list(map(str, game.hand(seat))), (view.history.seat >= 0).sum()
+        rows = [view.turn_row[0]] if view.laid[0] else [row for row, lying in enumerate(game.rows) if lying]
+        for row in rows:
+            room = 5 - len(game.rows[row])
+            for cards in (cards for count in range(1, room + 1) for cards in permutations(hand, count)):
+                try:
+                    actions, is_accepted = parse_turn(view, f"{' '.join(cards)} {row}"), True
+                except ColourRuleError as error:
+                    actions, is_accepted = error.actions, False
+                after = game.copy()
+                for action in actions:
+                    after.step(action)
+                seen = after.view(seat)
+                assert is_accepted == is_legal(game, cards, row)
+                assert (seen.laid[0], seen.fiasco[0]) == (0, -1 if is_accepted else seat)
+                if is_accepted:
+                    assert card_text(seen.history.card[0, laid:]) == " ".join(cards)
+                    assert seen.history.row[0, laid] == row
+                outcomes.add(is_accepted)
+    assert outcomes == {True, False}
