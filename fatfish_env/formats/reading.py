@@ -1,6 +1,5 @@
 """Text as people save and type it. Every reader of the package gets its lines, keys and version checked here."""
 
-import codecs
 import gzip
 import io
 import mmap
@@ -19,17 +18,12 @@ MAX_TEXT = 2**20
 """The most characters in a rules file, a position or the line of a record."""
 MAX_NESTING = 16
 
-# The marks of UTF-32 come first, since one of them begins like one of UTF-16.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_SAMPLE = 2**22
+"""The bytes at the start of a file that its encoding is told from."""
 _GZIP_MARK = b"\x1f\x8b"
 _GZIP_ZEROS = 16
 """A whole gzip file ends in fewer zero bytes than this."""
-_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
 def file_path(path: object) -> Path:
@@ -46,16 +40,24 @@ def read_lines(path: Path) -> Iterator[str]:
     A line is cut after `MAX_TEXT` characters and its line end. EOFError means that a gzip file breaks off.
     """
     with ExitStack() as stack:
-        stream: Any = stack.enter_context(path.open("rb"))
+        stream: Any = stack.enter_context(path.open("rb", _SAMPLE))
         if stream.peek(2).startswith(_GZIP_MARK):
             stream = stack.enter_context(gzip.open(stack.enter_context(_without_padding(stream))))
-        encoding = _encoding(stream.peek(4)[:4])
-        errors = "surrogateescape" if encoding == "utf-8" else "replace"
-        text = stack.enter_context(io.TextIOWrapper(stream, encoding, errors))
-        while line := text.readline(MAX_TEXT + 1):
-            if not line.isascii() and _NOT_UTF8.search(line):
-                line = line.encode("utf-8", errors).removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
-            yield line if len(line) > MAX_TEXT else line.lstrip("\ufeff")
+        encoding = _encoding(stream.peek(_SAMPLE).partition(bytes(8))[0])  # without the zeros that a crash leaves
+        text = stack.enter_context(io.TextIOWrapper(stream, encoding, "strict" if encoding == "utf-8" else "replace"))
+        try:
+            while line := text.readline(MAX_TEXT + 1):
+                yield line if len(line) > MAX_TEXT else line.lstrip("\ufeff")
+        except UnicodeDecodeError:
+            raise FormatError("it begins as UTF-8 and goes on in another encoding: save all of it as UTF-8") from None
+
+
+def _encoding(sample: bytes) -> str:
+    if sample.isascii() and b"\0" not in sample:  # All that we write is plain ASCII, and needs no slow import.
+        return "utf-8"
+    import chardet
+
+    return chardet.detect(sample, max_bytes=_SAMPLE, include_encodings=_ENCODINGS)["encoding"] or "cp1252"
 
 
 def _without_padding(file: io.BufferedReader) -> Any:
@@ -70,15 +72,6 @@ def _without_padding(file: io.BufferedReader) -> Any:
         end = start + kept
     file.seek(0)
     return file if size - end < _GZIP_ZEROS else mmap.mmap(file.fileno(), end, access=mmap.ACCESS_READ)
-
-
-def _encoding(start: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if start[:2].count(0) == 1:  # Each of our formats begins with an ASCII character.
-        return "utf-16-le" if start[0] else "utf-16-be"
-    return "utf-8"
 
 
 def check_size(what: str, size: int) -> None:
