@@ -31,6 +31,8 @@ from fatfish_env.view import Turns, View
 if TYPE_CHECKING:
     from fatfish_env.envs.aec import aec_env
     from fatfish_env.envs.sb3 import sb3_env
+    from fatfish_env.players.collecting import collect
+    from fatfish_env.players.rollout import Rollout
     from fatfish_env.records import Record, RecordWriter, read_records, transitions, write_records
 
 __version__ = "1.0.0"
@@ -51,11 +53,13 @@ __all__ = [
     "Licence",
     "Record",
     "RecordWriter",
+    "Rollout",
     "Rules",
     "RulesError",
     "Turns",
     "View",
     "aec_env",
+    "collect",
     "decode_action",
     "encode_action",
     "make_agent",
@@ -75,11 +79,13 @@ gymnasium.register(
 
 # Imported on first use, so that `import fatfish_env` loads neither torch nor PettingZoo.
 _HOMES = {
-    "aec_env": "envs.aec",
-    "sb3_env": "envs.sb3",
     "Record": "records",
     "RecordWriter": "records",
+    "Rollout": "players.rollout",
+    "aec_env": "envs.aec",
+    "collect": "players.collecting",
     "read_records": "records",
+    "sb3_env": "envs.sb3",
     "transitions": "records",
     "write_records": "records",
 }
