@@ -17,7 +17,7 @@ def text_of(path):
 @pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
 def test_every_promised_encoding_keeps_every_letter(file_with, encoding):
     for word in WESTERN + OTHERS * (encoding in UNICODE):
-        for text in (f"players = 2 # {word}\n", f'[licence."{word}"]\n', f"{'#' * 20_000}\n# {word * 9}\n"):
+        for text in (f"players = 2 # {word}\n", f'[licence."{word}"]\n', f"{'# a comment' * 2000}\n# {word * 9}\n"):
             assert text_of(file_with(text.encode(encoding))) == text
 
 
