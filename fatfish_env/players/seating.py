@@ -7,7 +7,7 @@ import numpy as np
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.errors import ArgumentError
 from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games
-from fatfish_env.players.agent import Agent, ask
+from fatfish_env.players.agent import Agent, ask, call
 from fatfish_env.rules import NOBODY
 from fatfish_env.utils.arrays import Array
 from fatfish_env.view import View
@@ -24,13 +24,19 @@ class Seating:
         self.agents = list(agents)
         self._spawned: dict[tuple[int, int], Agent] = {}
 
+    def only(self, indices: Sequence[int]) -> "Seating":
+        """Return a seating of some of the agents, in this order. Those with memory keep it."""
+        kept, places = Seating([self.agents[index] for index in indices]), {old: new for new, old in enumerate(indices)}
+        kept._spawned = {(places[old], seat): agent for (old, seat), agent in self._spawned.items() if old in places}
+        return kept
+
     def at_seat(self, index: int, seat: int) -> Agent:
         """Return the object that plays for an agent at a seat."""
         agent = self.agents[index]
         if not hasattr(agent, "spawn"):
             return agent
         if (index, seat) not in self._spawned:
-            self._spawned[index, seat] = agent.spawn()
+            self._spawned[index, seat] = call(agent, "spawn")
         return self._spawned[index, seat]
 
     def on_turn(self, games: Games, line_up: Array) -> Iterator[tuple[int, Agent, Array]]:
@@ -85,7 +91,7 @@ class Seating:
                 for seat in range(games.rules.players):
                     ended = finished & (line_up[:, seat] == index)
                     if ended.any() and hasattr(player := self.at_seat(index, seat), "end"):
-                        player.end(games.view(seat, where=ended))
+                        call(player, "end", games.view(seat, where=ended))
 
 
 def _waiting(games: Games, line_up: Array, among: Array) -> tuple[Array, Array]:

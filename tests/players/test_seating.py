@@ -90,3 +90,11 @@ def test_an_agent_that_chooses_no_action_is_refused(engine, rng, count, action):
 def test_a_line_up_that_names_no_agent_is_refused(rng):
     with pytest.raises(ArgumentError, match="line-up"):
         Seating([Lowest()]).play(Games(Rules(3), 4, seed=0), LINE_UP, rng)
+
+
+def test_a_seating_of_some_agents_keeps_their_memories():
+    seating = Seating([Remembering(), Remembering(), Lowest()])
+    dropped, kept = seating.at_seat(0, 2), seating.at_seat(1, 2)
+    fewer = seating.only([1, 2])
+    assert fewer.agents == seating.agents[1:]
+    assert fewer.at_seat(0, 2) is kept is not dropped
