@@ -37,7 +37,7 @@ MOVED = {
     "fatfish_agents.ppo.player": "fatfish_agents.networks.player",
     "fatfish_agents.ppo.policy": "fatfish_agents.training.policy",
     "fatfish_agents.ppo.prospects": "fatfish_agents.networks.prospects",
-    "fatfish_agents.ppo.rollouts": "fatfish_agents.training.rollouts",
+    "fatfish_agents.ppo.rollouts": "fatfish_agents.training.learner",
     "fatfish_agents.ppo.run_folder": "fatfish_agents.training.run_folder",
     "fatfish_agents.ppo.runs": "fatfish_agents.training.runs",
     "fatfish_agents.ppo.seeds": "fatfish_agents.training.seeds",

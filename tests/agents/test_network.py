@@ -8,33 +8,13 @@ import sys
 import numpy as np
 import pytest
 import safetensors.numpy
-import torch
 
 from fatfish_agents import match
-from fatfish_agents.networks.checkpoint import load_network, save_network
+from fatfish_agents.networks.checkpoint import load_network
 from fatfish_agents.networks.inference import score
 from fatfish_agents.networks.player import SHIPPED, NetworkAgent, draw_actions
-from fatfish_agents.training.learner import SelfPlayPPO
-from fatfish_agents.training.settings import Settings
 from fatfish_env import FatFishError, Games, Rules, make_agent
 from helpers import advance, some_actions
-
-
-@pytest.mark.parametrize("policy", ["scorer", "mlp"])
-def test_playing_agrees_with_training(policy, rules, rng, tmp_path):
-    learner = SelfPlayPPO(Settings((rules,), policy=policy, width=7))
-    network = learner.policy.snapshot()
-    for weights in network.weights.values():
-        weights += rng.normal(0, 0.1, weights.shape)
-    learner.policy.restore(network)
-    save_network(network, tmp_path)
-    games = advance(Games(rules, 100, seed=0), rng, 16 * rules.players)
-    view, agent = games.view(where=~games.done), make_agent(tmp_path)
-    with torch.no_grad():
-        logits, values = learner.policy.logits_and_values(learner.inputs(view))
-    np.testing.assert_allclose(agent.logits(view), np.where(view.action_mask(), logits, -np.inf), atol=1e-4)
-    if policy == "scorer":
-        np.testing.assert_allclose(score(agent.layers, view)[1], values, atol=1e-4)
 
 
 def test_swapping_colours_and_rows_changes_nothing(rng):
@@ -94,7 +74,7 @@ def test_a_description_saved_by_an_editor(folder, encoding):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2 is newer"),
+        ({"version": 3}, "version 3 is newer"),
         ({"format": "other"}, "its format is not fatfish-checkpoint"),
         ({"width": 10**9}, "width must be a whole number from 1 to 1024"),
         ({"width": 8}, "is damaged: .* must be"),

@@ -1,51 +1,89 @@
+"""What the learner learns from."""
+
 import numpy as np
 import pytest
+import torch
 
-from fatfish_agents.training import rollouts
-from fatfish_agents.training.league import League
+from fatfish_agents.networks.module_agent import load_weights, read_inputs, run_module, weights_of
+from fatfish_agents.training import learner as learner_module
+from fatfish_agents.training.buffer import joined
+from fatfish_agents.training.league import LEARNER, League, opponent_shares
 from fatfish_agents.training.learner import SelfPlayPPO
-from fatfish_agents.training.rollouts import Tick
-from fatfish_agents.training.settings import Settings, opponent_shares
-from fatfish_env import Games, Rules
+from fatfish_agents.training.request import Request
+from fatfish_agents.training.state import State
+from fatfish_agents.training.team import Team
+from fatfish_env import Games, Rules, collect
+from helpers import advance
 
 
-def test_advantages_run_along_each_seats_own_decisions():
-    moves = [(0, 1.0, [0, 0]), (1, 2.0, [-3, 3]), (1, 4.0, [0, 0]), (0, 8.0, [5, -5])]
-    ticks = [Tick([0], [seat], np.array([value]), np.array([paid], float)) for seat, value, paid in moves]
-    last_of_0, last_of_1 = 5 - 8, -5 - 4
-    expected = [(-3 + 8 - 1) + last_of_0 / 2, (3 + 4 - 2) + last_of_1 / 2, last_of_1, last_of_0]
-    assert rollouts.advantages(ticks, 0.5).tolist() == expected
+def new_learner(folder, rules, **settings):
+    request = Request(folder, {"rules": rules, "players": None, "licences": None}, settings, None, False)
+    return SelfPlayPPO(request.plan(device="cpu", deals=0, progress=False, callback=None), Team())
+
+
+@pytest.fixture
+def rollouts(monkeypatch):
+    """All that the learner collects."""
+    found = []
+    monkeypatch.setattr(learner_module, "collect", lambda *a, **k: found.append(collect(*a, **k)) or found[-1])
+    return found
+
+
+@pytest.mark.parametrize("policy", ["scorer", "mlp"])
+def test_playing_agrees_with_training(policy, rules, rng, tmp_path):
+    learner = new_learner(tmp_path, rules, policy=policy, width=7)
+    weights = {name: array + rng.normal(0, 0.1, array.shape) for name, array in weights_of(learner.module).items()}
+    load_weights(learner.module, weights)
+    games = advance(Games(rules, 100, seed=0), rng, 16 * rules.players)
+    view = games.view(where=~games.done)
+    with torch.no_grad():
+        inputs = read_inputs(learner.module, view, learner.plan.settings.licence_block)
+        logits, values, _ = run_module(learner.module, inputs, view.action_mask())
+    played = learner.plan.agent(weights_of(learner.module)).logits_and_values(view)
+    np.testing.assert_allclose(played[0], np.where(view.action_mask(), logits, -np.inf), atol=1e-4)
+    np.testing.assert_allclose(played[1], values, atol=1e-4)
 
 
 @pytest.mark.parametrize("opponents", ["self", "self,greedy,past"])
-def test_every_decision_of_the_learner_is_data_and_earns_its_seats_result(opponents, rng):
-    settings = Settings((Rules(2), Rules(5, licences=2)), opponents=opponents, rollout=1000, width=4)
-    learner, league = SelfPlayPPO(settings), League(settings)
-    league.remember(learner.policy.snapshot())
-    tables = league.tables(0, rng)
-    decisions, ticks = rollouts.play(tables, lambda views: learner._decide(views, rng), 0.0, rng)
-    returns = rollouts.advantages(ticks, 1.0) + np.concatenate([tick.values for tick in ticks])
-    rows, seats = (np.concatenate(column) for column in list(zip(*ticks, strict=True))[:2])
-    assert len(returns) == sum(len(each.actions) for each in decisions)
-    if opponents == "self":
-        assert len(returns) == sum(table.games.steps.sum() for table in tables)
-    games, line_up = tables[1].games, tables[1].line_up
-    for game in range(len(games)):
-        mine = rows == len(tables[0].games) + game
-        assert set(seats[mine]) == set(np.flatnonzero(line_up[game] == -1))
-        if line_up[game, 0] == -1:  # Seat 0 decides before any reward is paid.
-            margin = games.scores[game, 0] - games.scores[game, 1:].mean()
-            assert returns[mine][0] == pytest.approx(margin / 10, abs=1e-4)
+def test_each_decision_is_learned_once_with_its_own_inputs_and_its_seats_result(opponents, rollouts, tmp_path):
+    settings = {"opponents": opponents, "rollout": 1000, "minibatch": 100, "width": 4, "learning_rate": 0}
+    learner = new_learner(tmp_path, [Rules(2), Rules(5, licences=2)], gae_lambda=1, win_weight=0, **settings)
+    learner.module["head_out"].weight.data *= 100  # so that the inputs matter
+    state = State(snapshots=[weights_of(learner.module)])
+    learner.advance(state, 0)
+    own = [rollout[rollout.agent == LEARNER] for rollout in rollouts]
+    assert state.counters.steps == sum(map(len, own))
+    assert (state.counters.steps == sum(map(len, rollouts))) == (opponents == "self")
+    minibatches = list(learner.rollout_buffer.get())
+    for batch in minibatches:
+        values, log_probs, _ = learner.policy.evaluate_actions(batch.observations, batch.actions, batch.action_masks)
+        torch.testing.assert_close((values, log_probs), (batch.old_values, batch.old_log_prob))
+    returns = np.concatenate([batch.returns for batch in minibatches])
+    np.testing.assert_allclose(np.sort(returns), np.sort(np.concatenate([each.returns() for each in own])), atol=1e-4)
 
 
-def test_the_league_seats_its_mix_on_fresh_training_deals(rng):
-    settings = Settings((Rules(2),), opponents="self=1,greedy=3", rollout=64_000)
-    first, second = (League(settings).tables(number, rng)[0] for number in (0, 1))
-    assert (first.line_up == -1).any(1).all()
-    assert (first.line_up == 0).any(1).mean() == pytest.approx(0.75, abs=0.03)
-    others = [Games(Rules(2), 2000, seed=0, stream=stream) for stream in ("play", "match")]
-    decks = np.concatenate([games.decks for games in (first.games, second.games, *others)])
-    assert len(np.unique(decks, axis=0)) == len(decks)
+def test_no_deal_is_played_twice_or_in_a_match(rollouts, tmp_path):
+    learner, state = new_learner(tmp_path, [Rules(2), Rules(2, licences=1)], rollout=500, width=4), State()
+    learner.advance(state, 0)
+    learner.advance(state, 0)
+    decks = [tuple(record.deck) for rollout in rollouts for record in rollout.records()]
+    decks += [tuple(r.deck) for name in ("play", "match") for r in Games(Rules(2), 50, seed=0, stream=name).records()]
+    assert len(rollouts) == 4
+    assert len(set(decks)) == len(decks)
+
+
+def test_the_league_seats_its_mix(rng):
+    league = League("learner", {"self": 1, "past": 1, "greedy": 6}, {"greedy": "an agent", "curve": "another"})
+    line_ups = league.line_ups(4000, 3, rng)
+    assert league.agents == ["learner", "an agent"]
+    assert set((line_ups == LEARNER).sum(1)) == {1, 3}
+    np.testing.assert_allclose((line_ups == LEARNER).mean(0), 0.5, atol=0.03)
+    assert league.learner_seats(3) == 1.5
+
+
+def test_inputs_of_different_lengths_are_padded_with_zeros():
+    parts = [{"tokens": np.ones((1, 1, 2), int)}, {"tokens": np.full((1, 2, 2), 2)}]
+    assert joined(parts)["tokens"].tolist() == [[[1, 1], [0, 0]], [[2, 2], [2, 2]]]
 
 
 def test_opponents_with_options():

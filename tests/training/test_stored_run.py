@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from fatfish_agents import train
-from fatfish_agents.training.run_folder import load_metrics, load_settings
+from fatfish_agents.training.run_folder import load_stored
+from fatfish_agents.training.state import load_state
 from fatfish_env import Games, Rules, make_agent
 from helpers import DATA
 
@@ -35,7 +36,7 @@ def test_stored_networks_play_as_they_did(name, scores, total):
 
 
 def test_a_stored_run_resumes(tmp_path):
-    settings = load_settings(STORED / "run")
+    settings = load_stored(STORED / "run").settings
     assert settings.rules == (Rules(2), Rules(2, licences=3))
     assert (settings.steps, settings.width, settings.learning_rate) == (600, 2, (0.004, 0.0001))
     run = train(out=shutil.copytree(STORED / "run", tmp_path / "run"), resume=True, steps=1500, deals=0, progress=False)
@@ -51,6 +52,15 @@ def test_a_stored_run_resumes(tmp_path):
     ],
 )
 def test_metrics_that_a_spreadsheet_saved_read_like_ours(tmp_path, text):
+    shutil.copy(STORED / "run" / "resume.safetensors", tmp_path)
     (tmp_path / "metrics.csv").write_text(text, "utf-8-sig", newline="")
     rates = {"win_rate": 0.25, "win_rate_low": 0.2, "win_rate_high": 0.3}
-    assert load_metrics(tmp_path, 1000) == [{"steps": 398, "seconds": 0.7, **rates, "note": "mine"}]
+    assert load_state(tmp_path).metrics == [{"steps": 398, "seconds": 0.7, **rates, "note": "mine"}]
+
+
+@pytest.mark.parametrize("written", ["1.035", '"1,035"', "1035.0"])
+def test_steps_with_a_thousands_mark_are_not_read_as_a_few(tmp_path, written):
+    folder = shutil.copytree(DATA / "release-1" / "run", tmp_path / "run")
+    text = f"steps,seconds,win_rate,win_rate_low,win_rate_high\n{written},0.7,0.25,0.2,0.3\n"
+    (folder / "metrics.csv").write_text(text, "ascii")
+    assert load_state(folder).metrics[0]["steps"] == 1035

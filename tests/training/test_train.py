@@ -26,15 +26,14 @@ def weights(folder):
 
 def at_rollout(monkeypatch, number, event):
     """Let something happen to the learner just before one rollout."""
-    learn_from, calls = SelfPlayPPO.learn_from, []
+    advance, happened = SelfPlayPPO.advance, []
 
-    def patched(self, *arguments):
-        calls.append(None)
-        if len(calls) == number:
-            event(self)
-        return learn_from(self, *arguments)
+    def patched(self, state, progress):
+        if state.counters.rollouts + 1 == number and progress < 1 and not happened:  # A rehearsal has progress 1.
+            happened.append(event(self))
+        return advance(self, state, progress)
 
-    monkeypatch.setattr(SelfPlayPPO, "learn_from", patched)
+    monkeypatch.setattr(SelfPlayPPO, "advance", patched)
 
 
 def test_a_short_run_learns_and_leaves_a_whole_folder(tmp_path, capsys):
@@ -91,7 +90,7 @@ def test_a_fault_leaves_the_last_checkpoint(tmp_path, monkeypatch, fault):
     def strike(learner):
         saved.append(weights(tmp_path))
         if fault == "NaN":
-            learner.policy.layers["value"].bias.data.fill_(torch.nan)
+            learner.module["value"].bias.data.fill_(torch.nan)
         else:
             monkeypatch.setattr(os, "fsync", full_disk)
 
@@ -155,7 +154,20 @@ def test_a_stored_reference_to_code_needs_trust(tmp_path):
         ("--start ppo --width 3", "unlike this run"),
         ("--entropy 1,2,3", "one number, or two"),
         ("--resume", "holds no run"),
-        ("--workers 2", "need seeds"),
+        ("--ray local", "needs seeds"),
+        ("--learning-rate 0,001", "looks like a decimal comma: write 0.001"),
+        ("--entropy 2,5e-2", "write 2.5e-2"),
+        ("--opponents self=0,8,greedy=0,2", "decimal comma"),
+        ("--seeds 1,000", "write one as 1000"),
+        ("--seeds 0,1 --start greedy", "start must be ppo or"),
+        ("--seeds 0,1 --start ppo --policy mlp", "unlike this run"),
+        ("--seeds 0,1 --device abacus", "cannot train on device"),
+        ("--deals 10000000000000", "deals must be a whole number from 0 to"),
+        ("--policy scoer", "did you mean 'scorer'"),
+        ("--optimiser adamm", "did you mean 'adam'"),
+        ("--optimiser adam?moment=1", "unexpected keyword argument 'moment'"),
+        ("--curve-opponent pop", "did you mean 'ppo'"),
+        ("--gamma 1.5", "gamma must be a number from 0 to 1"),
     ],
 )
 def test_mistakes_get_one_line_and_leave_nothing(tmp_path, capsys, arguments, message):
@@ -190,13 +202,13 @@ def test_seeds_that_had_not_begun_resume_with_the_same_settings(tmp_path, monkey
     with pytest.raises(KeyboardInterrupt):
         train(out=tmp_path, seeds=[0, 1], **TINY | {"steps": 500})
     train(out=tmp_path, resume=True, deals=0, progress=False)
-    first, second = (run_folder.load_settings(tmp_path / f"seed-{seed}") for seed in (0, 1))
+    first, second = (run_folder.load_stored(tmp_path / f"seed-{seed}").settings for seed in (0, 1))
     assert replace(first, seed=1) == second
 
 
 def test_a_resume_spares_what_it_cannot_continue(tmp_path, finished):
     (tmp_path / "metrics.csv").write_text("mine", "ascii")
-    with pytest.raises(FatFishError, match="holds runs of none"):
+    with pytest.raises(FatFishError, match="holds no run to resume"):
         train(out=tmp_path, seeds=[0], resume=True)
     folder = shutil.copytree(finished, tmp_path / "copy", ignore=shutil.ignore_patterns("resume.*"))
     with pytest.raises(FatFishError, match="--start"):
@@ -208,7 +220,7 @@ def test_a_run_stands_for_its_folder(tmp_path):
     run = train(out=tmp_path / "first", **TINY | {"steps": 100})
     assert match(run, deals=2, progress=False).agent == str(run.folder)
     train(out=tmp_path / "second", start=run, opponents={run: 1}, **TINY | {"steps": 100})
-    assert run_folder.load_settings(tmp_path / "second").start == str(run.folder)
+    assert run_folder.load_stored(tmp_path / "second").settings.start == str(run.folder)
 
 
 def test_exploit_finds_the_weakness_of_greedy(tmp_path):

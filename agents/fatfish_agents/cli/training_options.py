@@ -1,5 +1,7 @@
 """The options that ``train`` and ``exploit`` share. Their defaults are those of `Settings`."""
 
+import re
+
 import click
 
 from fatfish_agents.cli.options import Command
@@ -15,6 +17,14 @@ class Numbers(click.ParamType):  # type: ignore[type-arg]  # generic only in rec
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> object:
         """Return the list of numbers."""
+        # Two whole numbers are no likely schedule, and a number with a leading zero is no likely item.
+        pattern = r"\d+,\d+(e[+-]?\d+)?" if self.kind is float else r"\d+,0\d+"
+        if re.fullmatch(pattern, text := value.strip(), re.IGNORECASE) and text != "0,0":
+            if self.kind is int:
+                self.fail(f"{text!r} would be read as two numbers: write one as {text.replace(',', '')}", param, ctx)
+            start, end = map(float, text.split(","))
+            hint = f"write {text.replace(',', '.')}, or {start},{end} for a schedule from the one to the other"
+            self.fail(f"{text!r} looks like a decimal comma: {hint}", param, ctx)
         try:
             return [self.kind(part) for part in value.replace(",", " ").split()]
         except ValueError:
@@ -31,14 +41,25 @@ def training_options(command: Command) -> Command:
         click.option("--out", metavar="FOLDER", help="A new folder for the run.  [default: runs/DATE-TIME]"),
         click.option("--resume", is_flag=True, help="Continue the run in --out. Only its budget may change."),
         click.option("--device", default="cpu", help="A torch device, such as cuda."),
-        click.option("--policy", metavar="scorer|mlp", help="The kind of network.  [default: scorer]"),
-        click.option("--width", type=int, help="The network's size."),
+        click.option(
+            "--policy",
+            metavar="scorer|mlp|FILE.py:CLASS",
+            help="The network: one of ours, or your torch module, such as nets.py:Net?depth=2.  [default: scorer]",
+        ),
+        click.option("--width", type=int, help="The size of the scorer or the mlp."),
+        click.option("--curve-opponent", metavar="AGENT|exact", help="Of the learning curve.  [default: greedy]"),
         click.option("--start", metavar="AGENT", help="Train on from the network of ppo or of a run."),
-        click.option("--rollout", type=int, help="Actions played between updates."),
-        click.option("--minibatch", type=int, help="Actions in each gradient step."),
+        click.option("--rollout", type=int, help="Actions that each worker plays between updates."),
+        click.option("--minibatch", type=int, help="Actions of each worker in a gradient step."),
+        click.option("--epochs", type=int, help="Passes over each rollout."),
+        click.option("--optimiser", "--optimizer", metavar="NAME", help="muon, adam, adamw?weight_decay=0.1, sgd..."),
         click.option("--learning-rate", type=schedule, metavar="START,END", help="The learning rate."),
         click.option("--entropy", type=schedule, metavar="START,END", help="The weight of the entropy bonus."),
+        click.option("--gamma", type=float, help="The discount from one decision of a seat to its next."),
         click.option("--gae-lambda", type=float, help="The lambda of the advantages."),
+        click.option("--clip-range", type=float, help="PPO's limit on the change of an action's probability."),
+        click.option("--value-weight", type=float, help="The weight of the value loss."),
+        click.option("--max-grad-norm", type=float, help="The limit on the gradient's norm."),
         click.option("--win-weight", type=float, help="0 rewards the margin alone, and 1 the win alone."),
     )
     for option in reversed(options):

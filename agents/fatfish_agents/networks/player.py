@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fatfish_agents.networks.checkpoint import DESCRIPTION, WEIGHTS, Network, load_network
+from fatfish_agents.networks.checkpoint import Network, checkpoint_folder, load_network
+from fatfish_agents.networks.shapes import POLICIES
 from fatfish_agents.requirements import real_number, require_numba
 from fatfish_env import View
 from fatfish_env.actions import ACTIONS, END_TURN
@@ -19,6 +20,8 @@ SHIPPED = Path(__file__).parents[1] / "models" / "ppo-v1"
 
 class PolicyAgent(ABC):
     """Plays the action that a network likes best, or with a `temperature` above 0 draws from its policy."""
+
+    network: Network
 
     def __init__(self, name: str, temperature: float) -> None:
         self.name, self.temperature = name, real_number("temperature", temperature, 0, 100)
@@ -114,9 +117,18 @@ def shipped_agent(*, temperature: float = 0.0) -> NetworkAgent:
     return NetworkAgent(shipped_network(), "ppo", temperature=temperature)
 
 
-def checkpoint_loader(path: Path) -> Callable[..., NetworkAgent] | None:
+def checkpoint_loader(path: Path) -> Callable[..., PolicyAgent] | None:
     """Return what makes the agent of a run's folder, or of one of its two model files; None for other paths."""
-    folder = path.parent if path.name in (DESCRIPTION, WEIGHTS) else path
-    if not any((folder / name).exists() for name in (DESCRIPTION, WEIGHTS)):
+    if (folder := checkpoint_folder(path)) is None:
         return None
-    return partial(NetworkAgent, load_network(folder), str(path))
+    network = load_network(folder)
+    if network.policy not in POLICIES:
+        from fatfish_agents.networks.module_agent import checkpoint_agent
+
+        return partial(checkpoint_agent, network, folder, str(path))
+
+    def network_agent(*, temperature: float = 0.0, trust: bool = False) -> NetworkAgent:
+        """Any run may be opened with `trust`, though this one needs none."""
+        return NetworkAgent(network, str(path), temperature=temperature)
+
+    return network_agent

@@ -15,27 +15,16 @@ ACTION_FEATURES = 72
 
 
 class Inputs(NamedTuple):
-    """What a network reads. Only legal actions have a line in `actions`, game after game; an MLP reads none."""
+    """What the scorer reads. Only legal actions have a line in `actions`, game after game."""
 
     table: Array
     actions: Array
     masks: Array
 
-    def take(self, games: Array, starts: Array) -> "Inputs":
-        """Return the inputs of some games, given the `starts` of all."""
-        counts = starts[games + 1] - starts[games]
-        lines = np.arange(counts.sum()) + np.repeat(starts[games] + counts - counts.cumsum(), counts)
-        return Inputs(self.table.take(games, 0), self.actions.take(lines, 0), self.masks.take(games, 0))
-
 
 def first_lines(masks: Array) -> Array:
     """Return where each game's lines start in `Inputs.actions`, and last their number."""
     return np.append(0, masks.sum(1).cumsum())
-
-
-def joined(parts: list[Inputs]) -> Inputs:
-    """Return several batches of inputs as one."""
-    return parts[0] if len(parts) == 1 else Inputs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def layer_sizes(policy: str, width: int, licence_block: bool) -> dict[str, tuple[int, int]]:

@@ -1,19 +1,44 @@
-"""Learning curves."""
+"""Learning curves: measuring a point, and drawing them."""
 
 import io
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from fatfish_agents.arena.intervals import mean_interval
+from fatfish_agents.arena.intervals import average_interval, mean_interval
+from fatfish_agents.arena.matches import match
+from fatfish_agents.networks.checkpoint import Weights
+from fatfish_agents.training.plan import Plan
+from fatfish_agents.training.run_folder import optional_output
+from fatfish_agents.training.team import Team
 from fatfish_env.formats.storage import write_atomically
 
+EVALUATION_SEED = 2**32 + 1
+"""The deals of the final evaluation, which no match with an ordinary seed plays. Those of the curve follow."""
+_FEWEST_DEALS = 10
 
-def draw_curve(runs: list[pd.DataFrame], path: Path) -> None:
-    """Draw the win rate against `greedy` with a 95% band: over the deals for one run, over the seeds for several."""
+
+def measure(plan: Plan, weights: Weights, games: int, team: Team) -> dict[str, float]:
+    """Return the win rate against the curve's opponent, its interval and the margin, as means over the run's tables.
+
+    Each member of the team plays a share of the games, on deals of its own, and all get the same figures.
+    """
+    tables, agent = plan.settings.distinct_rules, plan.agent(weights)
+    deals = max(games // team.size // sum(rules.players for rules in tables), min(games, _FEWEST_DEALS))
+    opponent, seed = plan.agents[plan.settings.curve_opponent], EVALUATION_SEED + 1 + team.rank
+    results = [match(agent, opponent, rules=rules, deals=deals, seed=seed, progress=False) for rules in tables]
+    own = [(result.win_rate, result.win_rate_interval, result.margin) for result in results]
+    rates, intervals, margins = zip(*(figures for share in team.gather(own) for figures in share), strict=True)
+    low, high = average_interval(rates, intervals)
+    return {"win_rate": fmean(rates), "win_rate_low": low, "win_rate_high": high, "margin": fmean(margins)}
+
+
+def draw_curve(runs: list[pd.DataFrame], opponent: str, path: Path) -> None:
+    """Draw the win rate with a 95% band: over the deals for one run, over the seeds for several."""
     figure = Figure(figsize=(6.4, 3.8), layout="constrained")
     axes, steps = figure.subplots(), min(runs, key=lambda run: run["steps"].max())["steps"]
     rates = np.array([np.interp(steps, run["steps"], run["win_rate"]) for run in runs])
@@ -24,11 +49,13 @@ def draw_curve(runs: list[pd.DataFrame], path: Path) -> None:
         axes.plot(steps, rates.T, color="grey", linewidth=0.5)
     axes.fill_between(steps, band[:, 0], band[:, 1], alpha=0.25, label="95% interval")
     axes.plot(steps, rates.mean(0), marker=".", label="win rate" if len(runs) == 1 else f"mean of {len(runs)} seeds")
-    axes.set(xlabel="steps", ylabel="win rate against greedy", ylim=(0, 1))
+    axes.set(xlabel="steps", ylim=(0, 1))
+    axes.set_ylabel(f"win rate against {opponent}", parse_math=False)
     axes.xaxis.set_major_formatter(EngFormatter())
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=120)
-    write_atomically(path, picture.getvalue())
+    with optional_output(path):
+        write_atomically(path, picture.getvalue())

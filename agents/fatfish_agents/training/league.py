@@ -1,59 +1,76 @@
 """Who the learner plays against: itself, its past snapshots and other agents."""
 
-from collections import Counter
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
-from fatfish_agents.networks.checkpoint import Network
-from fatfish_agents.networks.player import NetworkAgent
-from fatfish_agents.training.settings import PAST, SELF, Settings, opponent_shares
-from fatfish_env import Agent, Games, make_agent
-from fatfish_env.players.seating import Seating
-from fatfish_env.rules import NOBODY
+from fatfish_agents.requirements import real_number
+from fatfish_env import Agent
+from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.utils.arrays import Array
 
+SELF, PAST = "self", "past"
 SNAPSHOTS = 16
 """How many snapshots a run takes, evenly over its budget, and how many it keeps."""
-_ACTIONS_PER_SEAT = 16
-_LEARNER = NOBODY
-
-
-class Table(NamedTuple):
-    """A batch of fresh games, with the learner (-1) and its opponents in the line-up."""
-
-    games: Games
-    seating: Seating
-    line_up: Array
+LEARNER = 0
+"""The learner's index in a line-up."""
 
 
 class League:
-    """Seats the games of each rollout. `given` supplies agent objects for some of the opponents' names."""
+    """Seats the games of one rollout.
 
-    def __init__(self, settings: Settings, given: dict[str, Agent] | None = None) -> None:
-        self.settings, self.shares = settings, opponent_shares(settings.opponents)
-        given = given or {}
-        self.agents = {name: given.get(name) or make_agent(name) for name in self.shares if name not in (SELF, PAST)}
-        self.snapshots: list[Network] = []
+    Args:
+        learner: It takes all seats against `self`, and otherwise one seat, chosen at random.
+        shares: The share of the games against each opponent, by name.
+        opponents: The agents with those names. The learner stands in for one that is missing, as `past` is at first.
 
-    def remember(self, network: Network) -> None:
-        """Add a snapshot, and forget the oldest beyond the limit."""
-        self.snapshots = [*self.snapshots, network][-SNAPSHOTS:]
+    Attributes:
+        agents: What a line-up's indices refer to.
+    """
 
-    def tables(self, rollout: int, rng: np.random.Generator) -> list[Table]:
-        """Deal and seat the games of a rollout; no two rollouts share a deal."""
-        settings, agents = self.settings, dict(self.agents)
-        if self.snapshots and PAST in self.shares:
-            agents[PAST] = NetworkAgent(self.snapshots[rng.integers(len(self.snapshots))], PAST, temperature=1)
-        indices = np.array([list(agents).index(name) if name in agents else _LEARNER for name in self.shares])
-        chances = np.array(list(self.shares.values())) / sum(self.shares.values())
-        count = -(-settings.rollout // (_ACTIONS_PER_SEAT * sum(rules.players for rules in settings.rules)))
-        tables, first = [], rollout * count * len(settings.rules)
-        for rules, repeats in Counter(settings.rules).items():
-            size = count * repeats
-            games = Games(rules, seed=settings.seed, stream="train", deal_ids=first + np.arange(size))
-            first += size
-            line_up = np.repeat(rng.choice(indices, (size, 1), p=chances), rules.players, axis=1)
-            line_up[np.arange(size), rng.integers(rules.players, size=size)] = _LEARNER
-            tables.append(Table(games, Seating(list(agents.values())), line_up))
-        return tables
+    def __init__(self, learner: Agent, shares: dict[str, float], opponents: Mapping[str, Agent]) -> None:
+        present = [name for name in shares if name in opponents]
+        self.agents = [learner, *(opponents[name] for name in present)]
+        self._indices = [1 + present.index(name) if name in present else LEARNER for name in shares]
+        self._probabilities = np.array(list(shares.values())) / sum(shares.values())
+
+    def line_ups(self, games: int, players: int, rng: np.random.Generator) -> Array:
+        """Return (games, players): the index of the agent at each seat."""
+        line_ups = np.repeat(rng.choice(self._indices, (games, 1), p=self._probabilities), players, axis=1)
+        line_ups[np.arange(games), rng.integers(players, size=games)] = LEARNER
+        return line_ups
+
+    def learner_seats(self, players: int) -> float:
+        """Return how many seats the learner takes in a game, on average."""
+        return float(self._probabilities @ np.where(np.array(self._indices) == LEARNER, players, 1))
+
+
+def opponent_shares(mix: str) -> dict[str, float]:
+    """Read ``"self=0.8,greedy=0.2"``. Shares are relative, and a name without one counts 1."""
+    shares: dict[str, float] = {}
+    for name, share in (_name_and_share(part.strip()) for part in mix.split(",") if part.strip()):
+        name = name.lower() if name.lower() in (SELF, PAST) else name
+        if name.isdecimal() and shares:
+            raise ArgumentError(f"{shown(mix)} looks like it has a decimal comma: write shares as in self=0.8")
+        if name in shares:
+            raise ArgumentError(f"opponent {shown(name)} is listed twice")
+        shares[name] = real_number(f"the share of {name}", share, 0, 1e9)
+    if not sum(shares.values()):
+        raise ArgumentError("opponents needs at least one share above 0, such as self=1")
+    return shares
+
+
+def shares_text(shares: Mapping[str, float]) -> str:
+    """Return the text that `opponent_shares` reads."""
+    return ",".join(f"{name}={share}" for name, share in shares.items())
+
+
+def _name_and_share(text: str) -> tuple[str, float]:
+    name, mark, share = text.rpartition("=")
+    ends_in_option = "?" in name and "=" not in name.replace("&", "?").rpartition("?")[2]
+    if not mark or ends_in_option:
+        return text, 1.0
+    try:
+        return name.strip(), float(share)
+    except ValueError:
+        raise ArgumentError(f"the share of opponent {shown(name)} must be a number, not {shown(share)}") from None

@@ -1,27 +1,79 @@
-"""Muon for the hidden layers' matrices, and Adam for the rest.
+"""The optimisers by name. The default is Muon for the hidden layers' matrices, and Adam for the rest.
 
 Muon evens out the singular values of a matrix's momentum before it takes the step. torch's own version works in
 bfloat16, which most CPUs only emulate, and takes no biases.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
+from fatfish_env.actions import ACTIONS
+from fatfish_env.errors import ArgumentError, unknown
+from fatfish_env.players.registry import import_reference, is_code_reference, split_options
+
+OptimiserFactory = Callable[[nn.Module, float], Optimizer]
+"""Makes an optimiser from a module and a learning rate."""
+
+_TORCH_OPTIMISERS = {
+    name.lower(): getattr(torch.optim, name)
+    for name in ("Adam", "AdamW", "SGD", "RMSprop", "Adagrad", "Adadelta", "Adamax", "NAdam", "RAdam", "Adafactor")
+}
 _STEP_SIZE = 0.8
 """The root mean square of a matrix's step, in learning rates."""
-_WEIGHT_DECAY = 0.2
-"""Steps of a fixed size would otherwise let the matrices grow without end in a long run."""
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 _ITERATIONS = 4
 
 
-class Muon(torch.optim.Adam):
-    """Adam keeps the running averages of all weights, and moves only those that are not `matrices`."""
+def optimiser_name(optimiser: Any) -> str:
+    """Return the text for an optimiser that is given as text or as a class."""
+    if isinstance(optimiser, str):
+        name, mark, options = optimiser.strip().partition("?")
+        return (name if is_code_reference(name) else name.lower()) + mark + options
+    for name, known in _TORCH_OPTIMISERS.items():
+        if optimiser is known:
+            return name
+    raise ArgumentError(
+        "optimiser must be a class of torch.optim, or text such as adamw?weight_decay=0.1 or optimisers.py:Lion"
+    )
 
-    def __init__(self, matrices: list[Tensor], others: list[Tensor], learning_rate: float) -> None:
+
+def optimiser_factory(text: str) -> OptimiserFactory:
+    """Return what makes the optimiser that a text such as ``adamw?weight_decay=0.1`` names."""
+    name, options = split_options(text)
+    if name == "muon":
+        return partial(Muon, **options)
+    if name not in _TORCH_OPTIMISERS and not is_code_reference(name):
+        raise ArgumentError(unknown("optimiser", name, ["muon", *_TORCH_OPTIMISERS]))
+    kind = _TORCH_OPTIMISERS.get(name) or import_reference(name)
+    return lambda module, learning_rate: kind(trained_parameters(module), lr=learning_rate, **options)
+
+
+def trained_parameters(module: nn.Module) -> list[nn.Parameter]:
+    """Return the parameters that are not frozen."""
+    return [weights for weights in module.parameters() if weights.requires_grad]
+
+
+class Muon(torch.optim.Adam):
+    """Adam keeps the running averages of all weights, and moves only those that are not hidden matrices.
+
+    A matrix counts as hidden if it is no embedding and has more outputs than there are actions. Its steps have a
+    fixed size, so without `weight_decay` it would grow without end in a long run.
+    """
+
+    def __init__(self, module: nn.Module, learning_rate: float, weight_decay: float = 0.2) -> None:
+        embeddings = {layer.weight for layer in module.modules() if isinstance(layer, nn.Embedding | nn.EmbeddingBag)}
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
+        for weights in trained_parameters(module):
+            is_hidden = weights.ndim == 2 and len(weights) > ACTIONS and weights not in embeddings
+            (matrices if is_hidden else others).append(weights)
         super().__init__([{"params": matrices}, {"params": others}], learning_rate, eps=1e-6, fused=True)
+        self.matrix_decay = weight_decay
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -31,14 +83,17 @@ class Muon(torch.optim.Adam):
         loss = super().step(closure)
         group["lr"] = rate
         for matrix in group["params"]:
-            direction = matrix.grad.lerp(self.state[matrix]["exp_avg"], group["betas"][0])
-            matrix.mul_(1 - rate * _WEIGHT_DECAY)
-            matrix.sub_(orthogonalised(direction), alpha=rate * _STEP_SIZE * max(matrix.shape) ** 0.5)
+            if matrix.grad is not None:
+                direction = matrix.grad.lerp(self.state[matrix]["exp_avg"], group["betas"][0])
+                matrix.mul_(1 - rate * self.matrix_decay)
+                matrix.sub_(orthogonalised(direction), alpha=rate * _STEP_SIZE * max(matrix.shape) ** 0.5)
         return loss
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
     """Return the matrix with the same singular vectors, and singular values near 1."""
+    if matrix.shape[0] > matrix.shape[1]:  # which makes the Gram matrix the smaller one
+        return orthogonalised(matrix.T).T
     a, b, c = _NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-9)
     for _ in range(_ITERATIONS):

@@ -1,56 +1,38 @@
-"""A run's folder: its settings, its metrics, and the state from which it resumes."""
+"""A run's folder: its lock, its settings and its output files."""
 
-import csv
-import io
-import json
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 import pandas as pd
-import safetensors.numpy
 
 from fatfish_agents.arena.figures import rules_data, versions
-from fatfish_agents.networks.checkpoint import Network, open_arrays, read_arrays, require_finite, save_network
-from fatfish_agents.requirements import real_number
-from fatfish_agents.training.league import SNAPSHOTS
+from fatfish_agents.networks.checkpoint import PICKLED
+from fatfish_agents.training.plan import Plan
 from fatfish_agents.training.settings import NAMES, Settings
 from fatfish_env.errors import ArgumentError, FormatError, error_context
-from fatfish_env.formats.reading import check_version, keyed, read_lines, spelled
+from fatfish_env.formats.reading import keyed
 from fatfish_env.formats.rules_table import rules_from_table
 from fatfish_env.formats.storage import read_json, write_atomically, write_json
-from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import whole_number
 
-FORMAT, VERSION = "fatfish-run", 1
-SETTINGS, METRICS, EVALUATION, CURVE = "run.json", "metrics.csv", "evaluation.csv", "curve.png"
-STATE, LOCK = "resume.safetensors", ".lock"
-_NEEDED_METRICS = ("steps", "seconds", "win_rate", "win_rate_low", "win_rate_high")
+FORMAT, VERSION = "fatfish-run", 2
+SETTINGS, SEEDS, STATE, LOCK = "run.json", "seeds.json", "resume.safetensors", ".lock"
+METRICS, EVALUATION, CURVE = "metrics.csv", "evaluation.csv", "curve.png"
 _LIBRARIES = ("torch", "stable-baselines3", "sb3-contrib", "gymnasium")
 
 
-@dataclass
-class Counters:
-    """How far a run has come."""
+class Stored(NamedTuple):
+    """What a folder says of its run, or of its runs with several `seeds`."""
 
-    steps: int = 0
-    rollouts: int = 0
-    updates: int = 0
-    seconds: float = 0.0
-
-
-@dataclass
-class State:
-    """All that a run needs to go on. `moments` are the optimiser's two running averages, named like the weights."""
-
-    counters: Counters
-    network: Network
-    moments: tuple[dict[str, Array], dict[str, Array]]
-    snapshots: list[Network]
+    folder: Path
+    settings: Settings
+    fingerprints: dict[str, str | None]
+    seeds: list[int]
 
 
 @contextmanager
@@ -74,83 +56,76 @@ def holds_files(folder: Path) -> bool:
     return folder.is_dir() and any(path.name != LOCK and path.suffix != ".partial" for path in folder.iterdir())
 
 
-def save_settings(folder: Path, settings: Settings) -> None:
-    """Write the settings, with the libraries' versions."""
-    chosen = {name: getattr(settings, name) for name in NAMES}
-    libraries = versions() | {name: version(name) for name in _LIBRARIES}
-    tables = [rules_data(rules) for rules in settings.rules]
-    write_json(folder / SETTINGS, FORMAT, VERSION, {"settings": chosen, "rules": tables, "versions": libraries})
+def refuse_used(folder: Path) -> None:
+    """Refuse a new run in a folder that is not empty."""
+    if holds_files(folder):
+        raise ArgumentError(f"{folder} is not empty: choose another folder, or continue it with --resume")
 
 
-def load_settings(folder: Path) -> Settings:
-    """Read the settings."""
-    content = read_json(folder / SETTINGS, {FORMAT: VERSION})
-    with error_context(folder / SETTINGS):
-        content = keyed(
-            content.items(), ("format", "version", "settings", "rules", "versions"), required=("settings", "rules")
-        )
-        chosen, tables = content["settings"], content["rules"]
-        if not (isinstance(chosen, dict) and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
-            raise FormatError("settings must be an object, and rules a list of objects")
-        return Settings(tuple(map(rules_from_table, tables)), **keyed(chosen.items(), NAMES))
+def save_settings(plan: Plan, seeds: Sequence[int] = ()) -> None:
+    """Write the settings, with the libraries' versions. With `seeds` they stand for all of those runs."""
+    content = {
+        "settings": {name: getattr(plan.settings, name) for name in NAMES},
+        "rules": [rules_data(rules) for rules in plan.settings.rules],
+        "fingerprints": plan.fingerprints,
+        "versions": versions() | {name: version(name) for name in _LIBRARIES},
+    }
+    write_json(
+        plan.folder / (SEEDS if seeds else SETTINGS), FORMAT, VERSION, content | ({"seeds": seeds} if seeds else {})
+    )
+    if plan.architecture.pickled is not None:
+        write_atomically(plan.folder / PICKLED, plan.architecture.pickled)
+
+
+def load_stored(folder: Path) -> Stored:
+    """Read the settings of the run or runs in a folder."""
+    if not holds_files(folder):
+        raise ArgumentError(f"{folder} holds no run to resume")
+    if (folder / SEEDS).exists():
+        return _read_settings(folder / SEEDS)
+    # Version 1 had no file that lists the seeds.
+    names = (path.parent.name.removeprefix("seed-") for path in folder.glob(f"seed-*/{SETTINGS}"))
+    if not (folder / SETTINGS).exists() and (seeds := sorted(int(name) for name in names if name.isdecimal())):
+        return _read_settings(seed_folder(folder, seeds[0]) / SETTINGS)._replace(seeds=seeds)
+    if not (folder / SETTINGS).exists():
+        raise ArgumentError(f"{folder} holds no run to resume: it has no {SETTINGS}")
+    return _read_settings(folder / SETTINGS)
+
+
+def seed_folder(folder: Path, seed: int) -> Path:
+    """Return the folder of one of several seeds."""
+    return folder / f"seed-{seed}"
+
+
+def _read_settings(path: Path) -> Stored:
+    content = read_json(path, {FORMAT: VERSION})
+    with error_context(path):
+        keys = ("format", "version", "settings", "rules", "fingerprints", "seeds", "versions")
+        content = {"fingerprints": {}, "seeds": []} | keyed(content.items(), keys, required=("settings", "rules"))
+        kinds: dict[str, Any] = {"settings": dict, "rules": list, "fingerprints": dict, "seeds": list}
+        if not all(isinstance(content[key], kind) for key, kind in kinds.items()):
+            raise FormatError("settings and fingerprints must be objects, and rules and seeds lists")
+        if not all(isinstance(table, dict) for table in content["rules"]):
+            raise FormatError("rules must be a list of objects")
+        settings = Settings(tuple(map(rules_from_table, content["rules"])), **keyed(content["settings"].items(), NAMES))
+        seeds = [whole_number("each of seeds", seed, 0) for seed in content["seeds"]]
+    return Stored(path.parent, settings, content["fingerprints"], seeds)
+
+
+@contextmanager
+def optional_output(path: Path) -> Iterator[None]:
+    """Go on if a table or a picture cannot be replaced, as on Windows while another program has it open."""
+    try:
+        with error_context(f"cannot replace {path}"):
+            yield
+    except FormatError as error:
+        warnings.warn(f"{error}. It is out of date until a later try or --resume writes it", stacklevel=1)
 
 
 def save_table(path: Path, table: pd.DataFrame) -> None:
-    """Write metrics or an evaluation."""
-    write_atomically(path, table.to_csv(index=False, float_format="%.10g").encode())
-
-
-def load_metrics(folder: Path, steps: int) -> list[dict[Any, Any]]:
-    """Return the rows of the metrics up to a checkpoint; a crash may have left a later one."""
-    path = folder / METRICS
-    if not path.exists():
-        return []
-    with error_context(path):
-        try:
-            text = "".join(read_lines(path))
-            decimal = "," if ";" in text.partition("\n")[0] and "," in text else "."  # as a spreadsheet may save it
-            table = pd.read_csv(io.StringIO(text), sep=None, engine="python", decimal=decimal, skipinitialspace=True)
-            table = table.rename(columns=spelled).dropna(how="all")
-            table = table.loc[:, table.notna().any() | ~table.columns.str.startswith("unnamed:")]
-            for column in _NEEDED_METRICS:
-                if column not in table:
-                    raise ValueError(f"its first line names no column {column}")
-                table[column] = pd.to_numeric(table[column])
-            return list(table[table["steps"] <= steps].astype({"steps": int}).to_dict("records"))
-        except (ValueError, TypeError, EOFError, csv.Error) as cause:
-            raise FormatError(f"cannot be read ({cause}); remove it to resume without the earlier metrics") from None
-
-
-def save_state(folder: Path, state: State) -> None:
-    """Write the state as one file, and then the network as a checkpoint."""
-    groups = [state.network.weights, *state.moments, *(snapshot.weights for snapshot in state.snapshots)]
-    arrays = {f"{place}/{name}": array for place, group in enumerate(groups) for name, array in group.items()}
-    require_finite(arrays, "the network")
-    header = asdict(state.counters) | {"version": VERSION, "snapshots": len(state.snapshots)}
-    write_atomically(folder / STATE, safetensors.numpy.save(arrays, {"state": json.dumps(header)}))
-    save_network(state.network, folder)
-
-
-def load_counters(folder: Path) -> tuple[Counters, int]:
-    """Read how far a run has come, and how many snapshots it holds."""
-    path, counted = folder / STATE, [field.name for field in fields(Counters)]
-    with open_arrays(path) as stored, error_context(path):
-        try:
-            header = dict(json.loads(stored.metadata()["state"]))
-        except (TypeError, KeyError, ValueError, RecursionError):
-            raise FormatError("this is no state of a run") from None
-        check_version(FORMAT, header.pop("version", None), VERSION)
-        header = keyed(header.items(), (*counted, "snapshots"), required=(*counted, "snapshots"))
-        seconds = real_number("seconds", header.pop("seconds"), 0, 1e12)
-        snapshots = whole_number("snapshots", header.pop("snapshots"), 0, SNAPSHOTS)
-        counters = Counters(seconds=seconds, **{name: whole_number(name, n, 0, 2**40) for name, n in header.items()})
-    return counters, snapshots
-
-
-def load_state(folder: Path, like: Network) -> State:
-    """Read the state of a run whose network is shaped like this one."""
-    counters, snapshots = load_counters(folder)
-    path, shapes, count = folder / STATE, like.shapes, 3 + snapshots
-    arrays = read_arrays(path, {f"{place}/{name}": shape for place in range(count) for name, shape in shapes.items()})
-    weights, first, second, *past = ({name: arrays[f"{place}/{name}"] for name in shapes} for place in range(count))
-    return State(counters, replace(like, weights=weights), (first, second), [replace(like, weights=w) for w in past])
+    """Write metrics or an evaluation. An empty table removes the file."""
+    with optional_output(path):
+        if table.empty:
+            path.unlink(missing_ok=True)
+        else:
+            write_atomically(path, table.to_csv(index=False, float_format="%.10g").encode())

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +12,10 @@ from fatfish_agents.parallel.workers import run_tasks
 from fatfish_agents.progress import progress_bar
 from fatfish_agents.training import run_folder
 from fatfish_agents.training.curves import draw_curve
-from fatfish_agents.training.league import League
-from fatfish_agents.training.runs import Request, Run, carry_out
+from fatfish_agents.training.learner import one_thread
+from fatfish_agents.training.plan import Plan
+from fatfish_agents.training.rehearsal import rehearse
+from fatfish_agents.training.runs import TrainingResult, carry_out, packed_plan
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.formats.storage import write_atomically
 from fatfish_env.utils.checks import whole_number
@@ -20,35 +23,42 @@ from fatfish_env.utils.checks import whole_number
 Files = dict[str, bytes]
 
 
-def run_seeds(request: Request, seeds: Sequence[int], workers: int, ray: str | None) -> Run:
-    """Train each seed in a folder ``seed-N`` of its own, and draw their mean."""
-    if not isinstance(seeds, list | tuple | range) or not seeds or "seed" in request.chosen:
-        raise ArgumentError(f"give either seed, or seeds as a list such as 0,1,2, not {shown(seeds)}")
-    seeds = [whole_number("each of seeds", seed, 0) for seed in seeds]
-    if len(set(seeds)) < len(seeds):
-        raise ArgumentError(f"seeds lists a seed twice: {seeds}")
-    folder, in_turn = request.folder, workers == 1 and ray is None
-    if (folder / run_folder.SETTINGS).exists():
-        raise ArgumentError(f"{folder} holds a single run: choose another folder for several seeds")
-    if not request.resume:
-        request.settings()
-    elif sorted(seeds) != (stored := stored_seeds(folder)):
-        raise ArgumentError(f"cannot resume {folder} with the seeds {seeds}: it holds runs of {stored or 'none'}")
-    requests = []
-    for seed in seeds:
-        own = replace(request, folder=folder / f"seed-{seed}", chosen=request.chosen | {"seed": seed})
-        agents = League(own.settings(), request.given).agents  # made here, so that workers need none of our files
-        requests.append(replace(own, given=agents, progress=request.progress and in_turn))
+def checked_seeds(seeds: object) -> list[int]:
+    """Return the seeds, if they are a list of different whole numbers."""
+    if not isinstance(seeds, list | tuple | range) or not seeds:
+        raise ArgumentError(f"seeds must be a list such as 0,1,2, not {shown(seeds)}")
+    numbers = [whole_number("each of seeds", seed, 0) for seed in seeds]
+    if len(set(numbers)) < len(numbers):
+        raise ArgumentError(f"seeds lists a seed twice: {numbers}")
+    return numbers
 
-    runs: dict[int, Run] = {}
-    with run_folder.claimed(folder), progress_bar("Seeds", request.progress and not in_turn) as show:
-        for own in requests:  # stored at once, so that a resume finds the settings of seeds that had not begun
-            if not own.resume:
-                settings = own.settings()
-                with run_folder.claimed(own.folder):
-                    run_folder.save_settings(own.folder, settings)
-        requests = [replace(own, resume=True) for own in requests]
-        finished = run_tasks(carry_out, requests, workers=workers) if ray is None else _on_ray(requests, workers, ray)
+
+def run_seeds(plan: Plan, seeds: Sequence[int], workers: int, ray: str | None) -> TrainingResult:
+    """Train each seed in a folder ``seed-N`` of its own, and draw their mean."""
+    folder, in_turn = plan.folder, workers == 1 and ray is None
+    plans = [
+        replace(
+            plan,
+            settings=replace(plan.settings, seed=seed),
+            folder=run_folder.seed_folder(folder, seed),
+            resume=True,
+            progress=plan.progress and in_turn,
+        )
+        for seed in seeds
+    ]
+    if not in_turn:
+        packed_plan(plan)
+    with one_thread():
+        rehearse(plan if ray is None else replace(plan, device="cpu"))  # A cluster may have devices that we lack.
+    finished = run_tasks(carry_out, plans, workers=workers) if ray is None else _on_ray(plans, workers, ray)
+
+    runs: dict[int, TrainingResult] = {}
+    with run_folder.claimed(folder), progress_bar("Seeds", plan.progress and not in_turn) as show:
+        if not plan.resume:
+            run_folder.refuse_used(folder)
+        run_folder.save_settings(plan, list(seeds))  # one file, so that a resume finds all the seeds or none
+        for name in (run_folder.METRICS, run_folder.EVALUATION):
+            run_folder.save_table(folder / name, pd.DataFrame())  # Those of an earlier finish will not hold.
         for index, run in finished:
             runs[seeds[index]] = run
             show(len(runs) / len(seeds), f"{len(runs)} of {len(seeds)} finished")
@@ -58,36 +68,31 @@ def run_seeds(request: Request, seeds: Sequence[int], workers: int, ray: str | N
         )
         run_folder.save_table(folder / run_folder.METRICS, metrics)
         run_folder.save_table(folder / run_folder.EVALUATION, evaluation)
-        draw_curve([runs[seed].metrics for seed in seeds], folder / run_folder.CURVE)
-    return Run(folder, metrics.reset_index(drop=True), evaluation.reset_index(drop=True))
+        if curves := [runs[seed].metrics for seed in seeds if not runs[seed].metrics.empty]:
+            draw_curve(curves, plan.settings.curve_opponent, folder / run_folder.CURVE)
+    return TrainingResult(folder, metrics.reset_index(drop=True), evaluation.reset_index(drop=True))
 
 
-def stored_seeds(folder: Path) -> list[int]:
-    """Return the seeds whose runs a folder holds."""
-    names = (path.parent.name.removeprefix("seed-") for path in folder.glob(f"seed-*/{run_folder.SETTINGS}"))
-    return sorted(int(name) for name in names if name.isdecimal())
-
-
-def _on_ray(requests: list[Request], workers: int, ray: str) -> Iterator[tuple[int, Run]]:
+def _on_ray(plans: list[Plan], workers: int, ray: str) -> Iterator[tuple[int, TrainingResult]]:
     """Send each run's folder to a worker and fetch it back, since a cluster shares no disk with us."""
-    tasks = [(_self_contained(request), _read_files(request.folder)) for request in requests]
-    for index, (run, files) in run_tasks(_carry_out_elsewhere, tasks, workers=workers, ray=ray):
-        with run_folder.claimed(folder := requests[index].folder):
-            _write_files(folder, files)
-        yield index, replace(run, folder=folder)
+    tasks = ((plan, _read_files(plan.folder)) for plan in plans)
+    gpus = int(plans[0].device.startswith("cuda"))
+    finished = run_tasks(_carry_out_elsewhere, tasks, workers=workers, ray=ray, gpus=gpus)
+    return ((index, _fetched(plans[index].folder, *result)) for index, result in finished)
 
 
-def _self_contained(request: Request) -> Request:
-    settings = request.settings()
-    tables = {"rules": settings.rules, "players": None, "licences": None}
-    return replace(request, tables=tables, given=request.given | request.starter(settings))
+def _fetched(folder: Path, run: TrainingResult, files: Files) -> TrainingResult:
+    with run_folder.claimed(folder):
+        run_folder.save_table(folder / run_folder.EVALUATION, pd.DataFrame())
+        _write_files(folder, files)
+    return replace(run, folder=folder)
 
 
-def _carry_out_elsewhere(task: tuple[Request, Files]) -> tuple[Run, Files]:
-    request, files = task
+def _carry_out_elsewhere(task: tuple[Plan, Files]) -> tuple[TrainingResult, Files]:
+    plan, files = task
     with tempfile.TemporaryDirectory() as name:
         _write_files(Path(name), files)
-        return carry_out(replace(request, folder=Path(name))), _read_files(Path(name))
+        return carry_out(replace(plan, folder=Path(name))), _read_files(Path(name))
 
 
 def _read_files(folder: Path) -> Files:
@@ -96,6 +101,9 @@ def _read_files(folder: Path) -> Files:
 
 
 def _write_files(folder: Path, files: Files) -> None:
-    for name, content in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        write_atomically(folder / name, content)
+    """Write the state first, as a run does."""
+    for name in sorted(files, key=lambda name: name != run_folder.STATE):
+        path = folder / name
+        path.parent.mkdir(exist_ok=True)
+        with run_folder.optional_output(path) if path.suffix in (".csv", ".png") else nullcontext():
+            write_atomically(path, files[name])

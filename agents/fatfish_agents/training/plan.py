@@ -1,0 +1,54 @@
+"""A run with all its names resolved: what any process needs in order to train it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from fatfish_agents.networks.architectures import Architecture
+from fatfish_agents.networks.checkpoint import Network, Weights
+from fatfish_agents.networks.module_agent import ModuleAgent
+from fatfish_agents.networks.player import NetworkAgent, PolicyAgent
+from fatfish_agents.networks.shapes import POLICIES
+from fatfish_agents.training.optimiser import OptimiserFactory
+from fatfish_agents.training.settings import Settings
+from fatfish_env import Agent
+
+Callback = Callable[[dict[str, float], PolicyAgent], object]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The settings of a run, the objects that they name, and how `train` was asked to carry it out.
+
+    Attributes:
+        agents: The opponents of the league and of the curve, by their names in the settings.
+        fingerprints: How those opponents played when the run began, apart from the shipped ones.
+        start: The weights to begin with, if not new ones.
+    """
+
+    settings: Settings
+    architecture: Architecture
+    optimiser: OptimiserFactory
+    agents: dict[str, Agent]
+    fingerprints: dict[str, str | None]
+    start: Weights | None
+    folder: Path
+    resume: bool
+    device: str
+    deals: int
+    progress: bool
+    callback: Callback | None
+
+    def network(self, weights: Weights) -> Network:
+        """Return the run's network with these weights."""
+        policy = self.settings.policy
+        return Network(
+            policy, self.settings.width if policy in POLICIES else 0, bool(self.settings.licence_block), weights
+        )
+
+    def agent(self, weights: Weights, name: str | None = None, temperature: float = 0.0) -> PolicyAgent:
+        """Return the run's agent with these weights, as its checkpoint would play."""
+        network, name = self.network(weights), name or str(self.folder)
+        if network.policy in POLICIES:
+            return NetworkAgent(network, name, temperature=temperature)
+        return ModuleAgent(network, self.architecture, name, temperature=temperature)
