@@ -12,8 +12,8 @@ import psutil
 
 from fatfish_agents.progress import progress_bar
 from fatfish_env import NO_CARD, Games, Licence, Rules, make_agent
-from fatfish_env.engine.layout import HIGH, LOW
 from fatfish_env.engine.state import REWARDS
+from fatfish_env.layout import HIGH, LOW
 from fatfish_env.licences import BUILT_IN
 from fatfish_env.rules import FIASCO_POINTS
 from fatfish_env.utils.arrays import Array

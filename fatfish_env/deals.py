@@ -8,8 +8,8 @@ import numpy as np
 from fatfish_env.cards import CARDS, NO_CARD, Card, Cards, parse_cards
 from fatfish_env.engine.state import DECK, NO_LICENCE, pack_rules
 from fatfish_env.errors import CardError, RulesError, shown
-from fatfish_env.licences import Licence
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_LICENCES, LicenceNames, Rules, find_licences
+from fatfish_env.licences import Licence, LicenceNames, find_licences
+from fatfish_env.rules import MAX_LICENCES, Rules
 from fatfish_env.utils.arrays import Array
 
 
@@ -17,7 +17,7 @@ def deck_codes(rules: Rules, decks: Iterable[Cards]) -> Array:
     """Return int8 (games, DECK) for decks that the box of `rules` can give."""
     if isinstance(decks, str) or not isinstance(decks, Iterable):
         raise CardError(f"decks must be a list with one deck for each game, not {shown(decks)}")
-    size = DEALT_PER_PLAYER * rules.players
+    size = rules.deal_size
     lines: Any = decks
     if not _are_codes(lines, size):
         lines = [[card.code for card in parse_cards(deck)] for deck in decks]

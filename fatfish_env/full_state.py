@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fatfish_env.cards import COLOUR_OF, COLOURS, NO_CARD, VALUE_OF
-from fatfish_env.engine.layout import CARD_SIZE, HIGH, LOW, PARTS, observation_size
-from fatfish_env.rules import MAX_PLAYERS, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.layout import CARD_SIZE, HIGH, LOW, PARTS, observation_size
+from fatfish_env.rules import MAX_PLAYERS, MAX_RESERVE, OWN_CARDS, SLOTS
 from fatfish_env.utils.arrays import Array
 
 if TYPE_CHECKING:
     from fatfish_env.games import Games
 
 _PILE = OWN_CARDS - SLOTS
-_RESERVE = ROWS * (MAX_PLAYERS - 1)
-_HIDDEN = MAX_PLAYERS * OWN_CARDS + _RESERVE
+_HIDDEN = MAX_PLAYERS * OWN_CARDS + MAX_RESERVE
 _CARD_NUMBERS = np.column_stack([COLOUR_OF[:, None] == np.arange(len(COLOURS)), VALUE_OF]) / PARTS["hand"].divisor
 
 
@@ -26,13 +25,14 @@ def full_state(games: "Games") -> Array:
     count, players, decks = len(games), games.rules.players, games.decks
     every, hands = np.arange(count)[:, None], games.hands
     pile_sizes = games.cards_left - (hands != NO_CARD).sum(2)
-    piles = _last(decks[:, : OWN_CARDS * players].reshape(count, players, OWN_CARDS), pile_sizes, _PILE)
+    own_cards = decks[:, : games.rules.cards_each * players].reshape(count, players, games.rules.cards_each)
+    piles = _last(own_cards, pile_sizes, _PILE)
     around = (np.maximum(games.current_player, 0)[:, None] + np.arange(players)) % players
     cards = np.full((count, _HIDDEN), NO_CARD)
     cards[:, : OWN_CARDS * players] = np.concatenate([hands, piles], 2)[every, around].reshape(
         count, OWN_CARDS * players
     )
-    cards[:, -_RESERVE:] = _last(decks, games.reserve, _RESERVE)
+    cards[:, -MAX_RESERVE:] = _last(decks, games.reserve, MAX_RESERVE)
     hidden = _CARD_NUMBERS.astype(np.float32)[cards].reshape(count, _HIDDEN * CARD_SIZE)
     return np.concatenate([games.observe(), hidden], axis=1)
 

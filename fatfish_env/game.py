@@ -10,8 +10,8 @@ from fatfish_env.cards import NO_CARD, Card, Cards, cards_of
 from fatfish_env.engine.numpy_engine.following import MASKS
 from fatfish_env.errors import ActionError, ArgumentError
 from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games
-from fatfish_env.licences import Licence
-from fatfish_env.rules import NOBODY, LicenceNames, Rules
+from fatfish_env.licences import Licence, LicenceNames
+from fatfish_env.rules import NOBODY, Rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag, whole_number
 from fatfish_env.view import View
@@ -106,6 +106,11 @@ class Game:
         return self._games.rules
 
     @property
+    def licence_block(self) -> bool:
+        """Whether observations have the licence block."""
+        return self._games.licence_block
+
+    @property
     def current_player(self) -> int:
         """The seat on turn, or -1 once the game is over."""
         seat: int = self._games._states["seat"].item()
@@ -128,7 +133,7 @@ class Game:
 
     @property
     def rows(self) -> list[list[Card]]:
-        """The cards of the three rows. A closed row is empty."""
+        """The cards of the three rows. A closed row is empty, and so is one that a smaller game lacks."""
         return [list(cards_of(row)) for row in self._games.rows[0]]
 
     @property
@@ -182,6 +187,10 @@ class Game:
             games._states, games._packed_rules, ONE_NUMBER[self._seat(seat)], block
         )[0]
         return observation
+
+    def full_state(self) -> Array:
+        """Return `Games.full_state` of this game: hidden cards too, for a critic and never for an agent."""
+        return np.asarray(self._games.full_state()[0])
 
     def view(self, seat: int | None = None) -> View:
         """Return what a seat, chosen as in `observe`, may know, as a batch of one."""

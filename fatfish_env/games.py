@@ -11,11 +11,12 @@ from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import Cards
 from fatfish_env.deals import deck_codes, licence_places
 from fatfish_env.engine import engine_name
-from fatfish_env.engine.layout import observation_size
 from fatfish_env.engine.state import DECK, LOG_BITS, REWARDS, STATE, new_states, take
 from fatfish_env.errors import ActionError, ArgumentError, IllegalActionError, RulesError, shown
+from fatfish_env.layout import observation_size
+from fatfish_env.licences import LicenceNames
 from fatfish_env.public import PublicState
-from fatfish_env.rules import DEALT_PER_PLAYER, NOBODY, OWN_CARDS, LicenceNames, Rules
+from fatfish_env.rules import NOBODY, Rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_keys, stream_key
 from fatfish_env.utils.checks import Selection, fits_in_memory, flag, integers, one_of, selected, whole_number
@@ -156,8 +157,8 @@ class Games(PublicState):
 
     @property
     def decks(self) -> Array:
-        """(games, 15 * players): the deals."""
-        return self._field("deck", DEALT_PER_PLAYER * self.rules.players)
+        """(games, rules.deal_size): the deals."""
+        return self._field("deck", self.rules.deal_size)
 
     def step(self, actions: ArrayLike, *, where: Selection | None = None) -> Array:
         """Take one action in each game, and return the rewards, float32 (games, players).
@@ -202,7 +203,9 @@ class Games(PublicState):
     def play_out(self, rng: np.random.Generator) -> None:
         """Finish every game with uniformly chosen legal actions. No observation is made, so this is fast."""
         keys = draw_keys(rng, len(self))
-        self._make_log_room(2 * (OWN_CARDS * self.rules.players - int(self._states["played"].min(initial=DECK))) + 1)
+        self._make_log_room(
+            2 * (self.rules.cards_each * self.rules.players - int(self._states["played"].min(initial=DECK))) + 1
+        )
         self._log_room = 0
         self._kernels.play_out(self._states, self._packed_rules, self._log, keys)
 

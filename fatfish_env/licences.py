@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 
 from fatfish_env.cards import COLOUR_NAMES, COLOURS, VALUES
@@ -11,11 +12,12 @@ from fatfish_env.utils.checks import one_of, whole_number
 
 KINDS = ("instant", "roaming", "final")
 CATCH_MEASURES = {"worth": (-12, 30), "total": (5, 30), "colours": (1, 5), "laid": (1, 4), "count": (0, 5)}
-"""What a condition can measure in a catch, with the least and the most that a catch can show."""
+"""What a condition can measure in a catch, with the least and the most that a catch of five cards can show."""
 TALLIES = ("catches", "plus_cards", "minus_cards", "plus_points", "minus_points")
 """What a final licence can compare between the seats."""
 MAX_POINTS = 100
 MAX_BOUND = 100
+MAX_POOL = 64
 
 
 @dataclass(frozen=True, repr=False)
@@ -129,6 +131,27 @@ class Licence:
             low if self.at_least is None else max(low, self.at_least),
             high if self.at_most is None else min(high, self.at_most),
         )
+
+
+LicenceNames = str | Iterable[str | Licence]
+"""Several licences: text such as ``"rainbow, modest"``, or names and `Licence` objects one by one."""
+
+
+def find_licences(licences: LicenceNames, pool: Iterable[Licence]) -> list[Licence]:
+    """Return `licences` with each name looked up in `pool`. None may appear twice."""
+    if isinstance(licences, str):
+        licences = licences.replace(",", " ").split()
+    if not isinstance(licences, Iterable) or isinstance(licences, set | frozenset | dict):
+        raise RulesError(f"licences must be a list of names, not {shown(licences)}")
+    known = {licence.name: licence for licence in pool}
+    found: dict[str, Licence] = {}
+    for item in licences:
+        name = folded(item) if isinstance(item, str) else item
+        licence = name if isinstance(name, Licence) else known[one_of("licence", name, known, RulesError)]
+        if licence.name in found:
+            raise RulesError(f"licence {licence.name!r} is listed twice")
+        found[licence.name] = licence
+    return list(found.values())
 
 
 def _respelt(measure: object) -> object:

@@ -1,27 +1,16 @@
 """What everyone at the table can see, for a batch of games. `Games` and `View` both offer it."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from fatfish_env.cards import NO_CARD
-from fatfish_env.engine import Engine, load_engine
+from fatfish_env.engine import Engine, load_engine, usable_engine
+from fatfish_env.engine.numpy_engine.history import Catches, catches, history, starters
+from fatfish_env.engine.numpy_engine.history import History as History
 from fatfish_env.engine.numpy_engine.play import win_shares
-from fatfish_env.engine.state import HISTORY_ENTRY, STATE, pack_rules, take
+from fatfish_env.engine.state import STATE, pack_rules, take
 from fatfish_env.errors import FormatError
-from fatfish_env.rules import CATCH, DEALT_PER_PLAYER, NOBODY, OWN_CARDS, ROWS, Rules
+from fatfish_env.rules import NOBODY, Rules
+from fatfish_env.scores import margins
 from fatfish_env.utils.arrays import Array
-
-
-class History(NamedTuple):
-    """The cards laid so far, in order. Each array is (games, 12 * players), padded with -1, NO_CARD or False."""
-
-    seat: Array
-    card: Array
-    row: Array
-    turn: Array
-    """Counted from 0 over all seats."""
-    catches: Array
 
 
 class PublicState:
@@ -48,7 +37,9 @@ class PublicState:
         for name, value in state.items():  # Shared memory, as Ray uses it, gives read-only arrays.
             if isinstance(value, np.ndarray) and name != "_states":
                 setattr(self, name, value.copy())
-        self._adopt(self.rules, self.engine, self.licence_block, take(self._states, np.arange(len(self))))
+        self._adopt(
+            self.rules, usable_engine(self.engine), self.licence_block, take(self._states, np.arange(len(self)))
+        )
 
     def __len__(self) -> int:
         return len(self._states)
@@ -81,6 +72,11 @@ class PublicState:
         return self._field("scores", self.rules.players)
 
     @property
+    def margins(self) -> Array:
+        """(games, players): each seat's running score less the mean of the others'."""
+        return margins(self._states["scores"][:, : self.rules.players])
+
+    @property
     def win_shares(self) -> Array:
         """(games, players): each seat's share of the win; zeros while a game lasts."""
         return win_shares(self._states, self.rules.players)
@@ -89,6 +85,11 @@ class PublicState:
     def rows(self) -> Array:
         """(games, 3, 4): the cards in the rows, padded with NO_CARD. A closed row has none."""
         return self._field("rows")
+
+    @property
+    def row_worths(self) -> Array:
+        """(games, 3): the plus values less the minus values of the cards that lie in each row."""
+        return self._field("worth")
 
     @property
     def cards_left(self) -> Array:
@@ -143,23 +144,14 @@ class PublicState:
 
     @property
     def starters(self) -> Array:
-        """(games, 3 * players): the cards that have started rows, in order, padded with NO_CARD."""
-        players = self.rules.players
-        cards = self._field("deck", DEALT_PER_PLAYER * players)[:, OWN_CARDS * players :]
-        return np.where(np.arange(ROWS * players) < ROWS * players - self.reserve[:, None], cards, NO_CARD)
+        """(games, rules.catches): the cards that have started rows, in order, padded with NO_CARD."""
+        return starters(self._states, self._packed_rules[0])
 
     @property
     def history(self) -> History:
         """Seat, card, row and turn of each card laid, and whether it made a catch."""
-        entries = self._field("history", OWN_CARDS * self.rules.players)
-        laid_before, seat, row, card = np.unravel_index(entries, HISTORY_ENTRY)
-        is_laid = np.arange(entries.shape[1]) < self._states["played"][:, None]
-        on_row = row[..., None] == np.arange(ROWS)
-        nth_on_row = (on_row.cumsum(1, dtype=np.int8) * on_row).sum(2)
-        return History(
-            seat=np.where(is_laid, seat, -1),
-            card=np.where(is_laid, card, NO_CARD),
-            row=np.where(is_laid, row, -1),
-            turn=np.where(is_laid, (laid_before == 0).cumsum(1) - 1, -1),
-            catches=is_laid & (nth_on_row % (CATCH - 1) == 0),
-        )
+        return history(self._states, self._packed_rules[0])
+
+    def catches(self) -> Catches:
+        """Return the seat, row, cards and worth of each catch so far."""
+        return catches(self._states, self._packed_rules[0])

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS
 from fatfish_env.engine.state import take
+from fatfish_env.layout import PADDING_TOKEN
 from fatfish_env.public import PublicState
-from fatfish_env.rules import CATCH
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_keys
-from fatfish_env.utils.checks import Selection, flag, selected
+from fatfish_env.utils.checks import Selection, fits_in_memory, flag, selected, whole_number
 
 if TYPE_CHECKING:
     from fatfish_env.games import Games
@@ -30,7 +31,7 @@ class Turns:
         row: The row that is played on.
         count: How many cards these actions lay.
         cards: (turns, 5): the resulting row, padded with NO_CARD.
-        length: The resulting row's length; 5 for a catch.
+        length: The resulting row's length; `rules.catch_size` for a catch.
         catches: Whether the row is caught.
         worth: Of the catch, or else of the cards that are left lying.
         licence_gain: The licence points that the catch adds to the seat's score.
@@ -50,7 +51,10 @@ class Turns:
         return len(self.game)
 
     def best(self, values: Array) -> Array:
-        """Return, for each game that has turns, the index of the first turn with the highest of `values`."""
+        """Return, for each game that has turns, the index of the first turn with the highest of `values`.
+
+        A finished game has none. For one action for every game, use `View.best_actions`.
+        """
         order = np.lexsort((-np.asarray(values, float), self.game))
         return np.asarray(order[np.diff(self.game, prepend=-1) != 0])
 
@@ -107,11 +111,45 @@ class View(PublicState):
         block = flag("licence_block", licence_block, self.licence_block)
         return self._kernels.observe(self._states, self._packed_rules, self._seats, block)
 
+    def history_tokens(self, width: int | None = None) -> tuple[Array, Array]:
+        """Return every card shown so far as a token, in order, and how many tokens each game has.
+
+        The tokens are int64 (games, width, 8). `TOKEN_COLUMNS` names the columns, none of which is ever negative:
+
+        - ``card``: its code, 0 to 29; ``colour``: 0 to 4; ``value``: 1 to 6.
+        - ``seat``: who laid it, counted in the order of play from the observer, who is 0. A starter has 6.
+        - ``row``, and ``place`` in that row, where the starter has 0.
+        - ``laid``: 1 for the first card of a turn, 2 for the second and so on; 0 for a starter.
+        - ``catches``: 1 if it caught the row. The row's next starter, if there is one, follows at once.
+
+        Lines after a game's last token hold card 30, colour 5, seat 6 and zeros.
+
+        Args:
+            width: By default the most tokens that a game of the view has; ``rules.deal_size`` always suffices.
+                A game with more tokens keeps its latest.
+        """
+        lengths = self._field("played") + self.rules.catches - self.reserve
+        width = int(lengths.max(initial=0)) if width is None else whole_number("width", width, 1)
+        fits_in_memory(f"the tokens of {len(self):,} games", len(self) * width * PADDING_TOKEN.nbytes)
+        tokens = self._kernels.history_tokens(self._states, self._packed_rules, self._seats, lengths, width)
+        return tokens, np.minimum(lengths, width)
+
     def turns(self) -> Turns:
         """Return every legal way to finish the turn."""
         turns = self._kernels.turns(self._states, self._packed_rules)
         columns = {name: turns[name].astype(np.int64) for name in Turns.__annotations__ if name != "catches"}
-        return Turns(catches=columns["length"] == CATCH, **columns)
+        return Turns(catches=columns["length"] == self.rules.catch_size, **columns)
+
+    def best_actions(self, turns: Turns, values: Array) -> Array:
+        """Return for each game the first action of its turn with the highest value, or 12 if it has no turn.
+
+        Args:
+            turns: What `turns` returned for this view.
+            values: One number for each of these turns.
+        """
+        best, actions = turns.best(values), np.full(len(self), END_TURN)
+        actions[turns.game[best]] = turns.actions[best, 0]
+        return actions
 
     def sample(self, rng: np.random.Generator) -> "Games":
         """Return a complete game for each one in the view, with the unseen cards dealt at random."""

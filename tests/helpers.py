@@ -25,12 +25,24 @@ MANY_RULES = (
     Rules(6, licences=6),
     Rules(6, copies=(3,) * 6),
 )
+SMALL_RULES = (
+    Rules.tiny(),
+    Rules(
+        3, colours=2, cards_each=7, hand_size=3, rows=2, catch_size=4, licences=("light_net", "one_kind", *CUSTOM[2:])
+    ),
+    Rules(6, colours=4, copies=(9, 0, 0, 0, 1, 6), cards_each=5, hand_size=1, rows=1, catch_size=3),
+)
 
 
 def some_actions(games, rng, mistakes=0.0):
     """Random legal actions, of which a share is replaced by any of the 13."""
     legal = (rng.random((len(games), 13)) * games.action_mask()).argmax(1)
     return np.where(rng.random(len(games)) < mistakes, rng.integers(13, size=len(games)), legal)
+
+
+def midgame(rules):
+    """A number of steps for `advance` that leaves games at all stages, some of them finished."""
+    return 17 * rules.players * rules.cards_each // 12
 
 
 def advance(games, rng, steps, mistakes=0.0):

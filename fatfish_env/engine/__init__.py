@@ -13,6 +13,8 @@ import numpy as np
 from fatfish_env.errors import ArgumentError
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import one_of
+from fatfish_env.utils.numba_support import has_numba as has_numba
+from fatfish_env.utils.numba_support import numba_problem
 
 ENGINES = ("numpy", "numba")
 
@@ -38,6 +40,9 @@ class Engine(Protocol):
     def observe(self, states: Array, packed_rules: Array, seats: Array, licence_block: bool) -> Array:
         """Return the observation of one int8 seat in each game."""
 
+    def history_tokens(self, states: Array, packed_rules: Array, seats: Array, lengths: Array, width: int) -> Array:
+        """Return (games, width, columns): a token for the latest of the `lengths` cards that each game has shown."""
+
     def turns(self, states: Array, packed_rules: Array) -> Array:
         """Return a `TURN` for every way to finish the turn: by game, number of cards, row and slots."""
 
@@ -49,36 +54,25 @@ class Engine(Protocol):
 
 
 @cache
-def has_numba() -> bool:
-    """Return whether Numba can be imported."""
-    try:
-        import numba  # noqa: F401
-    except (ImportError, OSError):  # llvmlite raises the second if its library does not load
-        return False
-    return True
-
-
-@cache
-def _default_engine() -> str:
-    if has_numba():
-        return "numba"
-    warnings.warn("Numba cannot be imported, so Fat Fish uses its slower NumPy engine", RuntimeWarning, stacklevel=4)
-    return "numpy"
+def usable_engine(name: str) -> str:
+    """Return `name`, or with a warning ``"numpy"`` if that engine cannot run here."""
+    if name == "numba" and (problem := numba_problem()):
+        warnings.warn(f"{problem}, so Fat Fish uses its slower NumPy engine", RuntimeWarning, stacklevel=5)
+        return "numpy"
+    return name
 
 
 def engine_name(name: str | None) -> str:
     """Return the name of the engine to use for the argument ``engine=``."""
     if name is None:
-        return _default_engine()
+        return usable_engine("numba")
     name = one_of("engine", name, ENGINES)
-    if name == "numba" and not has_numba():
-        raise ArgumentError('engine="numba" needs Numba, which cannot be imported: install it, or use engine="numpy"')
+    if name == "numba" and (problem := numba_problem()):
+        raise ArgumentError(f'engine="numba" needs Numba, and {problem}: use engine="numpy"')
     return name
 
 
 @cache
 def load_engine(name: str) -> Engine:
-    """Return an engine by name. A batch pickled where Numba exists still plays where it does not."""
-    if name == "numba":
-        name = _default_engine()
+    """Return a usable engine by name."""
     return cast(Engine, importlib.import_module(f"{__name__}.{name}_engine"))

@@ -1,4 +1,10 @@
-"""All of the engine that compiled agents may use. Importing it needs Numba."""
+"""The one door to the engine for compiled agents. Importing it needs Numba.
+
+A kernel works on the two arrays that `engine_arrays` hands out. ``game = states[index]`` and
+``rules = packed_rules[0]`` have the fields of `STATE` and `PACKED_RULES` (in `state.py`) as attributes. Compile it with
+a `Compiler` of its own sources, and call the engine's functions below in it. Nothing here checks its input, and the
+arrays' layout may change between releases.
+"""
 
 from fatfish_env.engine.compiler import Compiler, Shortcut, int64, uint8
 from fatfish_env.engine.numba_engine.catches import Catch, catch_of, figure_of, split, wins_licence, worth_change
@@ -6,7 +12,7 @@ from fatfish_env.engine.numba_engine.chance import choose, lowest
 from fatfish_env.engine.numba_engine.dealing import start
 from fatfish_env.engine.numba_engine.following import ends_with, following_slots, may_follow
 from fatfish_env.engine.numba_engine.observation import seat_after
-from fatfish_env.engine.numba_engine.play import act, win_share
+from fatfish_env.engine.numba_engine.play import act, margin, win_share
 from fatfish_env.engine.numba_engine.secrets import deal_unseen
 from fatfish_env.engine.numba_engine.whole_turns import highest_in, list_turns
 from fatfish_env.engine.state import (
@@ -25,6 +31,9 @@ from fatfish_env.engine.state import (
     take,
 )
 from fatfish_env.engine.threads import run_split
+from fatfish_env.games import Games
+from fatfish_env.public import PublicState
+from fatfish_env.utils.arrays import Array
 
 __all__ = [
     "COLOUR_COUNT",
@@ -46,12 +55,15 @@ __all__ = [
     "choose",
     "deal_unseen",
     "ends_with",
+    "engine_arrays",
     "figure_of",
     "following_slots",
+    "games_from_states",
     "highest_in",
     "int64",
     "list_turns",
     "lowest",
+    "margin",
     "may_follow",
     "new_states",
     "run_split",
@@ -64,3 +76,13 @@ __all__ = [
     "wins_licence",
     "worth_change",
 ]
+
+
+def engine_arrays(batch: PublicState) -> tuple[Array, Array]:
+    """Return the live states and the packed rules of a `Games` or a `View`. A view's states hold no hidden card."""
+    return batch._states, batch._packed_rules
+
+
+def games_from_states(like: PublicState, states: Array) -> Games:
+    """Return games with the rules and engine of `like` that go on from complete `states`, which are not copied."""
+    return Games._from_states(like, states)

@@ -27,7 +27,10 @@ int8, int64, uint8 = cast(tuple[Callable[[Any], int], ...], (np.int8, np.int64, 
 
 _PACKAGE = Path(__file__).parents[1]
 _ENGINE_SOURCES = (
-    *(_PACKAGE / name for name in ("actions.py", "cards.py", "licences.py", "rules.py", "utils/chance.py")),
+    *(
+        _PACKAGE / name
+        for name in ("actions.py", "cards.py", "layout.py", "licences.py", "rules.py", "utils/chance.py")
+    ),
     *sorted(_PACKAGE.glob("engine/*.py")),
     *sorted(_PACKAGE.glob("engine/numba_engine/*.py")),
 )
@@ -61,7 +64,7 @@ class Compiler:
 
     def _cached(self, function: Function, **options: Any) -> Function:
         dispatcher = _njit(function, no_cfunc_wrapper=True, nogil=True, **options)
-        if self._folder and not _config.DISABLE_JIT:
+        if self._folder:
             with _config_lock, suppress(RuntimeError):  # Numba reads this setting once, when it makes a cache.
                 usual, _config.CACHE_DIR = _config.CACHE_DIR, self._folder
                 try:
@@ -79,7 +82,7 @@ class Shortcut:
 
     def __init__(self, kernel: Callable[..., None]) -> None:
         self._kernel: Any = kernel
-        self.call: Callable[..., None] = kernel if _config.DISABLE_JIT else self._first_call
+        self.call: Callable[..., None] = self._first_call
 
     def _first_call(self, *arguments: object) -> None:
         self._kernel(*arguments)

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from fatfish_env.cards import CARDS, COLOURS, NO_CARD
-from fatfish_env.licences import CATCH_MEASURES, KINDS, TALLIES, Licence
+from fatfish_env.layout import LICENCE_TRAITS
+from fatfish_env.licences import CATCH_MEASURES, KINDS, MAX_BOUND, MAX_POOL, TALLIES, Licence
 from fatfish_env.rules import (
     CATCH,
     DEALT_PER_PLAYER,
     MAX_COPIES,
     MAX_LICENCES,
     MAX_PLAYERS,
-    MAX_POOL,
     OWN_CARDS,
+    PRINTED_SIZES,
     ROWS,
     SLOTS,
     Rules,
@@ -59,7 +60,7 @@ STATE = np.dtype(
         ("worth", "i1", (ROWS,)),  # of the cards that lie in the row
         ("highest", "i1", (ROWS, len(COLOURS))),  # the top value of each colour in the row, or 0
         ("face_down", "i1", (CARDS,)),  # copies of each card in hands, piles, the reserve and the box
-        ("licences", "i1", (MAX_LICENCES,)),  # places in the packed, or NO_LICENCE
+        ("licences", "i1", (MAX_LICENCES,)),  # places in the pool, or NO_LICENCE
         ("holders", "i1", (MAX_LICENCES,)),  # bit s is set if seat s holds it
         ("figure", "i1", (MAX_LICENCES,)),  # the measure of the catch that won it
         ("deck", "i1", (DECK,)),  # the deal, never changed by play
@@ -87,12 +88,11 @@ TURN = np.dtype(
 MAX_TURNS = ROWS * (1 + 4 + 12 + 24 + 24)
 """Room for every ordered choice of up to four cards on every row."""
 
-LICENCE_TRAITS = 23
+_SIZES = ("players", *PRINTED_SIZES, "catches", "reserve_size", "deal_size", "licence_count")
 PACKED_RULES = np.dtype(
     [
         ("box_size", "i2"),
-        ("players", "i1"),
-        ("licence_count", "i1"),
+        *((name, "i1") for name in _SIZES),  # as in `Rules`
         ("drawn", "?"),  # whether each deal draws its own licences
         ("pool_size", "i1"),
         ("named", "i1", (MAX_LICENCES,)),  # the licences of every game, unless they are drawn
@@ -132,13 +132,13 @@ def pack_rules(rules: Rules) -> Array:
     """Return the rules as the engines read them: a read-only array of one `PACKED_RULES`."""
     packed_rules = np.zeros(1, PACKED_RULES)
     packed = packed_rules[0]
-    packed["players"] = rules.players
-    packed["copies"] = rules.copies * len(COLOURS)
+    for name in _SIZES:
+        packed[name] = getattr(rules, name)
+    packed["copies"] = rules.card_copies
     box = np.repeat(np.arange(CARDS), packed["copies"])
     packed["box_size"] = len(box)
     packed["box"] = NO_CARD
     packed["box"][: len(box)] = box
-    packed["licence_count"] = rules.licence_count
     packed["pool_size"] = len(rules.licence_pool)
     packed["named"] = NO_LICENCE
     if isinstance(rules.licences, int):
@@ -159,7 +159,7 @@ def _entries(licence: Licence) -> dict[str, Any]:
     return {
         "kind": KINDS.index(licence.kind),
         "measure": (TALLIES if licence.kind == "final" else tuple(CATCH_MEASURES)).index(licence.measure),
-        "low": low,
+        "low": -MAX_BOUND if licence.at_least is None else licence.at_least,  # Short catches fall below `bounds`.
         "high": high,
         "colour": ANY if licence.colour is None else COLOURS.index(licence.colour),
         "value": licence.value or ANY,

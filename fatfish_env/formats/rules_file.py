@@ -1,25 +1,31 @@
-"""House rules in a TOML file."""
+"""Reads the settings of `Rules` from a TOML file, or from a table of plain data with the same keys."""
 
 import re
 import tomllib
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
-from fatfish_env.errors import FormatError, error_context
+from fatfish_env.errors import FormatError, RulesError, error_context, shown
 from fatfish_env.formats.reading import (
     MAX_NESTING,
-    FilePath,
     check_size,
     check_version,
-    file_path,
     keyed,
     open_brackets,
     read_lines,
     spelled,
 )
-from fatfish_env.formats.rules_table import RULES_KEYS, rules_from_table
-from fatfish_env.rules import Rules
+from fatfish_env.licences import BUILT_IN, MAX_POOL, Licence, find_licences, licence_name
 
 VERSION = 1
+TABLE_KEYS = (
+    *("players", "copies", "illegal", "licences", "licence_pool", "licence"),
+    *("colours", "cards_each", "hand_size", "rows", "catch_size"),
+)
+"""The settings of `Rules`, and ``licence`` for the definitions of licences by name."""
+LICENCE_KEYS = tuple(field.name for field in fields(Licence))
 
 _STRING_OR_COMMENT = re.compile(
     r'"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?|' r"'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?|#.*"
@@ -28,24 +34,22 @@ _STRING_OR_COMMENT = re.compile(
 _PLAIN = str.maketrans("\u201c\u201d\u201e\u2018\u2019\u2212\u2013\xa0\u202f", '"""\'\'--  ', "\u200b\ufeff")
 
 
-def load_rules(path: FilePath) -> Rules:
-    """Return the rules in a TOML file."""
-    path = file_path(path)
-    with error_context(path):
-        lines, size = [], 0
-        try:
-            for line in read_lines(path):
-                lines.append(line)
-                check_size("the rules file", size := size + len(line))
-        except EOFError:
-            raise FormatError("the compressed file is cut off") from None
-        table = _parse("".join(lines).translate(_PLAIN))
-        for key, value in table.items():  # first, since a later version may have other keys
-            if spelled(key) == "version":
-                check_version("rules file", value, VERSION)
-        settings = keyed(table.items(), (*RULES_KEYS, "version"))
-        settings.pop("version", None)
-        return rules_from_table(settings)
+def read_settings(path: Path) -> dict[str, Any]:
+    """Return the arguments of `Rules` that a TOML file gives."""
+    lines, size = [], 0
+    try:
+        for line in read_lines(path):
+            lines.append(line)
+            check_size("the rules file", size := size + len(line))
+    except EOFError:
+        raise FormatError("the compressed file is cut off") from None
+    table = _parse("".join(lines).translate(_PLAIN))
+    for key, value in table.items():  # first, since a later version may have other keys
+        if spelled(key) == "version":
+            check_version("rules file", value, VERSION)
+    settings = keyed(table.items(), (*TABLE_KEYS, "version"))
+    settings.pop("version", None)
+    return settings_from_table(settings)
 
 
 def _parse(text: str) -> dict[str, Any]:
@@ -65,3 +69,48 @@ def _parse(text: str) -> dict[str, Any]:
         ) from None
     except ValueError:
         raise FormatError("a number has too many digits") from None
+
+
+def settings_from_table(table: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `Rules` that a table gives. The licences that it defines join the pool."""
+    settings = keyed(table.items(), TABLE_KEYS)
+    pool = with_built_in(_definitions(settings.pop("licence", {})))
+    if "licence_pool" in settings:
+        with error_context("licence_pool"):
+            pool = tuple(find_licences(settings["licence_pool"], pool))
+    if isinstance(licences := settings.get("licences"), dict):
+        raise RulesError("licences lists names or gives a number: define a licence under [licence.NAME], without the s")
+    if isinstance(licences, str | list):
+        with error_context("licences"):
+            settings["licences"] = find_licences(licences, pool)
+    settings["licence_pool"] = pool
+    return settings
+
+
+def with_built_in(licences: Iterable[Licence]) -> tuple[Licence, ...]:
+    """Return the built-in licences and these, which replace their namesakes."""
+    return tuple({licence.name: licence for licence in (*BUILT_IN, *licences)}.values())
+
+
+def _definitions(tables: object) -> list[Licence]:
+    """Return the licences in a table of tables by name, or in a list of tables that hold their names."""
+    named: list[tuple[str | None, Any]]
+    if isinstance(tables, dict):
+        named = list(tables.items())
+    else:
+        named = [(None, table) for table in (tables if isinstance(tables, list) else [tables])]
+    if len(named) > MAX_POOL:
+        raise RulesError(f"at most {MAX_POOL} licences can be defined, not {len(named)}")
+    return find_licences([_definition(name, table) for name, table in named], ())
+
+
+def _definition(name: str | None, table: object) -> Licence:
+    if not isinstance(table, dict):
+        raise RulesError(
+            f"licence holds tables such as [licence.big_catch], not {shown(table)}: "
+            "to choose licences, did you mean 'licences'?"
+        )
+    pairs = [*table.items()] if name is None else [("name", licence_name(name)), *table.items()]
+    with error_context(f"licence {shown(dict(pairs).get('name', 'table'))}"):
+        arguments = keyed(pairs, LICENCE_KEYS, required=("name", "kind", "measure", "points"))
+    return Licence(**arguments)

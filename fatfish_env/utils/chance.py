@@ -61,3 +61,9 @@ def choose(allowed: Array, keys: Array, counters: Array | int = 0) -> Array:
         so_far[place] += so_far[place - 1]
     passed = (so_far <= below(keys, counters, so_far[-1]).astype(np.int8)).sum(0, dtype=np.int8)
     return np.asarray(passed * (so_far[-1] > 0), np.int64)
+
+
+def draw_actions(logits: Array, rng: np.random.Generator) -> Array:
+    """Return one place from the softmax of each line of `logits`, drawn by adding Gumbel noise."""
+    bits = mix(draw_keys(rng, len(logits))[:, None], np.arange(logits.shape[1])) >> np.uint64(12)
+    return np.asarray((logits - np.log(-np.log((bits + 0.5) / 2**52))).argmax(1))

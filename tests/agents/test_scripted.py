@@ -3,15 +3,16 @@ import pytest
 
 from fatfish_agents import match
 from fatfish_env import Game, Games, Rules, make_agent
-from helpers import ENGINES, action_for, advance, arranged, play_turn
+from helpers import ENGINES, MANY_RULES, SMALL_RULES, action_for, advance, arranged, midgame, play_turn
 
 
 @pytest.mark.parametrize("name", ["random", "greedy", "heuristic", "heuristic?licences=false"])
+@pytest.mark.parametrize("rules", MANY_RULES + SMALL_RULES)
 def test_both_engines_give_the_same_legal_actions(name, rules):
     chosen = []
     for engine in ENGINES:
         rng = np.random.default_rng(0)
-        games = advance(Games(rules, 400, seed=1, engine=engine), rng, 17 * rules.players, 0.03)
+        games = advance(Games(rules, 400, seed=1, engine=engine), rng, midgame(rules), 0.03)
         chosen.append(make_agent(name).act(games.view(), rng))
         assert games.action_mask()[np.arange(400), chosen[-1]].all()
         assert (make_agent(name).act(games.view((games.current_player + 1) % rules.players), rng) == 12).all()
@@ -24,21 +25,22 @@ def catches(game):
     for action in set(game.legal_actions()) - {12}:
         after = game.copy()
         after.step(action)
-        if len(game.rows[action % 3]) == 4:
+        if len(game.rows[action % 3]) == game.rules.catch_size - 1:
             found.append((after.scores[seat] - game.scores[seat], action))
         elif 12 in after.legal_actions():
             found += [(worth, action) for worth, _ in catches(after)]
     return found
 
 
-def test_greedy_is_as_defined(rng):
-    games = advance(Games(Rules(3), 400, seed=2), rng, 45)
+@pytest.mark.parametrize("rules", [Rules(3), Rules(3, colours=2, cards_each=7, rows=2, catch_size=4)])
+def test_greedy_is_as_defined(rules, rng):
+    games = advance(Games(rules, 400, seed=2), rng, midgame(rules))
     games, cases = games[~games.done], set()
     for index, action in enumerate(make_agent("greedy").act(games.view(), rng)):
         game = Game.from_games(games, index)
         found, legal = catches(game), game.legal_actions()
         best = [first for worth, first in found if worth == max(found)[0]]
-        quiet = [each for each in legal if len(game.rows[each % 3]) < 4]
+        quiet = [each for each in legal if len(game.rows[each % 3]) < rules.catch_size - 1]
         case = 0 if found and max(found)[0] > 0 else 1 if 12 in legal else 2 if quiet else 3
         assert action in (best, [12], quiet, best)[case]
         cases.add(case)
@@ -52,6 +54,16 @@ def test_random_choices_are_uniform(name, rng):
     chosen, counts = np.unique(actions, return_counts=True)
     assert chosen.tolist() == game.legal_actions()
     np.testing.assert_allclose(counts, 12_000 / len(chosen), rtol=0.08)
+
+
+@pytest.mark.parametrize("name", ["random", "greedy", "heuristic"])
+def test_probabilities_are_how_often_each_action_is_taken(name, rng):
+    agent, games = make_agent(name), advance(Games(Rules.small(), 60, seed=3), rng, 7)
+    view = games.view(rng.integers(2, size=60))
+    actions = agent.act(view[np.arange(60).repeat(2000)], rng).reshape(60, 2000, 1)
+    shares, probabilities = (actions == np.arange(13)).mean(1), agent.probabilities(view)
+    np.testing.assert_allclose(shares, probabilities, atol=0.05)
+    np.testing.assert_array_equal(shares > 0, probabilities > 0)
 
 
 def test_only_heuristic_plays_for_a_licence(rng):

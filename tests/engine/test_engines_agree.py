@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fatfish_env import Games, Rules
-from helpers import ENGINES, advance, some_actions
+from helpers import ENGINES, advance, midgame, some_actions
 
 
 def assert_same(first, second):
@@ -36,9 +36,10 @@ def test_views_turns_samples_and_playouts(rules):
     results = []
     for engine in ENGINES:
         rng = np.random.default_rng(1)
-        games = advance(Games(rules, 300, seed=4, engine=engine), rng, 17 * rules.players, 0.05)
+        games = advance(Games(rules, 300, seed=4, engine=engine), rng, midgame(rules), 0.05)
         views = games.view(), games.view(rng.integers(rules.players, size=300))
         states = [batch._states for view in views for batch in (view, view.sample(rng))]
+        states += [array for width in (None, 5) for array in views[1].history_tokens(width)]
         games.play_out(rng)
         results.append([*states, *vars(views[0].turns()).values(), views[1].turns().actions, games._states])
     for plain, fast in zip(*results, strict=True):

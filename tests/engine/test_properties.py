@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from fatfish_env import NO_CARD, Card, Game, Games, Rules, observation_layout
-from fatfish_env.engine.layout import HIGH, LOW, PARTS
 from fatfish_env.full_state import full_state_bounds
-from helpers import action_for, advance, arranged, play_turn, some_actions
+from fatfish_env.layout import HIGH, LOW, PARTS
+from helpers import action_for, advance, arranged, midgame, play_turn, some_actions
 
 COPIERS = {
     "copy": lambda thing: thing.copy(),
@@ -27,7 +27,7 @@ def counted(*codes):
 @pytest.mark.parametrize("mistakes", [0.1, 1.0])
 def test_cards_legal_actions_and_bounds_at_every_step(engine, rules, rng, mistakes):
     games, players = Games(rules, 24, seed=0, engine=engine), rules.players
-    decks, box = games.decks, np.tile(rules.copies, 5)
+    decks, each, box = games.decks, rules.cards_each, rules.copies * rules.colours + (0,) * 6 * (5 - rules.colours)
     assert (counted(decks) <= box).all()
     while not games.done.all():
         assert games.steps.max() <= 12 * 12 * players
@@ -35,15 +35,16 @@ def test_cards_legal_actions_and_bounds_at_every_step(engine, rules, rng, mistak
         live, hands, history = ~games.done, games.hands, games.history
         assert games.action_mask()[live, :12].any(1).all()
         piles = games.cards_left - (hands != NO_CARD).sum(2)
-        own = decks[:, : 12 * players].reshape(-1, players, 12)
-        in_piles = np.where(np.arange(12) >= 12 - piles[..., None], own, NO_CARD)
-        in_reserve = np.where(np.arange(15 * players) >= 15 * players - games.reserve[:, None], decks, NO_CARD)
+        assert ((hands != NO_CARD).sum(2) <= rules.hand_size).all()
+        own = decks[:, : each * players].reshape(-1, players, each)
+        in_piles = np.where(np.arange(each) >= each - piles[..., None], own, NO_CARD)
+        in_reserve = np.where(np.arange(rules.deal_size) >= rules.deal_size - games.reserve[:, None], decks, NO_CARD)
         assert (counted(hands, in_piles, in_reserve, history.card, games.starters) == counted(decks)).all()
         observation = games.observe(rng.integers(players, size=24), licence_block=True)
         assert ((observation >= LOW) & (observation <= HIGH)).all()
     tallies = games.tallies.sum(1)
-    assert (tallies[:, 0] == 3 * players).all()
-    assert (tallies[:, 1] + tallies[:, 2] == 15 * players).all()
+    assert (tallies[:, 0] == rules.catches).all()
+    assert (tallies[:, 1] + tallies[:, 2] == rules.deal_size).all()
     assert (tallies[:, 3] + tallies[:, 4] == (decks % 6 + 1).sum(1)).all()
     assert (games.rows == NO_CARD).all()
 
@@ -73,8 +74,9 @@ def test_rewards_sum_to_the_result(engine, rules, rng, reward):
     scores = games.scores
     wins = scores == scores.max(1, keepdims=True)
     np.testing.assert_allclose(games.win_shares, wins / wins.sum(1, keepdims=True))
+    np.testing.assert_allclose(games.margins, scores - (scores.sum(1, keepdims=True) - scores) / (players - 1))
     expected = {
-        "margin": (scores - (scores.sum(1, keepdims=True) - scores) / (players - 1)) / 10,
+        "margin": games.margins / 10,
         "score": scores / 10,
         "win": games.win_shares - 1 / players,
     }
@@ -182,18 +184,19 @@ def test_a_playout_is_a_legal_game_that_its_log_replays(engine, rng):
     assert again._states.tobytes() == games._states.tobytes()
 
 
-def test_the_full_state_is_the_observation_and_every_hidden_card(engine, rng):
-    games = advance(Games(Rules(3), 30, seed=0, engine=engine), rng, 60, 0.05)
+def test_the_full_state_is_the_observation_and_every_hidden_card(engine, rules, rng):
+    players, each = rules.players, rules.cards_each
+    games = advance(Games(rules, 30, seed=0, engine=engine, licence_block=False), rng, midgame(rules), 0.05)
     state, (low, high) = games.full_state(), full_state_bounds(False)
     assert (state.dtype, ((low <= state) & (state <= high)).all()) == (np.float32, True)
     assert (state[:, :228] == games.observe()).all()
     for game, numbers in zip(games, state[:, 228:].reshape(30, -1, 6), strict=True):
         codes = np.where(numbers.any(1), 6 * numbers[:, :5].argmax(1) + 4 * numbers[:, 5] - 1, NO_CARD).tolist()
         deck, expected = game.decks[0].tolist(), []
-        for place in range(3):
-            seat = (max(game.current_player[0], 0) + place) % 3
+        for place in range(players):
+            seat = (max(game.current_player[0], 0) + place) % players
             slots = game.hands[0, seat].tolist()
             pile = game.cards_left[0, seat] - sum(card != NO_CARD for card in slots)
-            expected += slots + deck[12 * seat + 12 - pile : 12 * seat + 12] + [NO_CARD] * (8 - pile)
-        reserve = deck[45 - game.reserve[0] :]
-        assert codes == expected + [NO_CARD] * 36 + reserve + [NO_CARD] * (15 - len(reserve))
+            expected += slots + deck[each * (seat + 1) - pile : each * (seat + 1)] + [NO_CARD] * (8 - pile)
+        reserve = deck[rules.deal_size - game.reserve[0] :]
+        assert codes == expected + [NO_CARD] * 12 * (6 - players) + reserve + [NO_CARD] * (15 - len(reserve))

@@ -9,8 +9,8 @@ from scipy.stats import chisquare
 
 from fatfish_env import NO_CARD, Game, Games, Rules, View, observation_layout
 from fatfish_env.cards import card_text
-from fatfish_env.engine.layout import DIVISORS, PARTS
-from helpers import action_for, advance, arranged, play_turn, some_actions
+from fatfish_env.layout import DIVISORS, PARTS, TOKEN_COLUMNS
+from helpers import action_for, advance, arranged, midgame, play_turn, some_actions
 
 PROPERTIES = [name for name in dir(View) if isinstance(getattr(View, name), property)]
 
@@ -20,6 +20,8 @@ def arrays_of(view):
     found = {name: getattr(view, name) for name in PROPERTIES if name != "history"}
     found |= {"observation": view.observe(licence_block=True), "mask": view.action_mask()}
     found |= {f"history.{name}": array for name, array in view.history._asdict().items()}
+    found |= {f"catches.{name}": array for name, array in view.catches()._asdict().items()}
+    found["tokens"], found["lengths"] = view.history_tokens()
     return found | {f"turns.{name}": array for name, array in vars(view.turns()).items()}
 
 
@@ -36,18 +38,18 @@ def parts_of(observations):
 
 @pytest.fixture
 def games(engine, rules, rng):
-    return advance(Games(rules, 40, seed=0, engine=engine), rng, 17 * rules.players, 0.05)
+    return advance(Games(rules, 40, seed=0, engine=engine), rng, midgame(rules), 0.05)
 
 
 def test_hidden_cards_change_nothing(games, rng):
     """The test itself redeals the cards that the seat cannot see, so that it does not lean on `sample`."""
-    players, twins = games.rules.players, games.copy()
+    rules, players, twins = games.rules, games.rules.players, games.copy()
     seats = np.where(rng.random(40) < 0.5, np.maximum(games.current_player, 0), rng.integers(players, size=40))
     for state, seat in zip(twins._states, seats, strict=True):
         for other in set(range(players)) - {seat}:
             is_held = state["hands"][other] != NO_CARD
             state["hands"][other][is_held] = rng.integers(30, size=is_held.sum())
-        hidden = np.r_[: 12 * players, 15 * players - state["reserve"] : 15 * players]
+        hidden = np.r_[: rules.cards_each * players, rules.deal_size - state["reserve"] : rules.deal_size]
         state["deck"][hidden] = rng.integers(30, size=len(hidden))
         state["steps"] += 1
         if state["seat"] not in (seat, -1):
@@ -125,10 +127,10 @@ def test_the_observation_says_what_the_view_says(games, rng):
     assert not part["what_if"][view.seat != view.current_player].any()
 
 
-def worth_of(cards):
+def worth_of(cards, rules):
     values = sorted(card % 6 + 1 for card in cards)
     tops = {card // 6: card % 6 + 1 for card in sorted(cards)}
-    return 2 * sum(values[-2:] if len(cards) == 5 and len(tops) == 1 else tops.values()) - sum(values)
+    return 2 * sum(values[-2:] if len(cards) == rules.catch_size and len(tops) == 1 else tops.values()) - sum(values)
 
 
 def licence_points(games, seats):
@@ -149,7 +151,9 @@ def test_what_if_is_what_stepping_brings(games):
         tallies, rows, new_rows = after.tallies - games.tallies, games.rows[:, row], after.rows[:, row]
         for index in np.flatnonzero(masks[:, action]):
             catches, _, _, plus, minus = tallies[index, seats[index]]
-            old, new = (worth_of(cards[cards != NO_CARD].tolist()) for cards in (rows[index], new_rows[index]))
+            old, new = (
+                worth_of(cards[cards != NO_CARD].tolist(), games.rules) for cards in (rows[index], new_rows[index])
+            )
             change = (plus - minus if catches else new) - old
             assert what_if[index, action].tolist() == [1, change, catches, plus - minus, gains[index]]
 
@@ -183,8 +187,8 @@ def test_turns_are_those_that_stepping_finds(games):
         actions = tuple(action for action in turns.actions[index].tolist() if action >= 0)
         cards = tuple(card for card in turns.cards[index].tolist() if card != NO_CARD)
         listed.append((turns.game[index], actions, cards, turns.licence_gain[index]))
-        assert (turns.worth[index], turns.length[index]) == (worth_of(cards), len(cards))
-        assert turns.catches[index] == (len(cards) == 5)
+        assert (turns.worth[index], turns.length[index]) == (worth_of(cards, games.rules), len(cards))
+        assert turns.catches[index] == (len(cards) == games.rules.catch_size)
         assert [action % 3 for action in actions if action < 12] == [turns.row[index]] * turns.count[index]
     assert Counter(listed) == Counter(turns_by_stepping(games))
     best = turns.best(turns.worth)
@@ -224,7 +228,7 @@ def test_samples_agree_with_the_view_and_can_be_played_out(games, rng):
         sample = view.sample(rng)
         assert_look_alike(view, sample.view(seats))
         assert sample.action_mask()[~sample.done, :12].any(1).all()
-        assert ((sample.decks[..., None] == np.arange(30)).sum(1) <= np.tile(rules.copies, 5)).all()
+        assert ((sample.decks[..., None] == np.arange(30)).sum(1) <= rules.card_copies).all()
         sample.play_out(rng)
         laid = np.sort(np.hstack([sample.history.card, sample.starters]))
         assert (laid == np.sort(sample.decks)).all()
@@ -241,3 +245,51 @@ def test_samples_are_uniform_and_blind_to_the_true_cards(engine):
         counts = np.bincount(first.decks[:, place], minlength=30)
         assert chisquare(counts, unseen * 4000 / unseen.sum()).pvalue > 1e-3
     assert card_text(np.unique(first.decks[:, :4])) == "B5 B6 P1 P2"
+
+
+def test_tokens_and_catches_are_what_an_onlooker_notes_down(engine, rules, rng):
+    game, observer = Game(rules, seed=7, engine=engine), rules.players - 1
+
+    def token(card, seat, row, place, laid):
+        return [card.code, card.code // 6, card.value, seat, row, place, laid, int(place == rules.catch_size - 1)]
+
+    noted, caught = [token(cards[0], 6, row, 0, 0) for row, cards in enumerate(game.rows) if cards], []
+    while not game.done:
+        seat, action, laid = game.current_player, rng.choice(game.legal_actions()), game.view().laid[0]
+        card, lying = game.slots(seat)[action // 3 % 4], game.rows[row := action % 3]
+        game.step(action)
+        if action < 12:
+            noted.append(token(card, (seat - observer) % rules.players, row, len(lying), laid + 1))
+            if noted[-1][-1]:
+                codes = [each.code for each in (*lying, card)]
+                caught.append((seat, row, codes, worth_of(codes, rules)))
+                noted += [token(starter, 6, row, 0, 0) for starter in game.rows[row]]
+        view = game.view(observer)
+        assert [array.tolist() for array in view.history_tokens()] == [[noted], [len(noted)]]
+        padding = [[30, 5, 0, 6, 0, 0, 0, 0]] * (6 - len(noted))
+        assert [array.tolist() for array in view.history_tokens(6)] == [[noted[-6:] + padding], [min(len(noted), 6)]]
+        to_come = [(-1, -1, [NO_CARD] * rules.catch_size, 0)] * (rules.catches - len(caught))
+        assert list(zip(*(array[0].tolist() for array in view.catches()), strict=True)) == caught + to_come
+    assert len(noted) == rules.deal_size
+    assert (np.array(noted) < list(TOKEN_COLUMNS.values())).all()
+
+
+def test_the_past_of_a_game_is_the_same_in_a_batch_and_alone(games):
+    view = games.view()
+    together = [*view.history_tokens(games.rules.deal_size), *view.catches()]
+    for index, one in enumerate(view[:10]):
+        alone = [*one.history_tokens(games.rules.deal_size), *one.catches()]
+        np.testing.assert_equal([array[index] for array in together], [array[0] for array in alone])
+
+
+def test_best_actions_has_one_for_every_game_finished_or_not(engine, rng):
+    games, mixed = Games(Rules(2, illegal="raise"), 20, seed=0, engine=engine), 0
+    while not games.done.all():
+        view = games.view()
+        turns = view.turns()
+        actions = view.best_actions(turns, turns.worth)
+        assert actions[~view.done].tolist() == turns.actions[turns.best(turns.worth), 0].tolist()
+        assert (actions[view.done] == 12).all()
+        mixed += view.done.any()
+        games.step(actions)
+    assert mixed

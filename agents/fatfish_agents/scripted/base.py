@@ -7,9 +7,9 @@ from types import ModuleType
 import numpy as np
 
 from fatfish_env import View
-from fatfish_env.actions import END_TURN
+from fatfish_env.actions import ACTIONS
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.chance import draw_keys
+from fatfish_env.utils.chance import choose, draw_keys
 
 
 @cache
@@ -27,21 +27,23 @@ class ScriptedAgent(ABC):
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Return one action for each game of the view."""
-        states, packed_rules = view._engine_arrays()
-        keys, actions = draw_keys(rng, len(states)), np.empty(len(states), np.int64)
-        if view.engine == "numba":
-            self._choose_compiled(states, packed_rules, keys, actions)
-        else:
-            on_turn = view.current_player == view.seat
-            actions[:] = END_TURN
-            if on_turn.any():
-                actions[on_turn] = self._choose(view if on_turn.all() else view[on_turn], keys[on_turn])
-        return actions
+        keys = draw_keys(rng, len(view))
+        return self._act_compiled(view, keys) if view.engine == "numba" else choose(self._options(view), keys)
+
+    def probabilities(self, view: View) -> Array:
+        """Return (games, 13): the probability with which `act` takes each action."""
+        options = self._options(view)
+        return np.asarray(options / options.sum(1, keepdims=True))
 
     @abstractmethod
-    def _choose(self, view: View, keys: Array) -> Array:
-        """Return the actions for games in which the seat is on turn. `keys` are their only source of chance."""
+    def _options(self, view: View) -> Array:
+        """Return bool (games, 13): the actions among which the agent chooses uniformly."""
 
     @abstractmethod
-    def _choose_compiled(self, states: Array, packed_rules: Array, keys: Array, actions: Array) -> None:
-        """Write the same actions."""
+    def _act_compiled(self, view: View, keys: Array) -> Array:
+        """Return the same choices as `act` makes from the options. `keys` are their only source of chance."""
+
+
+def only(actions: Array) -> Array:
+    """Return the options of an agent that is sure of these actions."""
+    return np.asarray(actions[:, None] == np.arange(ACTIONS))

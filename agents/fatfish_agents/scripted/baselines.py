@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from fatfish_agents.scripted.base import ScriptedAgent, kernels
-from fatfish_env import View
-from fatfish_env.actions import ACTIONS, END_TURN
+from fatfish_agents.scripted.base import ScriptedAgent, kernels, only
+from fatfish_env import END_TURN, View
+from fatfish_env.actions import ACTIONS
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.chance import choose
 
 
 class RandomAgent(ScriptedAgent):
@@ -14,11 +13,13 @@ class RandomAgent(ScriptedAgent):
 
     name = "random"
 
-    def _choose(self, view: View, keys: Array) -> Array:
-        return choose(view.action_mask(), keys)
+    def _options(self, view: View) -> Array:
+        legal = view.action_mask()
+        legal[:, END_TURN] |= view.current_player != view.seat
+        return legal
 
-    def _choose_compiled(self, states: Array, packed_rules: Array, keys: Array, actions: Array) -> None:
-        kernels().random_actions(states, keys, actions)
+    def _act_compiled(self, view: View, keys: Array) -> Array:
+        return np.asarray(kernels().random_actions(view, keys))
 
 
 class GreedyAgent(ScriptedAgent):
@@ -26,18 +27,15 @@ class GreedyAgent(ScriptedAgent):
 
     name = "greedy"
 
-    def _choose(self, view: View, keys: Array) -> Array:
+    def _options(self, view: View) -> Array:
         turns = view.turns()
-        best = turns.best(np.where(turns.catches, turns.worth, -np.inf))
-        catches_nothing = np.zeros((len(view), ACTIONS), bool)
-        quiet = (turns.count == 1) & ~turns.catches
+        best_catch = only(view.best_actions(turns, np.where(turns.catches, turns.worth, -np.inf)))
+        gains = np.zeros(len(view), bool)
+        gains[turns.game[turns.catches & (turns.worth > 0)]] = True
+        quiet, catches_nothing = (turns.count == 1) & ~turns.catches, np.zeros((len(view), ACTIONS), bool)
         catches_nothing[turns.game[quiet], turns.actions[quiet, 0]] = True
-        return np.select(
-            [turns.catches[best] & (turns.worth[best] > 0), view.laid > 0, catches_nothing.any(1)],
-            [turns.actions[best, 0], END_TURN, choose(catches_nothing, keys)],
-            default=turns.actions[best, 0],
-        )
+        cases = [case[:, None] for case in (gains, view.laid > 0, catches_nothing.any(1))]
+        return np.select(cases, [best_catch, np.arange(ACTIONS) == END_TURN, catches_nothing], default=best_catch)
 
-    def _choose_compiled(self, states: Array, packed_rules: Array, keys: Array, actions: Array) -> None:
-        choose_all = kernels().greedy_action.call if len(states) == 1 else kernels().greedy_actions
-        choose_all(states, keys, actions)
+    def _act_compiled(self, view: View, keys: Array) -> Array:
+        return np.asarray(kernels().greedy_actions(view, keys))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fatfish_agents.scripted.base import ScriptedAgent, kernels
+from fatfish_agents.scripted.base import ScriptedAgent, kernels, only
 from fatfish_agents.scripted.weights import CARD, FINAL_LICENCE, GROWTH, LICENCE, PIP, POINT, REACH
 from fatfish_env import View
 from fatfish_env.cards import VALUE_OF
@@ -21,7 +21,7 @@ class HeuristicAgent(ScriptedAgent):
     def __init__(self, licences: bool = True) -> None:
         self.licences = flag("licences", licences, True)
 
-    def _choose(self, view: View, keys: Array) -> Array:
+    def _options(self, view: View) -> Array:
         turns = view.turns()
         row_before = view.rows[turns.game, turns.row]
         catch = POINT * turns.worth
@@ -29,17 +29,18 @@ class HeuristicAgent(ScriptedAgent):
             catch += LICENCE * turns.licence_gain + FINAL_LICENCE * _final_licence_pull(view)[turns.game]
         pips = VALUE_OF[turns.cards].sum(1) - VALUE_OF[row_before].sum(1)
         spent = CARD * turns.count + PIP * pips
-        worth_before = view._field("worth")[turns.game, turns.row]
-        left_behind = _promise(turns.length, turns.worth) - _promise(turns.length - turns.count, worth_before)
-        return np.asarray(turns.actions[turns.best(turns.catches * catch - spent - left_behind), 0])
+        worth_before = view.row_worths[turns.game, turns.row]
+        missing = view.rules.catch_size - turns.length
+        left_behind = _promise(missing, turns.worth) - _promise(missing + turns.count, worth_before)
+        return only(view.best_actions(turns, turns.catches * catch - spent - left_behind))
 
-    def _choose_compiled(self, states: Array, packed_rules: Array, keys: Array, actions: Array) -> None:
-        kernels().heuristic_actions(states, packed_rules, self.licences, actions)
+    def _act_compiled(self, view: View, keys: Array) -> Array:
+        return np.asarray(kernels().heuristic_actions(view, self.licences))
 
 
-def _promise(length: Array, worth: Array) -> Array:
-    """Return what the next players can expect from a row."""
-    return np.asarray(REACH[length] * np.maximum(worth + GROWTH[length], 0))
+def _promise(missing: Array, worth: Array) -> Array:
+    """Return what the next players can expect from a row that lacks so many cards."""
+    return np.asarray(REACH[missing] * np.maximum(worth + GROWTH[missing], 0))
 
 
 def _final_licence_pull(view: View) -> Array:

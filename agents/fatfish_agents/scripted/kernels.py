@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fatfish_agents.scripted.weights import CARD, FINAL_LICENCE, GROWTH, LICENCE, PIP, POINT, REACH
+from fatfish_env import View
 from fatfish_env.actions import END_TURN
 from fatfish_env.cards import COLOUR_OF, VALUE_OF
 from fatfish_env.engine.compiled import (
@@ -16,7 +17,9 @@ from fatfish_env.engine.compiled import (
     Shortcut,
     Struct,
     choose,
+    engine_arrays,
     following_slots,
+    int64,
     list_turns,
     lowest,
     split,
@@ -51,34 +54,46 @@ def is_on_turn(game: Struct) -> bool:
     return bool(game.seat != NOBODY and game.legal != 0)
 
 
+def random_actions(view: View, keys: Array) -> Array:
+    """Return the actions of `random`."""
+    actions = np.empty(len(keys), np.int64)
+    _random_actions(engine_arrays(view)[0], keys, actions)
+    return actions
+
+
 @kernel
-def random_actions(states: Array, keys: Array, actions: Array) -> None:
-    """Write the actions of `random`."""
+def _random_actions(states: Array, keys: Array, actions: Array) -> None:
     for index in range(len(states)):
         actions[index] = choose(states[index].legal, keys[index], 0) if is_on_turn(states[index]) else END_TURN
 
 
+def greedy_actions(view: View, keys: Array) -> Array:
+    """Return the actions of `greedy`."""
+    actions, (states, packed_rules) = np.empty(len(keys), np.int64), engine_arrays(view)
+    (_greedy_for_one.call if len(keys) == 1 else _greedy_actions)(states, packed_rules, keys, actions)
+    return actions
+
+
 @kernel
-def greedy_actions(states: Array, keys: Array, actions: Array) -> None:
-    """Write the actions of `greedy`."""
+def _greedy_actions(states: Array, packed_rules: Array, keys: Array, actions: Array) -> None:
     for index in range(len(states)):
-        actions[index] = _greedy_action(states[index], keys[index]) if is_on_turn(states[index]) else END_TURN
+        game = states[index]
+        actions[index] = _greedy_action(game, packed_rules[0], keys[index]) if is_on_turn(game) else END_TURN
 
 
-greedy_action = Shortcut(greedy_actions)
-"""The same for a batch of one, as a single environment has."""
+_greedy_for_one = Shortcut(_greedy_actions)
 
 
 @inner
-def _greedy_action(game: Struct, key: np.uint64) -> int:
+def _greedy_action(game: Struct, rules: Struct, key: np.uint64) -> int:
     best_worth, best_rank, best_action, catches_nothing = _NO_CATCH, -(2**31), END_TURN, 0
     waiting = game.legal & ~(1 << END_TURN)
     while waiting:
         action = lowest(waiting)
         waiting &= waiting - 1
-        slot, row = uint8(action) // uint8(ROWS) + 0, uint8(action) % uint8(ROWS) + 0
-        catches_nothing |= (game.length[row] < CATCH - 1) << action
-        worth = _best_catch(game, slot, row)
+        slot, row = int64(uint8(action) // uint8(ROWS)), int64(uint8(action) % uint8(ROWS))
+        catches_nothing |= (game.length[row] < rules.catch_size - 1) << action
+        worth = _best_catch(game, rules, slot, row)
         rank = (worth * CATCH + game.length[row]) * ROWS - row  # Equal catches go in the order of `View.turns`.
         if rank > best_rank:
             best_worth, best_rank, best_action = worth, rank, action
@@ -90,12 +105,13 @@ def _greedy_action(game: Struct, key: np.uint64) -> int:
 
 
 @inner
-def _best_catch(game: Struct, slot: int, row: int) -> int:
+def _best_catch(game: Struct, rules: Struct, slot: int, row: int) -> int:
     """Return the highest worth of a catch that begins with this card.
 
     Any cards that may each go next can all be laid, in some order, and no other can. So sets are tried, not orders.
     """
-    hand, lying, length = game.hands[uint8(game.seat)], game.rows[row], uint8(game.length[row])
+    hand, lying = game.hands[uint8(game.seat)], game.rows[row]
+    length = uint8(game.length[row] + CATCH - rules.catch_size)  # A shorter catch is filled up with empty places.
     others, best = uint8(following_slots(game, row, COLOUR_OF[uint8(hand[slot])]) & ~(1 << slot)), _NO_CATCH
     for way in range(_WAYS[others, length]):
         slots = _FILLINGS[others, length, way]
@@ -106,9 +122,15 @@ def _best_catch(game: Struct, slot: int, row: int) -> int:
     return best
 
 
+def heuristic_actions(view: View, licences: bool) -> Array:
+    """Return the actions of `heuristic`."""
+    actions = np.empty(len(view), np.int64)
+    _heuristic_actions(*engine_arrays(view), licences, actions)
+    return actions
+
+
 @kernel
-def heuristic_actions(states: Array, packed_rules: Array, licences: bool, actions: Array) -> None:
-    """Write the actions of `heuristic`."""
+def _heuristic_actions(states: Array, packed_rules: Array, licences: bool, actions: Array) -> None:
     turns = np.empty(MAX_TURNS, TURN)
     for index in range(len(states)):
         actions[index] = END_TURN
@@ -131,11 +153,11 @@ def heuristic_turn(game: Struct, rules: Struct, licences: bool, turns: Array) ->
 @inner
 def heuristic_value(game: Struct, rules: Struct, licences: bool, turn: Struct) -> int:
     """Return what `heuristic` thinks of a turn."""
-    before = turn.length - turn.count
-    value = _promise(before, game.worth[turn.row] + 0) - _promise(turn.length + 0, turn.worth + 0)
-    for place in range(before, turn.length):
+    missing = rules.catch_size - turn.length
+    value = _promise(missing + turn.count, int64(game.worth[turn.row])) - _promise(missing, int64(turn.worth))
+    for place in range(turn.length - turn.count, turn.length):
         value -= CARD + PIP * VALUE_OF[turn.cards[place]]
-    if turn.length == CATCH:
+    if missing == 0:
         value += POINT * turn.worth + licences * LICENCE * turn.licence_gain
         for licence in range(rules.licence_count * licences):
             entry = game.licences[licence]
@@ -144,5 +166,5 @@ def heuristic_value(game: Struct, rules: Struct, licences: bool, turn: Struct) -
 
 
 @inner
-def _promise(length: int, worth: int) -> int:
-    return int(REACH[length] * max(worth + GROWTH[length], 0))
+def _promise(missing: int, worth: int) -> int:
+    return int(REACH[missing] * max(worth + GROWTH[missing], 0))

@@ -12,8 +12,8 @@ LICENCE = 70
 FINAL_LICENCE = 20
 """How much of a final licence's point one more catch wins, or loses if it goes to the fewest."""
 
-# By a row's length; a caught row (5) starts afresh.
-REACH = np.array([0, 0, 10, 30, 55, 0])
+# By how many cards a row lacks for a catch. A caught row (0) starts afresh.
+REACH = np.array([0, 55, 30, 10, 0])
 """The share of a row's promise that the next players collect, in percent."""
-GROWTH = np.array([0, 0, 4, 3, 2, 0])
+GROWTH = np.array([0, 2, 3, 4, 0])
 """The points that a row gains before it is caught."""

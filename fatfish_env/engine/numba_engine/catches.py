@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fatfish_env.cards import COLOUR_OF, VALUE_OF
-from fatfish_env.engine.compiler import inner, uint8
+from fatfish_env.engine.compiler import inner, int64, uint8
 from fatfish_env.engine.state import (
     ANY,
     CATCHES,
@@ -16,10 +16,10 @@ from fatfish_env.engine.state import (
     ROAMING,
     Struct,
 )
-from fatfish_env.rules import CATCH
 from fatfish_env.utils.arrays import Array
 
 Catch = tuple[int, int, int, int, int]
+"""The cards of a catch. In a smaller game some of the places, any of them, hold NO_CARD."""
 
 
 class Split(NamedTuple):
@@ -39,9 +39,9 @@ def worth_change(highest: int, value: int) -> int:
 
 
 @inner
-def catch_of(cards: Array, fifth: int) -> Catch:
-    """Return the four cards of a row with a fifth."""
-    return cards[0], cards[1], cards[2], cards[3], fifth
+def catch_of(cards: Array, last: int) -> Catch:
+    """Return the four places of a row with one more card."""
+    return cards[0], cards[1], cards[2], cards[3], last
 
 
 @inner
@@ -55,7 +55,7 @@ def split(cards: Catch) -> Split:
         tops += rise << shift
         plus_points += rise
         total += value
-        colours += top == 0
+        colours += (top == 0) & (value > 0)
         second = max(second, min(top, value))
     if colours == 1:
         plus_points += second
@@ -103,11 +103,11 @@ def score_catch(game: Struct, rules: Struct, cards: Catch) -> None:
     game.scores[seat] += catch.worth
     game.tallies[seat, CATCHES] += 1
     game.tallies[seat, PLUS_CARDS] += catch.plus_cards
-    game.tallies[seat, MINUS_CARDS] += CATCH - catch.plus_cards
+    game.tallies[seat, MINUS_CARDS] += rules.catch_size - catch.plus_cards
     game.tallies[seat, PLUS_POINTS] += catch.plus_points
     game.tallies[seat, MINUS_POINTS] += catch.total - catch.plus_points
     for licence in range(rules.licence_count):
-        figure = figure_of(rules, game.licences[licence], cards, catch, game.laid + 0)
+        figure = figure_of(rules, game.licences[licence], cards, catch, int64(game.laid))
         if wins_licence(game, rules, licence, figure):
             game.figure[licence] = figure
             _hand_over(game, rules, licence, 1 << seat)

@@ -8,7 +8,7 @@ from fatfish_env.engine.numba_engine.chance import draw, mix
 from fatfish_env.engine.numba_engine.following import update_legal
 from fatfish_env.engine.numba_engine.table import clear_row, sort_hand, start_row
 from fatfish_env.engine.state import DECK, MAX_BOX, STATE
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_LICENCES, MAX_PLAYERS, NO_ROW, NOBODY, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.rules import MAX_LICENCES, MAX_PLAYERS, NO_ROW, NOBODY, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import LICENCE_COUNTER
 
@@ -27,7 +27,7 @@ def _shuffle(
             pool[place] = rules.box[place]
         for place in range(DECK):
             decks[index, place] = NO_CARD
-        for place in range(DEALT_PER_PLAYER * rules.players):
+        for place in range(rules.deal_size):
             decks[index, place] = draw(pool, rules.box_size, place, deal_key, 0)
         for place in range(rules.pool_size):
             pool[place] = place
@@ -56,16 +56,19 @@ def _start(states: Array, packed_rules: Array, games: Array, decks: Array, licen
             game.licences[place] = licences[index, place]
         for card in range(CARDS):
             game.face_down[card] = rules.copies[card]
-        game.row, game.fiasco, game.reserve = NO_ROW, NOBODY, ROWS * (rules.players - 1)
+        game.row, game.fiasco, game.reserve = NO_ROW, NOBODY, rules.reserve_size
         for seat in range(MAX_PLAYERS):
             plays = seat < rules.players
             for slot in range(SLOTS):
-                game.hands[seat, slot] = game.deck[OWN_CARDS * seat + slot] if plays else NO_CARD
+                game.hands[seat, slot] = (
+                    game.deck[rules.cards_each * seat + slot] if plays and slot < rules.hand_size else NO_CARD
+                )
             sort_hand(game, seat)
-            game.left[seat] = OWN_CARDS * plays
+            game.left[seat] = rules.cards_each * plays
         for row in range(ROWS):
             clear_row(game, row)
-            start_row(game, row, OWN_CARDS * rules.players + row)
+            if row < rules.rows:
+                start_row(game, row, rules.cards_each * rules.players + row)
         update_legal(game)
 
 

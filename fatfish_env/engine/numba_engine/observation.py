@@ -8,12 +8,12 @@ import numpy as np
 from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, COLOUR_OF, VALUE_OF
 from fatfish_env.engine.compiler import Shortcut, inner, int64, lean_kernel, uint8
-from fatfish_env.engine.layout import AT, CARD_SIZE, SCALES, WHAT_IF_SIZE, observation_size
 from fatfish_env.engine.numba_engine.catches import catch_of, licence_gain, split, worth_change
 from fatfish_env.engine.numba_engine.chance import lowest
 from fatfish_env.engine.numba_engine.following import ROW_ZERO_ACTIONS
-from fatfish_env.engine.state import FINAL, LICENCE_TRAITS, Struct
+from fatfish_env.engine.state import FINAL, Struct
 from fatfish_env.engine.threads import run_split
+from fatfish_env.layout import AT, CARD_SIZE, LICENCE_TRAITS, SCALES, WHAT_IF_SIZE, observation_size
 from fatfish_env.rules import CATCH, MAX_PLAYERS, NOBODY, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
 
@@ -78,9 +78,9 @@ def _write_table(out: Array, game: Struct, rules: Struct, seat: int) -> None:
         _put(out, AT.cards_left, place, game.left[other])
         _put(out, AT.scores, place, game.scores[other])
     if game.seat != NOBODY:
-        out[AT.on_turn + seat_after(rules, game.seat + 0, rules.players - seat)] = 1
+        out[AT.on_turn + seat_after(rules, int64(game.seat), rules.players - seat)] = 1
     if game.fiasco != NOBODY:
-        out[AT.fiasco + seat_after(rules, game.fiasco + 0, rules.players - seat)] = 1
+        out[AT.fiasco + seat_after(rules, int64(game.fiasco), rules.players - seat)] = 1
 
 
 @inner
@@ -100,7 +100,7 @@ def _write_card(out: Array, start: int, card: int) -> None:
 def _write_what_if(out: Array, game: Struct, rules: Struct, seat: int) -> None:
     waiting, catching = game.legal & ~(1 << END_TURN), 0
     for row in range(ROWS):
-        catching |= (game.length[row] == CATCH - 1) * (waiting & ROW_ZERO_ACTIONS << row)
+        catching |= (game.length[row] == rules.catch_size - 1) * (waiting & ROW_ZERO_ACTIONS << row)
     while waiting:
         action = lowest(waiting)
         waiting &= waiting - 1
@@ -111,7 +111,7 @@ def _write_what_if(out: Array, game: Struct, rules: Struct, seat: int) -> None:
         catching &= catching - 1
         (card, row, change), offset = _laying(game, seat, action), WHAT_IF_SIZE * action
         # Without licences, a fifth card counts as any other does, unless the catch has one colour.
-        if (rules.licence_count > 0) | _is_all(game.rows[row], COLOUR_OF[uint8(card)]):
+        if (rules.licence_count > 0) | (rules.catch_size < CATCH) | _is_all(game.rows[row], COLOUR_OF[uint8(card)]):
             cards = catch_of(game.rows[row], card)
             catch = split(cards)
             change = catch.worth - game.worth[row]

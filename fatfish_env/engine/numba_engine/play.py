@@ -12,14 +12,11 @@ from fatfish_env.engine.numba_engine.table import clear_row, extend_row, sort_ha
 from fatfish_env.engine.state import LOG_BITS, MARGIN, POINTS_PER_REWARD, SCORE, Struct
 from fatfish_env.engine.threads import run_split
 from fatfish_env.rules import (
-    CATCH,
-    DEALT_PER_PLAYER,
     FIASCO_POINTS,
     MAX_MISTAKES,
     MAX_PLAYERS,
     NO_ROW,
     NOBODY,
-    OWN_CARDS,
     ROWS,
     SLOTS,
 )
@@ -48,7 +45,7 @@ def play_out(states: Array, packed_rules: Array, log: Array, keys: Array) -> Non
 def _step(states: Array, log: Array, actions: Array, rewards: Array, packed_rules: Array, reward: int) -> None:
     rules = packed_rules[0]
     for index in range(len(states)):
-        game, action = states[index], actions[index] + 0
+        game, action = states[index], int64(actions[index])
         if action != NO_ACTION and game.seat != NOBODY:
             before = _scores(game)
             _write_log(game, log, index, action)
@@ -65,7 +62,7 @@ def _play_out(states: Array, log: Array, keys: Array, packed_rules: Array) -> No
     for index in range(len(states)):
         game = states[index]
         while game.seat != NOBODY:
-            action = choose(game.legal, keys[index], game.steps + 0)
+            action = choose(game.legal, keys[index], int64(game.steps))
             _write_log(game, log, index, action)
             act(game, packed_rules[0], action)
 
@@ -100,7 +97,7 @@ def lay(game: Struct, rules: Struct, action: int) -> bool:
     game.face_down[card] -= 1
     game.history[uint8(game.played)] = ((game.laid * MAX_PLAYERS + seat) * ROWS + row) * CARDS + card
     game.played, game.laid, game.row = game.played + 1, game.laid + 1, row
-    if game.length[row] == CATCH - 1:
+    if game.length[row] == rules.catch_size - 1:
         catch(game, rules, int64(row), int8(card))
         return True
     extend_row(game, int64(row), int8(card))
@@ -110,11 +107,11 @@ def lay(game: Struct, rules: Struct, action: int) -> bool:
 
 @inner
 def catch(game: Struct, rules: Struct, row: int, card: int) -> None:
-    """Take a row with its fifth card. The reserve starts a new one, as long as it lasts."""
+    """Take a row with its last card. The reserve starts a new one, as long as it lasts."""
     score_catch(game, rules, catch_of(game.rows[row], card))
     clear_row(game, row)
     if game.reserve > 0:
-        start_row(game, row, DEALT_PER_PLAYER * rules.players - game.reserve)
+        start_row(game, row, rules.deal_size - game.reserve)
         game.reserve -= 1
 
 
@@ -134,7 +131,7 @@ def make_mistake(game: Struct) -> None:
 @inner
 def take_back(game: Struct) -> None:
     """Return this turn's cards to the hand, as if they had never been shown."""
-    seat, row = game.seat + 0, game.row + 0
+    seat, row = int64(game.seat), int64(game.row)
     cards, length = catch_of(game.rows[row], game.rows[row, 0]), game.length[row]
     sort_hand(game, seat)
     clear_row(game, row)
@@ -155,17 +152,17 @@ def take_back(game: Struct) -> None:
 def end_turn(game: Struct, rules: Struct) -> None:
     """Refill the hand, and pass the turn to the next seat that has cards, or end the game."""
     seat = game.seat & 7  # which tells the compiler that it is not negative
-    pile = game.left[seat] + game.laid - SLOTS
+    pile = game.left[seat] + game.laid - rules.hand_size
     for slot in range(SLOTS):
         card = game.hands[seat, slot]
-        draws = (card == NO_CARD) & (pile > 0)
-        top = game.deck[uint8(OWN_CARDS * (seat + 1) - pile)]
+        draws = (card == NO_CARD) & (pile > 0) & (slot < rules.hand_size)
+        top = game.deck[uint8(rules.cards_each * (seat + 1) - pile)]
         game.hands[seat, slot] = top if draws else card
         pile -= draws
     sort_hand(game, seat)
     game.row, game.laid, game.mistakes = NO_ROW, 0, 0
 
-    if game.played == OWN_CARDS * rules.players:
+    if game.played == rules.cards_each * rules.players:
         game.seat, game.legal = NOBODY, _ONLY_END
         score_final_licences(game, rules)
         return
@@ -175,6 +172,15 @@ def end_turn(game: Struct, rules: Struct) -> None:
             break
     game.seat = seat
     update_legal(game)
+
+
+@inner
+def margin(game: Struct, rules: Struct, seat: int) -> float:
+    """Return a seat's score less the mean of the other seats' scores."""
+    lead = 0
+    for other in range(rules.players):
+        lead += game.scores[seat] - game.scores[other]
+    return float(lead / (rules.players - 1))
 
 
 @inner

@@ -4,13 +4,13 @@ import numpy as np
 
 from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, NO_CARD
-from fatfish_env.engine.compiler import Shortcut, inner, kernel, lean_kernel, uint8
+from fatfish_env.engine.compiler import Shortcut, inner, int64, kernel, lean_kernel, uint8
 from fatfish_env.engine.numba_engine.chance import draw, mix
 from fatfish_env.engine.numba_engine.following import update_legal
 from fatfish_env.engine.numba_engine.table import sort_hand
 from fatfish_env.engine.state import DECK, MAX_BOX, STATE, Struct, new_states
 from fatfish_env.engine.threads import run_split
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS, NOBODY, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.rules import MAX_PLAYERS, NOBODY, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
 
 
@@ -31,7 +31,7 @@ def fill(states: Array, packed_rules: Array, seats: Array, keys: Array) -> None:
 
 @lean_kernel
 def _hide(known: Array, games: Array, seats: Array, states: Array, packed_rules: Array) -> None:
-    players = packed_rules[0].players
+    rules = packed_rules[0]
     for index in range(len(games)):
         known[index] = states[games[index]]
         game, whole, seat = known[index], states[games[index]], uint8(seats[index])
@@ -40,9 +40,9 @@ def _hide(known: Array, games: Array, seats: Array, states: Array, packed_rules:
                 game.hands[other, slot] = NO_CARD
         for slot in range(SLOTS):
             game.hands[seat, slot] = whole.hands[seat, slot]
-        for place in range(OWN_CARDS * players):
+        for place in range(rules.cards_each * rules.players):
             game.deck[place] = NO_CARD
-        for place in range(DEALT_PER_PLAYER * players - whole.reserve, DECK):
+        for place in range(rules.deal_size - whole.reserve, DECK):
             game.deck[np.uint64(place)] = NO_CARD
         game.legal = whole.legal * ((whole.seat == seat) | (whole.seat == NOBODY))
         game.steps = 0
@@ -58,7 +58,7 @@ def _fill(states: Array, seats: Array, keys: Array, packed_rules: Array) -> None
         known[0], attempt = states[index], 0
         while True:  # A turn goes on only while a card can follow, so a deal that leaves its seat none is made again.
             game = states[index]
-            deal_unseen(game, packed_rules[0], seats[index] + 0, mix(keys[index], attempt), pool)
+            deal_unseen(game, packed_rules[0], int64(seats[index]), mix(keys[index], attempt), pool)
             if game.seat == NOBODY or game.legal != 1 << END_TURN:
                 break
             states[index], attempt = known[0], attempt + 1
@@ -68,14 +68,14 @@ def _fill(states: Array, seats: Array, keys: Array, packed_rules: Array) -> None
 def deal_unseen(game: Struct, rules: Struct, observer: int, key: np.uint64, pool: Array) -> None:
     """Rebuild a deal: for each seat the cards that it laid, in that order, then its hand, then its pile."""
     for seat in range(rules.players):
-        pool[seat] = OWN_CARDS * seat
+        pool[seat] = rules.cards_each * seat
     for nth in range(game.played):
         seat = game.history[nth] // (ROWS * CARDS) % MAX_PLAYERS
         game.deck[pool[seat]] = game.history[nth] % CARDS
         pool[seat] += 1
-    place, size = OWN_CARDS * (observer + 1) - game.left[observer], 0
+    place, size = rules.cards_each * (observer + 1) - game.left[observer], 0
     for card in range(CARDS):
-        unseen = game.face_down[card] + 0
+        unseen = int64(game.face_down[card])
         for slot in range(SLOTS):
             if game.hands[observer, slot] == card:
                 game.deck[place] = card
@@ -84,25 +84,25 @@ def deal_unseen(game: Struct, rules: Struct, observer: int, key: np.uint64, pool
             pool[size] = card
             size += 1
     drawn = 0
-    for place in range(DEALT_PER_PLAYER * rules.players):
+    for place in range(rules.deal_size):
         if game.deck[place] == NO_CARD:
             game.deck[place] = draw(pool, size, drawn, key, 0)
             drawn += 1
     for seat in range(rules.players):
         if seat != observer:
-            _take_up_hand(game, seat + 0)
+            _take_up_hand(game, rules, int64(seat))
     if game.seat != NOBODY:
         update_legal(game)
 
 
 @inner
-def _take_up_hand(game: Struct, seat: int) -> None:
+def _take_up_hand(game: Struct, rules: Struct, seat: int) -> None:
     """Give a seat its hand from the deck, with gaps for the cards that it has laid in this turn."""
     laid = game.laid * (game.seat == seat)
     held = game.left[seat] + laid
-    first = OWN_CARDS * (seat + 1) - held
+    first = rules.cards_each * (seat + 1) - held
     for slot in range(SLOTS):
-        game.hands[seat, slot] = game.deck[first + slot] if slot < held else NO_CARD
+        game.hands[seat, slot] = game.deck[first + slot] if slot < min(held, rules.hand_size) else NO_CARD
     sort_hand(game, seat)
     for nth in range(laid):
         for slot in range(SLOTS):

@@ -9,7 +9,7 @@ from fatfish_env.rules import CATCH
 
 @inner
 def extend_row(game: Struct, row: int, card: int) -> None:
-    """Put a card, which is not its fifth, at the end of a row."""
+    """Put a card, which does not catch it, at the end of a row."""
     line, code = uint8(row), uint8(card)
     colour, value = uint8(COLOUR_OF[code]), VALUE_OF[code]
     highest = game.highest[line, colour]

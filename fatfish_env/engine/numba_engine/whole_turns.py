@@ -57,7 +57,7 @@ def list_turns(game: Struct, rules: Struct, turns: Array) -> tuple[int, int]:
             stop += 1
     first, parent = 0 if game.laid else stop, 0
     while parent < stop:
-        if turns[np.uint64(parent)].length < CATCH:
+        if turns[np.uint64(parent)].length < rules.catch_size:
             stop = _one_card_more(game, rules, turns, parent, stop)
         parent += 1
     return first, stop
@@ -79,7 +79,7 @@ def _one_card_more(game: Struct, rules: Struct, turns: Array, parent: int, stop:
         stop += 1
         turn.actions[count], turn.cards[length] = ROWS * slot + row, card
         turn.length, turn.count, turn.slots = length + 1, count + 1, shorter.slots | 1 << slot
-        if length == CATCH - 1:
+        if length == rules.catch_size - 1:
             cards = catch_of(shorter.cards, card)
             catch = split(cards)
             turn.worth = catch.worth

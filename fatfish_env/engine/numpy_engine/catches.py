@@ -7,7 +7,6 @@ import numpy as np
 from fatfish_env.cards import COLOUR_OF, VALUE_OF
 from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines, set_lines
 from fatfish_env.engine.state import ANY, FINAL, ROAMING, Struct
-from fatfish_env.rules import CATCH
 from fatfish_env.utils.arrays import Array
 
 
@@ -27,13 +26,16 @@ def worth_change(highest: Array, values: Array) -> Array:
 
 
 def split(cards: Array) -> Split:
-    """Divide catches (n, CATCH): the top card of each colour is plus, or the top two if there is one colour."""
+    """Divide catches (n, CATCH): the top card of each colour is plus, or the top two if there is one colour.
+
+    In a smaller game some of the places, any of them, hold NO_CARD.
+    """
     cards = batch_last(np.sort(cards, axis=1)).astype(np.intp)
     colour, value = COLOUR_OF.take(cards), VALUE_OF.take(cards)
-    plus = np.ones(cards.shape, bool)
-    plus[:-1] = colour[:-1] != colour[1:]
+    plus = value > 0
+    plus[:-1] &= colour[:-1] != colour[1:]
     colours = plus.sum(0, dtype=np.int16)
-    plus[-2] |= colours == 1
+    plus[:-1] |= plus[1:] & (colours == 1)
     total, plus_points = value.sum(0, dtype=np.int16), (value * plus).sum(0, dtype=np.int16)
     return Split(colours, total, plus.sum(0, dtype=np.int16), plus_points, 2 * plus_points - total)
 
@@ -67,7 +69,7 @@ def score_catch(states: Array, rules: Struct, games: Array, cards: Array) -> Non
     """Give catches (n, CATCH) and the licences that they win to the seats on turn."""
     seats, catch = states["seat"][games], split(cards)
     states["scores"][games, seats] += catch.worth
-    minus_cards, minus_points = CATCH - catch.plus_cards, catch.total - catch.plus_points
+    minus_cards, minus_points = rules["catch_size"] - catch.plus_cards, catch.total - catch.plus_points
     tallies = [np.ones_like(minus_cards), catch.plus_cards, minus_cards, catch.plus_points, minus_points]
     set_lines(states["tallies"], (games, seats), get_lines(states["tallies"], games, seats) + np.array(tallies).T)
     if count := rules["licence_count"]:

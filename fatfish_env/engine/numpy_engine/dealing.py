@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fatfish_env.cards import NO_CARD
+from fatfish_env.cards import NO_CARD, NO_COLOUR
 from fatfish_env.engine.numpy_engine.following import update_legal
 from fatfish_env.engine.numpy_engine.table import sort_hands, start_row
 from fatfish_env.engine.state import DECK, STATE, as_bytes
-from fatfish_env.rules import DEALT_PER_PLAYER, NO_ROW, NOBODY, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.rules import NO_ROW, NOBODY
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import LICENCE_COUNTER, below, mix
 
@@ -29,7 +29,7 @@ def shuffle(packed_rules: Array, key: np.uint64, deal_ids: Array, episodes: Arra
     """Return the decks and the licences of these deals."""
     rules, count = packed_rules[0], len(deal_ids)
     keys = mix(mix(np.array([key]), deal_ids), episodes)
-    dealt, box_size = DEALT_PER_PLAYER * int(rules["players"]), int(rules["box_size"])
+    dealt, box_size = int(rules["deal_size"]), int(rules["box_size"])
     decks = np.full((count, DECK), NO_CARD, np.int8)
     decks[:, :dealt] = draw(np.tile(rules["box"][:box_size], (count, 1)), box_size, dealt, keys)
     licences = np.tile(rules["named"], (count, 1))
@@ -42,15 +42,16 @@ def shuffle(packed_rules: Array, key: np.uint64, deal_ids: Array, episodes: Arra
 def start(states: Array, packed_rules: Array, games: Array, decks: Array, licences: Array) -> None:
     """Set up the games at these indices."""
     rules, count = packed_rules[0], len(games)
-    players = int(rules["players"])
+    players, cards_each, hand_size = int(rules["players"]), int(rules["cards_each"]), int(rules["hand_size"])
     new, every = np.zeros(count, STATE), np.arange(count)
     new["deck"], new["licences"], new["face_down"] = decks, licences, rules["copies"]
-    new["row"], new["fiasco"], new["reserve"] = NO_ROW, NOBODY, ROWS * (players - 1)
-    new["hands"] = new["rows"] = NO_CARD
-    own_cards = decks[:, : OWN_CARDS * players].reshape(count, players, OWN_CARDS)
-    new["hands"][:, :players] = sort_hands(own_cards[..., :SLOTS])
-    new["left"][:, :players] = OWN_CARDS
-    for row in range(ROWS):
-        start_row(new, every, np.full(count, row), OWN_CARDS * players + row)
+    new["row"], new["fiasco"], new["reserve"] = NO_ROW, NOBODY, rules["reserve_size"]
+    new["hands"], new["rows"], new["end"] = NO_CARD, NO_CARD, NO_COLOUR
+    own_cards = decks[:, : cards_each * players].reshape(count, players, cards_each)
+    new["hands"][:, :players, :hand_size] = own_cards[..., :hand_size]
+    new["hands"][:, :players] = sort_hands(new["hands"][:, :players])
+    new["left"][:, :players] = cards_each
+    for row in range(rules["rows"]):
+        start_row(new, every, np.full(count, row), cards_each * players + row)
     update_legal(new, every)
     as_bytes(states)[games] = as_bytes(new)

@@ -7,15 +7,15 @@ import numpy as np
 
 from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, COLOUR_OF, COLOURS, NO_CARD, VALUE_OF, VALUES
-from fatfish_env.engine.layout import AT, PARTS, SCALES, observation_layout, observation_size
 from fatfish_env.engine.numpy_engine.catches import licence_gain, split, worth_change
 from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines
 from fatfish_env.engine.state import FINAL, Struct
+from fatfish_env.layout import AT, PARTS, SCALES, observation_layout, observation_size
 from fatfish_env.rules import CATCH, MAX_PLAYERS, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
 
 _CHUNK, _BLOCK = 4096, 256
-"""Games worked out, and games turned round, at a time, so that the numbers stay in the processor's cache."""
+"""How many games are computed at a time, and how many are transposed at a time, to stay in the processor's cache."""
 _SLICES = observation_layout(licence_block=True)
 _SEATS = np.arange(MAX_PLAYERS, dtype=np.int8)[:, None]
 _ACTION_BITS = 1 << np.arange(END_TURN, dtype=np.int16).reshape(SLOTS, ROWS, 1)
@@ -28,7 +28,7 @@ def observe(states: Array, packed_rules: Array, seats: Array, licence_block: boo
     observations = np.empty((len(states), size), np.float32)
     for low in range(0, len(states), _CHUNK):
         chunk = slice(low, low + _CHUNK)
-        # Without licences only the scores outgrow a byte, and bytes halve the work of turning round.
+        # Without licences only the scores outgrow a byte, and bytes halve the work of transposing.
         dtype = np.int16 if packed_rules["licence_count"].item() else np.int8
         out, around = observations[chunk], _around(packed_rules[0], seats[chunk])
         numbers = _whole_numbers(states[chunk], packed_rules[0], around, licence_block, dtype)
@@ -54,7 +54,7 @@ def _whole_numbers(states: Array, rules: Struct, around: Array, licence_block: b
     """Return (size, games): everything but the scores."""
     count, players, seats = len(states), len(around), around[0]
     every = np.arange(count)
-    # Spare columns keep the lines from lying a power of two apart, which makes turning round slow.
+    # Spare columns keep the lines from lying a power of two apart, which makes transposing slow.
     numbers: Array = np.zeros((observation_size(licence_block), count + 64), dtype)[:, :count]
     names = observation_layout(licence_block=licence_block)
     part = {name: numbers[_SLICES[name]].reshape(*PARTS[name].shape, count) for name in names}
@@ -97,9 +97,9 @@ def _write_what_if(out: Array, states: Array, rules: Struct, seats: Array, hand:
     tops, row_worth = batch_last(states["highest"]), batch_last(states["worth"])
     highest = ((COLOUR_OF.take(hand)[:, None, None] == _COLOURS).view(np.int8) * tops).sum(2, dtype=np.int8)
     change[:] = legal * worth_change(highest, VALUE_OF.take(hand)[:, None])
-    catches[:] = is_catch = (legal == 1) & (length == CATCH - 1)
+    catches[:] = is_catch = (legal == 1) & (length == rules["catch_size"] - 1)
 
-    # A fifth card counts as any other does, unless the catch has one colour or may win licences.
+    # The last card counts as any other does, unless the catch has one colour or may win licences.
     special = is_catch if rules["licence_count"] else is_catch & (highest == tops.sum(1, dtype=np.int8))
     slots, rows, games = where = np.unravel_index(np.flatnonzero(special), special.shape)
     cards = np.column_stack([get_lines(states["rows"], games, rows), hand[slots, games]])

@@ -11,16 +11,15 @@ from fatfish_env.engine.numpy_engine.table import clear_row, extend_row, sort_ha
 from fatfish_env.engine.state import LOG_BITS, MARGIN, POINTS_PER_REWARD, SCORE, Struct, take
 from fatfish_env.rules import (
     CATCH,
-    DEALT_PER_PLAYER,
     FIASCO_POINTS,
     MAX_MISTAKES,
     MAX_PLAYERS,
     NO_ROW,
     NOBODY,
-    OWN_CARDS,
     ROWS,
     SLOTS,
 )
+from fatfish_env.scores import margins
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import choose
 
@@ -76,7 +75,7 @@ def lay(states: Array, rules: Struct, games: Array, actions: Array) -> Array:
     states["history"][games, played] = ((laid * MAX_PLAYERS + seats) * ROWS + rows) * CARDS + cards
     states["played"][games], states["laid"][games], states["row"][games] = played + 1, laid + 1, rows
 
-    ends = states["length"][games, rows] == CATCH - 1
+    ends = states["length"][games, rows] == rules["catch_size"] - 1
     catches, stays = np.flatnonzero(ends), np.flatnonzero(~ends)
     catch(states, rules, games[catches], rows[catches], cards[catches])
     games = games[stays]
@@ -86,12 +85,12 @@ def lay(states: Array, rules: Struct, games: Array, actions: Array) -> Array:
 
 
 def catch(states: Array, rules: Struct, games: Array, rows: Array, cards: Array) -> None:
-    """Take a row with its fifth card. The reserve starts a new one, as long as it lasts."""
+    """Take a row with its last card. The reserve starts a new one, as long as it lasts."""
     score_catch(states, rules, games, np.column_stack([get_lines(states["rows"], games, rows), cards]))
     clear_row(states, games, rows)
     restarts = states["reserve"][games] > 0
     games, rows = games[restarts], rows[restarts]
-    start_row(states, games, rows, DEALT_PER_PLAYER * rules["players"] - states["reserve"][games])
+    start_row(states, games, rows, rules["deal_size"] - states["reserve"][games])
     states["reserve"][games] -= 1
 
 
@@ -132,15 +131,15 @@ def end_turn(states: Array, rules: Struct, games: Array) -> None:
     hands = batch_last(get_lines(states["hands"], games, seats))
     gaps = hands == NO_CARD
     pile = states["left"][games, seats] - (SLOTS - gaps.sum(0, dtype=np.int8))
-    for slot in range(SLOTS):
-        top = states["deck"][games, OWN_CARDS * (seats + 1) - pile]
+    for slot in range(rules["hand_size"]):
+        top = states["deck"][games, rules["cards_each"] * (seats + 1) - pile]
         draws = gaps[slot] & (pile > 0)
         hands[slot] += draws * (top - NO_CARD)
         pile -= draws
     set_lines(states["hands"], (games, seats), sort_hands(hands.T))
     states["row"][games], states["laid"][games], states["mistakes"][games] = NO_ROW, 0, 0
 
-    is_over = states["played"][games] == OWN_CARDS * rules["players"]
+    is_over = states["played"][games] == rules["cards_each"] * rules["players"]
     waiting, seats = games[~is_over], seats[~is_over]
     while len(waiting):
         seats = (seats + 1) * (seats + 1 < rules["players"])
@@ -169,7 +168,7 @@ def rewards(states: Array, rules: Struct, before: Array, acted: Array, reward: i
     if reward == SCORE:
         paid = change / POINTS_PER_REWARD
     elif reward == MARGIN:
-        paid = (players * change - change.sum(0)) / (POINTS_PER_REWARD * (players - 1))
+        paid = margins(change.T).T / POINTS_PER_REWARD
     else:
         paid = np.zeros(change.shape)
         ended = np.flatnonzero(acted & (states["seat"] == NOBODY))

@@ -9,20 +9,20 @@ from fatfish_env.engine.numpy_engine.following import update_legal
 from fatfish_env.engine.numpy_engine.lines import get_lines, set_lines
 from fatfish_env.engine.numpy_engine.table import sort_hands
 from fatfish_env.engine.state import DECK, HISTORY_ENTRY, Struct, take
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_PLAYERS, NOBODY, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.rules import MAX_PLAYERS, NOBODY, SLOTS
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import mix
 
 
 def hide(states: Array, packed_rules: Array, games: Array, seats: Array) -> Array:
     """Return copies of some games without what their seats may not know. Of the deck, the row starters stay."""
-    players, known = packed_rules[0]["players"], take(states, games)
+    rules, known = packed_rules[0], take(states, games)
     every = np.arange(len(games))
     hand = get_lines(known["hands"], every, seats)
     set_lines(known["hands"].reshape(len(games), MAX_PLAYERS * SLOTS), (slice(None),), NO_CARD)
     set_lines(known["hands"], (every, seats), hand)
-    places, reserves = np.arange(DECK), np.arange(ROWS * players)[:, None]
-    is_hidden = (places < OWN_CARDS * players) | (places >= DEALT_PER_PLAYER * players - reserves)
+    places, reserves = np.arange(DECK), np.arange(rules["reserve_size"] + 1)[:, None]
+    is_hidden = (places < rules["cards_each"] * rules["players"]) | (places >= rules["deal_size"] - reserves)
     covers = (is_hidden * np.int8(NO_CARD)).take(known["reserve"], axis=0)  # NO_CARD is higher than any card
     set_lines(known["deck"], (slice(None),), np.maximum(get_lines(known["deck"], slice(None)), covers))
     known["legal"] *= (known["seat"] == seats) | (known["seat"] == NOBODY)
@@ -47,15 +47,15 @@ def fill(states: Array, packed_rules: Array, seats: Array, keys: Array) -> None:
 def _deal_unseen(states: Array, rules: Struct, seats: Array, keys: Array) -> None:
     """Rebuild a deal: for each seat the cards that it laid, in that order, then its hand, then its pile."""
     count, players, deck = len(states), int(rules["players"]), states["deck"]
-    every, dealt = np.arange(count), DEALT_PER_PLAYER * players
+    every, dealt, cards_each = np.arange(count), int(rules["deal_size"]), int(rules["cards_each"])
     _, laid_by, _, cards = np.unravel_index(states["history"], HISTORY_ENTRY)
     is_played = np.arange(cards.shape[1]) < states["played"][:, None]
     for seat in range(players):
         is_own = is_played & (laid_by == seat)
-        deck[np.nonzero(is_own)[0], OWN_CARDS * seat + is_own.cumsum(1)[is_own] - 1] = cards[is_own]
+        deck[np.nonzero(is_own)[0], cards_each * seat + is_own.cumsum(1)[is_own] - 1] = cards[is_own]
     hand = sort_hands(states["hands"][every, seats])
     games, slots = np.nonzero(hand != NO_CARD)
-    deck[games, OWN_CARDS * (seats[games] + 1) - states["left"][games, seats[games]] + slots] = hand[games, slots]
+    deck[games, cards_each * (seats[games] + 1) - states["left"][games, seats[games]] + slots] = hand[games, slots]
 
     unseen = states["face_down"] - (hand[..., None] == np.arange(CARDS)).sum(1)
     sizes, box_size = unseen.sum(1), int(rules["box_size"])
@@ -65,15 +65,17 @@ def _deal_unseen(states: Array, rules: Struct, seats: Array, keys: Array) -> Non
     deck[:, :dealt][is_empty] = draw(pool, sizes, dealt, keys)[np.arange(dealt) < is_empty.sum(1)[:, None]]
 
     for seat in range(players):
-        _take_up_hand(states, np.flatnonzero(seats != seat), seat)
+        _take_up_hand(states, rules, np.flatnonzero(seats != seat), seat)
     update_legal(states, np.flatnonzero(states["seat"] != NOBODY))
 
 
-def _take_up_hand(states: Array, games: Array, seat: int) -> None:
+def _take_up_hand(states: Array, rules: Struct, games: Array, seat: int) -> None:
     """Give a seat its hand from the deck, with gaps for the cards that it has laid in this turn."""
     laid = states["laid"][games] * (states["seat"][games] == seat)
-    places = OWN_CARDS - (states["left"][games, seat] + laid)[:, None] + np.arange(SLOTS)
-    cards = np.where(places < OWN_CARDS, states["deck"][games[:, None], OWN_CARDS * seat + places], NO_CARD)
+    cards_each = int(rules["cards_each"])
+    places = cards_each - (states["left"][games, seat] + laid)[:, None] + np.arange(SLOTS)
+    is_held = (places < cards_each) & (np.arange(SLOTS) < rules["hand_size"])
+    cards = np.where(is_held, states["deck"][games[:, None], cards_each * seat + places], NO_CARD)
     hands = sort_hands(cards)
     for nth in range(SLOTS - 1):
         gone = np.flatnonzero(nth < laid)

@@ -9,7 +9,7 @@ from fatfish_env.utils.arrays import Array
 
 
 def extend_row(states: Array, games: Array, rows: Array, cards: Array) -> None:
-    """Put a card, which is not its fifth, at the end of one row in each of these games."""
+    """Put a card, which does not catch it, at the end of one row in each of these games."""
     colour, value = COLOUR_OF.take(cards).astype(np.intp), VALUE_OF.take(cards)
     length, highest = states["length"][games, rows], states["highest"][games, rows, colour]
     states["rows"][games, rows, length] = cards

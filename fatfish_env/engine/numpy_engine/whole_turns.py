@@ -7,7 +7,7 @@ from fatfish_env.cards import COLOUR_OF, NO_CARD, VALUE_OF
 from fatfish_env.engine.numpy_engine.catches import licence_gain, split, worth_change
 from fatfish_env.engine.numpy_engine.following import may_follow
 from fatfish_env.engine.state import TURN, Struct
-from fatfish_env.rules import CATCH, NO_ROW, NOBODY, ROWS, SLOTS
+from fatfish_env.rules import NO_ROW, NOBODY, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
 
 
@@ -39,7 +39,7 @@ def _one_card_more(states: Array, rules: Struct, level: Array, count: int) -> Ar
     ends[every, level["row"]] = COLOUR_OF[level["cards"][every, level["length"] - 1]]
     follows = may_follow(ends[:, None], COLOUR_OF[hands])[every, :, level["row"]]
     is_unused = level["slots"][:, None] >> np.arange(SLOTS) & 1 == 0
-    parents, slots = np.nonzero(follows & is_unused & (level["length"] < CATCH)[:, None])
+    parents, slots = np.nonzero(follows & is_unused & (level["length"] < rules["catch_size"])[:, None])
     turns, cards = level[parents], hands[parents, slots]
     if len(turns) == 0:
         return turns
@@ -52,7 +52,7 @@ def _one_card_more(states: Array, rules: Struct, level: Array, count: int) -> Ar
     turns["slots"] |= 1 << slots
     turns["length"] += 1
     turns["count"] += 1
-    catches = turns["length"] == CATCH
+    catches = turns["length"] == rules["catch_size"]
     games, caught = turns["game"][catches], turns["cards"][catches]
     turns["worth"][catches] = split(caught).worth
     if rules["licence_count"]:
