@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from fatfish_env.cards import COLOUR_NAMES, COLOURS, VALUES
 from fatfish_env.errors import RulesError, shown
 from fatfish_env.formats.reading import spelled
+from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import one_of, whole_number
 
 KINDS = ("instant", "roaming", "final")
@@ -79,6 +80,58 @@ class Licence:
         else:
             bounds = f"{low} or more" if high is None else str(low) if low == high else f"{low} to {high}"
         return " ".join(filter(None, (self.record, what, bounds)))
+
+    @property
+    def sentence(self) -> str:
+        """How the licence is won and kept, in a full sentence for a player."""
+        if self.kind == "final":
+            tally = self.measure.replace("_", " ")
+            return f"Goes at the end to whoever has the {self.goes_to} {tally}; tied players each score it."
+        if self.kind == "instant":
+            return f"Goes for good to the first player who {self._feat()}."
+        if self.record is None:
+            return f"Goes to the latest player who {self._feat()}, so it can change hands."
+        most = "most" if self.record == "highest" else "fewest"
+        best = {
+            "worth": f"{self.record} worth",
+            "total": f"{self.record} sum of values",
+            "laid": f"{most} cards laid in its turn",
+        }.get(self.measure, f"{most} {self._counted(plural=True)}")
+        if self.at_least is None and self.at_most is None:
+            return f"Goes to whoever made the catch with the {best} so far; a tie does not take it."
+        return f"Goes to the first player who {self._feat()}, then to whoever beats that for the {best}."
+
+    def leaders(self, tallies: Array) -> list[int]:
+        """Return the seats that would score a final licence if the game ended now.
+
+        Args:
+            tallies: One game's ``view.tallies``, a line for each seat.
+        """
+        figures = tallies[:, TALLIES.index(self.measure)].tolist()
+        best = max(figures) if self.goes_to == "most" else min(figures)
+        return [seat for seat, figure in enumerate(figures) if figure == best]
+
+    def _feat(self) -> str:
+        """Return what a player must do, such as ``makes a catch worth exactly 0``."""
+        low, high = self.at_least, self.at_most
+        if low == high:
+            amount = f"exactly {low}"
+        elif low is None:
+            amount = f"at most {high}"
+        else:
+            amount = f"at least {low}" if high is None else f"{low} to {high}"
+        if self.measure == "worth":
+            return f"makes a catch worth {amount}"
+        if self.measure == "total":
+            return f"makes a catch whose values add up to {amount}"
+        things = f"{amount} {self._counted(plural=(low if high is None else high) != 1)}"
+        return f"lays {things} in a turn to make a catch" if self.measure == "laid" else f"makes a catch with {things}"
+
+    def _counted(self, plural: bool) -> str:
+        """Return what the measure counts, such as ``red cards of value 6``."""
+        noun = ("colour" if self.measure == "colours" else "card") + "s" * plural
+        colour = "" if self.colour is None else f"{COLOUR_NAMES[COLOURS.index(self.colour)]} "
+        return f"{colour}{noun}" + ("" if self.value is None else f" of value {self.value}")
 
     def _set(self, field: str, value: object) -> None:
         object.__setattr__(self, field, value)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fatfish_env.engine import Engine, load_engine, usable_engine
+from fatfish_env.engine.numpy_engine.catches import is_plus as is_plus
 from fatfish_env.engine.numpy_engine.history import Catches, catches, history, starters
 from fatfish_env.engine.numpy_engine.history import History as History
 from fatfish_env.engine.numpy_engine.play import win_shares

@@ -11,14 +11,17 @@ from fatfish_env.engine.numba_engine.catches import Catch, catch_of, figure_of, 
 from fatfish_env.engine.numba_engine.chance import choose, lowest
 from fatfish_env.engine.numba_engine.dealing import start
 from fatfish_env.engine.numba_engine.following import ends_with, following_slots, may_follow
+from fatfish_env.engine.numba_engine.history import history_entry
 from fatfish_env.engine.numba_engine.observation import seat_after
 from fatfish_env.engine.numba_engine.play import act, margin, win_share
 from fatfish_env.engine.numba_engine.secrets import deal_unseen
+from fatfish_env.engine.numba_engine.table import clear_row, extend_row
 from fatfish_env.engine.numba_engine.whole_turns import highest_in, list_turns
 from fatfish_env.engine.state import (
     COLOUR_COUNT,
     FINAL,
     INSTANT,
+    LAID,
     MAX_BOX,
     MAX_TURNS,
     POINTS_PER_REWARD,
@@ -26,6 +29,7 @@ from fatfish_env.engine.state import (
     STATE,
     TOTAL,
     TURN,
+    WORTH,
     Struct,
     new_states,
     take,
@@ -39,6 +43,7 @@ __all__ = [
     "COLOUR_COUNT",
     "FINAL",
     "INSTANT",
+    "LAID",
     "MAX_BOX",
     "MAX_TURNS",
     "POINTS_PER_REWARD",
@@ -46,6 +51,7 @@ __all__ = [
     "STATE",
     "TOTAL",
     "TURN",
+    "WORTH",
     "Catch",
     "Compiler",
     "Shortcut",
@@ -53,13 +59,16 @@ __all__ = [
     "act",
     "catch_of",
     "choose",
+    "clear_row",
     "deal_unseen",
     "ends_with",
     "engine_arrays",
+    "extend_row",
     "figure_of",
     "following_slots",
     "games_from_states",
     "highest_in",
+    "history_entry",
     "int64",
     "list_turns",
     "lowest",

@@ -8,8 +8,9 @@ import pytest
 from scipy.stats import chisquare
 
 from fatfish_env import NO_CARD, Game, Games, Rules, View, observation_layout
-from fatfish_env.cards import card_text
+from fatfish_env.cards import card_text, parse_cards
 from fatfish_env.layout import DIVISORS, PARTS, TOKEN_COLUMNS
+from fatfish_env.public import is_plus
 from helpers import action_for, advance, arranged, midgame, play_turn, some_actions
 
 PROPERTIES = [name for name in dir(View) if isinstance(getattr(View, name), property)]
@@ -293,3 +294,9 @@ def test_best_actions_has_one_for_every_game_finished_or_not(engine, rng):
         mixed += view.done.any()
         games.step(actions)
     assert mixed
+
+
+def test_which_cards_of_a_catch_are_plus():
+    catches = [[card.code for card in parse_cards(text)] for text in ("R3 R5 G2 R1 G6", "B6 B1 B5 B2 B4")]
+    assert is_plus(catches).tolist() == [[0, 1, 0, 0, 1], [1, 0, 1, 0, 0]]
+    assert is_plus(catches[1][1:]).tolist() == [0, 1, 0, 1]

@@ -14,6 +14,15 @@ from fatfish_env.utils.arrays import Array
 _COLUMNS = len(TOKEN_COLUMNS)
 
 
+@inner
+def history_entry(game: Struct, nth: int) -> tuple[int, int, int, int]:
+    """Return of the nth card laid: how many went before it in its turn, the seat, the row and the card."""
+    rest, card = divmod(int64(np.uint16(game.history[nth])), CARDS)
+    rest, row = divmod(rest, ROWS)
+    laid_before, seat = divmod(rest, MAX_PLAYERS)
+    return laid_before, seat, row, card
+
+
 def history_tokens(states: Array, packed_rules: Array, seats: Array, lengths: Array, width: int) -> Array:
     """Return (games, width, columns): a token for the latest of the `lengths` cards that each game has shown."""
     tokens = np.empty((len(states), width, _COLUMNS), np.int64)
@@ -35,9 +44,7 @@ def _history_tokens(
             _write_token(out, line, rules, game.deck[starter], int64(STARTER_SEAT), row, int64(0), int64(0))
             line, starter, lying[row] = line + 1, starter + 1, 1
         for nth in range(game.played):
-            rest, card = divmod(int64(np.uint16(game.history[nth])), CARDS)
-            rest, row = divmod(rest, ROWS)
-            laid_before, seat = divmod(rest, MAX_PLAYERS)
+            laid_before, seat, row, card = history_entry(game, nth)
             seat = seat_after(rules, seat, rules.players - seats[index])
             _write_token(out, line, rules, card, seat, row, int64(lying[row]), laid_before + 1)
             line, lying[row] = line + 1, lying[row] + 1

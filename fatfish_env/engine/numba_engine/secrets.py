@@ -7,10 +7,11 @@ from fatfish_env.cards import CARDS, NO_CARD
 from fatfish_env.engine.compiler import Shortcut, inner, int64, kernel, lean_kernel, uint8
 from fatfish_env.engine.numba_engine.chance import draw, mix
 from fatfish_env.engine.numba_engine.following import update_legal
+from fatfish_env.engine.numba_engine.history import history_entry
 from fatfish_env.engine.numba_engine.table import sort_hand
 from fatfish_env.engine.state import DECK, MAX_BOX, STATE, Struct, new_states
 from fatfish_env.engine.threads import run_split
-from fatfish_env.rules import MAX_PLAYERS, NOBODY, ROWS, SLOTS
+from fatfish_env.rules import MAX_PLAYERS, NOBODY, SLOTS
 from fatfish_env.utils.arrays import Array
 
 
@@ -70,8 +71,8 @@ def deal_unseen(game: Struct, rules: Struct, observer: int, key: np.uint64, pool
     for seat in range(rules.players):
         pool[seat] = rules.cards_each * seat
     for nth in range(game.played):
-        seat = game.history[nth] // (ROWS * CARDS) % MAX_PLAYERS
-        game.deck[pool[seat]] = game.history[nth] % CARDS
+        _, seat, _, card = history_entry(game, nth)
+        game.deck[pool[seat]] = card
         pool[seat] += 1
     place, size = rules.cards_each * (observer + 1) - game.left[observer], 0
     for card in range(CARDS):

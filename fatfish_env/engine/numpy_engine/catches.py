@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fatfish_env.cards import COLOUR_OF, VALUE_OF
+from fatfish_env.cards import COLOUR_OF, NO_CARD, VALUE_OF
 from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines, set_lines
 from fatfish_env.engine.state import ANY, FINAL, ROAMING, Struct
 from fatfish_env.utils.arrays import Array
@@ -25,17 +26,30 @@ def worth_change(highest: Array, values: Array) -> Array:
     return np.asarray(2 * (np.maximum(values, highest) - highest) - values)
 
 
+def _plus_when_sorted(cards: Array) -> tuple[Array, Array]:
+    """Return which cards of sorted catches (places, n) are plus, and how many colours each catch has."""
+    colour, plus = COLOUR_OF.take(cards), cards != NO_CARD
+    plus[:-1] &= colour[:-1] != colour[1:]
+    colours = plus.sum(0, dtype=np.int16)
+    plus[:-1] |= plus[1:] & (colours == 1)
+    return plus, colours
+
+
+def is_plus(catch: ArrayLike) -> Array:
+    """Return which cards of a catch, given as codes along the last axis, go to the plus pile."""
+    cards = np.asarray(catch)
+    order, plus = cards.argsort(-1), np.empty(cards.shape, bool)
+    np.put_along_axis(plus, order, _plus_when_sorted(np.sort(cards).T)[0].T, axis=-1)
+    return plus
+
+
 def split(cards: Array) -> Split:
     """Divide catches (n, CATCH): the top card of each colour is plus, or the top two if there is one colour.
 
     In a smaller game some of the places, any of them, hold NO_CARD.
     """
     cards = batch_last(np.sort(cards, axis=1)).astype(np.intp)
-    colour, value = COLOUR_OF.take(cards), VALUE_OF.take(cards)
-    plus = value > 0
-    plus[:-1] &= colour[:-1] != colour[1:]
-    colours = plus.sum(0, dtype=np.int16)
-    plus[:-1] |= plus[1:] & (colours == 1)
+    (plus, colours), value = _plus_when_sorted(cards), VALUE_OF.take(cards)
     total, plus_points = value.sum(0, dtype=np.int16), (value * plus).sum(0, dtype=np.int16)
     return Split(colours, total, plus.sum(0, dtype=np.int16), plus_points, 2 * plus_points - total)
 
