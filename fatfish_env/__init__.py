@@ -8,7 +8,6 @@ import gymnasium
 
 from fatfish_env.actions import END_TURN, decode_action, encode_action
 from fatfish_env.cards import NO_CARD, Card
-from fatfish_env.engine.layout import observation_layout
 from fatfish_env.errors import (
     ActionError,
     AgentError,
@@ -21,6 +20,7 @@ from fatfish_env.errors import (
 )
 from fatfish_env.game import Game
 from fatfish_env.games import Games
+from fatfish_env.layout import TOKEN_COLUMNS, observation_layout
 from fatfish_env.licences import Licence
 from fatfish_env.players.agent import Agent
 from fatfish_env.players.registry import make_agent
@@ -39,6 +39,7 @@ __version__ = "1.0.0"
 __all__ = [
     "END_TURN",
     "NO_CARD",
+    "TOKEN_COLUMNS",
     "ActionError",
     "Agent",
     "AgentError",

@@ -48,6 +48,7 @@ MOVED = {
     "fatfish_env.agent": "fatfish_env.players.agent",
     "fatfish_env.checks": "fatfish_env.utils.checks",
     "fatfish_env.engine.keys": "fatfish_env.utils.chance",
+    "fatfish_env.engine.layout": "fatfish_env.layout",
     "fatfish_env.position": "fatfish_env.formats.position",
     "fatfish_env.reading": "fatfish_env.formats.reading",
     "fatfish_env.registry": "fatfish_env.players.registry",
