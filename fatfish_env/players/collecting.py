@@ -13,7 +13,7 @@ from fatfish_env.actions import ACTIONS, NO_ACTION
 from fatfish_env.engine.layout import observation_size
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.games import Games
-from fatfish_env.players.agent import Agent, agent_name, ask
+from fatfish_env.players.agent import Agent, agent_name, ask, call
 from fatfish_env.players.extras import ExtrasLog
 from fatfish_env.players.registry import AgentLike, make_agent
 from fatfish_env.players.rollout import Played, Rollout
@@ -23,7 +23,6 @@ from fatfish_env.records.offline import Decisions, reward_weights
 from fatfish_env.rules import OWN_CARDS, Rules, resolve_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import fits_in_memory, flag, whole_number
-from fatfish_env.view import View
 
 _DECISIONS_PER_CARD = 2
 """The most that play without mistakes takes: one to lay the card, and one to end the turn."""
@@ -91,24 +90,17 @@ def collect(
     return Played([(np.arange(count), decisions)], places, records, extras).rollout()
 
 
-class _Deciding:
-    """Makes `decide` look like `act` for one call, and hands its extras to a log."""
-
-    def __init__(self, agent: Any, log: ExtrasLog, step: int) -> None:
-        self.agent, self.log, self.step, self.name = agent, log, step, log.name
-
-    def act(self, view: View, rng: np.random.Generator) -> Any:
-        return self.log.add(self.agent.decide(view, rng), view, self.step)
-
-
 def _play(games: Games, seating: Seating, line_ups: Array, logs: list[ExtrasLog], rng: np.random.Generator) -> Array:
     """Finish the games, with one action in each at every step. Return the actions, (games, steps)."""
     steps: list[Array] = []
     while not games.done.all():
         actions = np.full(len(games), NO_ACTION, np.int8)
         for index, agent, view in seating.views(games, line_ups):
-            asked = _Deciding(agent, logs[index], len(steps)) if hasattr(agent, "decide") else agent
-            actions[view.game_id] = ask(asked, view, rng)
+            if hasattr(agent, "decide"):
+                actions[view.game_id], extras = call(agent, "decide", view, rng)
+                logs[index].add(extras, view, len(steps))
+            else:
+                actions[view.game_id] = ask(agent, view, rng)
         games._apply(actions)
         steps.append(actions)
     seating.end(games, line_ups, games.done)

@@ -25,17 +25,13 @@ class ExtrasLog:
         self._calls: list[tuple[Array, int]] = []
         self._parts: dict[str, list[Array]] = {}
 
-    def add(self, answer: Any, view: View, step: int) -> Any:
-        """Keep the extras in what `decide` answered about a view at a step, and return the actions."""
-        if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping)):
-            raise AgentError(f"decide of {self.name} must return (actions, a dict of arrays), not {shown(answer)}")
-        actions, extras = answer
+    def add(self, extras: Mapping[str, Any], view: View, step: int) -> None:
+        """Keep the extras that `decide` returned for a view at a step."""
         if self._calls and extras.keys() != self._parts.keys():
             raise AgentError(f"{self.name} gave the extras {list(self._parts)} at first, and then {list(extras)}")
         for key, values in extras.items():
             self._parts.setdefault(key, []).append(self._checked(key, values, len(view)))
         self._calls.append((view.game_id, step))
-        return actions
 
     def _checked(self, key: str, values: Any, games: int) -> Array:
         what = f"the extra {shown(key)} of {self.name}"

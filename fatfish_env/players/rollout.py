@@ -200,6 +200,19 @@ class Rollout:
         records = self._played.records()
         return [records[game] for game in np.unique(self.game)] if self._is_selection else records
 
+    def to_minari(self, dataset_id: str, **metadata: Any) -> Any:
+        """Write a Minari dataset with one episode for each seat of each game, and return it.
+
+        The masks are in ``infos["action_mask"]``. It needs the extra ``minari``.
+
+        Args:
+            dataset_id: Such as ``"fatfish/ppo-v0"``. It must not exist yet.
+            **metadata: For ``minari.create_dataset_from_buffers``, such as `author` and `description`.
+        """
+        from fatfish_env.players.minari_dataset import write_dataset
+
+        return write_dataset(self, self._played, dataset_id, metadata)
+
     def _discounted_sums(self, terms: Array, discount: float) -> Array:
         """Return for each line its term, plus the discounted terms of the later lines of its episode."""
         self._refuse_cut_episodes()

@@ -55,21 +55,25 @@ class Decisions:
         actions: int8 (games, steps), padded with NO_ACTION.
         weights: The weight of each kind of reward, such as ``{"margin": 1}``.
 
-    The arrays are those of `Transitions`, and `next`: the line of the seat's next decision, or NO_LINE.
+    Attributes:
+        game, seat, mask, action, reward, terminal: As in `Transitions`.
+        next: The line of the seat's next decision, or NO_LINE.
+        first_lines: Where each game's lines begin.
+        ended: The games after their last action.
     """
 
     def __init__(self, dealt: Games, actions: Array, weights: Mapping[str, float]) -> None:
-        self._dealt, self._actions = dealt, np.asfortranarray(actions)
+        self._dealt, self._actions, self.weights = dealt, np.asfortranarray(actions), weights
         is_taken = actions != NO_ACTION
         lengths = is_taken.sum(1)
         self.first_lines = lengths.cumsum() - lengths
         self.game, self.action = np.arange(len(dealt)).repeat(lengths), actions[is_taken].astype(np.int64)
         self.seat, self.mask = np.empty(len(self.game), np.int64), np.empty((len(self.game), ACTIONS), bool)
-        self._credit(weights)
+        self._credit()
 
-    def _credit(self, weights: Mapping[str, float]) -> None:
+    def _credit(self) -> None:
         """Fill in seats, masks, rewards, `next` and `terminal`. An episode is one seat of one game."""
-        replays = {kind: self._dealt.copy() for kind in weights}
+        replays = {kind: self._dealt.copy() for kind in self.weights}
         for kind, games in replays.items():
             games.reward = kind
         count, players = len(self.game), games.rules.players
@@ -85,7 +89,7 @@ class Decisions:
             _copy_rows(games.action_mask(), acting, self.mask, lines)
             latest[episodes] = lines
             for kind, replay in replays.items():
-                earned += weights[kind] * replay._apply(actions).ravel()
+                earned += self.weights[kind] * replay._apply(actions).ravel()
 
         following = np.flatnonzero(previous != NO_LINE)
         self.next = np.full(count, NO_LINE)
@@ -93,7 +97,7 @@ class Decisions:
         is_last = self.next == NO_LINE
         earned_after = np.where(is_last, earned[self.game * players + self.seat], earned_before[self.next])
         self.reward = (earned_after - np.where(previous == NO_LINE, 0, earned_before)).astype(np.float32)
-        self.terminal = is_last & games.done[self.game]
+        self.terminal, self.ended = is_last & games.done[self.game], games
 
     def observations(self) -> Array:
         """Return what the seat saw at each decision. The games are replayed for it."""

@@ -247,7 +247,7 @@ def test_bad_arguments_are_refused(options, message):
         (lambda view: {"value": [None, None]}, "must hold numbers"),
         (lambda view: {"value": [[1], []]}, "is no array"),
         (lambda view: {f"laid {view.laid[0]}": view.seat}, "at first, and then"),
-        (lambda view: view.seat, "a dict of arrays"),
+        (lambda view: view.seat, "a dict of extras"),
     ],
 )
 def test_bad_extras_are_refused(extras, message):
