@@ -19,7 +19,7 @@ from fatfish_env.players.registry import AgentLike, make_agent
 from fatfish_env.players.rollout import Played, Rollout
 from fatfish_env.players.seating import Seating
 from fatfish_env.records import Record
-from fatfish_env.records.offline import Decisions, reward_weights
+from fatfish_env.records.offline import Decisions, StepLog, reward_weights
 from fatfish_env.rules import OWN_CARDS, Rules, resolve_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import fits_in_memory, flag, whole_number
@@ -81,30 +81,27 @@ def collect(
 
     dealt = Games(rules, seed=seed, deal_ids=deal_ids, stream=stream, licence_block=licence_block, engine=engine)
     distinct, indices = _distinct_agents(listed)
-    logs = [ExtrasLog(agent_name(agent)) for agent in distinct]
-    played = dealt.copy()
-    actions = _play(played, Seating(distinct), indices[places], logs, rng or np.random.default_rng([seed, first_deal]))
-    decisions = Decisions(dealt, actions, weights)
-    extras = [log.by_line(decisions.first_lines) for log in logs]
-    records = partial(_records, played, [agent_name(agent) for agent in listed], places)
-    return Played([(np.arange(count), decisions)], places, records, extras).rollout()
+    log, extras = StepLog(dealt, weights), [ExtrasLog(agent_name(agent)) for agent in distinct]
+    _play(log, Seating(distinct), indices[places], extras, rng or np.random.default_rng([seed, first_deal]))
+    decisions = Decisions(log)
+    records = partial(_records, log.games, [agent_name(agent) for agent in listed], places)
+    by_line = [each.by_line(decisions.first_lines) for each in extras]
+    return Played([(np.arange(count), decisions)], places, records, by_line).rollout()
 
 
-def _play(games: Games, seating: Seating, line_ups: Array, logs: list[ExtrasLog], rng: np.random.Generator) -> Array:
-    """Finish the games, with one action in each at every step. Return the actions, (games, steps)."""
-    steps: list[Array] = []
-    while not games.done.all():
+def _play(log: StepLog, seating: Seating, line_ups: Array, extras: list[ExtrasLog], rng: np.random.Generator) -> None:
+    """Finish the log's games, with one action in each of them at every step."""
+    games = log.games
+    while asked := list(seating.views(games, line_ups)):
         actions = np.full(len(games), NO_ACTION, np.int8)
-        for index, agent, view in seating.views(games, line_ups):
+        for index, agent, view in asked:
             if hasattr(agent, "decide"):
-                actions[view.game_id], extras = call(agent, "decide", view, rng)
-                logs[index].add(extras, view, len(steps))
+                actions[view.game_id], arrays = call(agent, "decide", view, rng)
+                extras[index].add(arrays, view, len(log.actions))
             else:
                 actions[view.game_id] = ask(agent, view, rng)
-        games._apply(actions)
-        steps.append(actions)
+        log.step(actions)
     seating.end(games, line_ups, games.done)
-    return np.stack(steps).T
 
 
 def _distinct_agents(listed: Sequence[Any]) -> tuple[list[Agent], Array]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
 from numbers import Real
 from typing import NamedTuple
 
@@ -47,57 +48,75 @@ class Transitions(NamedTuple):
     terminal: Array
 
 
-class Decisions:
-    """Replays a batch of games into one line for each decision. This is where rewards are credited to seats.
+class StepLog:
+    """Steps a batch of freshly dealt games, and notes who was on turn, the masks, the actions and the rewards.
 
     Args:
         dealt: The games before their first action. They are not changed.
-        actions: int8 (games, steps), padded with NO_ACTION.
         weights: The weight of each kind of reward, such as ``{"margin": 1}``.
+
+    Attributes:
+        games: The games as they are now.
+    """
+
+    def __init__(self, dealt: Games, weights: Mapping[str, float]) -> None:
+        self.dealt, self.weights = dealt, weights
+        self._games_by_reward = {kind: dealt.copy() for kind in weights}
+        for kind, games in self._games_by_reward.items():
+            games.reward = kind
+        self.games = games
+        self.seats: list[Array] = []
+        self.masks: list[Array] = []
+        self.actions: list[Array] = []
+        self.rewards: list[Array] = []
+
+    def step(self, actions: Array) -> None:
+        """Take one int8 action in each game. A game that gets NO_ACTION must get no further action."""
+        self.seats.append(self.games.current_player)
+        self.masks.append(self.games.action_mask())
+        self.actions.append(actions)
+        paid = (self.weights[kind] * games._apply(actions) for kind, games in self._games_by_reward.items())
+        self.rewards.append(reduce(np.add, paid))
+
+
+class Decisions:
+    """The steps in a log as one line for each decision. This is the one place where rewards are credited to seats.
 
     Attributes:
         game, seat, mask, action, reward, terminal: As in `Transitions`.
         next: The line of the seat's next decision, or NO_LINE.
         first_lines: Where each game's lines begin.
         ended: The games after their last action.
+        weights: Of the kinds of reward.
     """
 
-    def __init__(self, dealt: Games, actions: Array, weights: Mapping[str, float]) -> None:
-        self._dealt, self._actions, self.weights = dealt, np.asfortranarray(actions), weights
-        is_taken = actions != NO_ACTION
-        lengths = is_taken.sum(1)
+    def __init__(self, log: StepLog) -> None:
+        self._dealt, self.ended, self.weights = log.dealt, log.games, log.weights
+        count, players = len(self.ended), self.ended.rules.players
+        # The log makes grids of (steps, games), and `cells` has each line's place in such a grid.
+        self._actions = np.array(log.actions, np.int8).reshape(-1, count)
+        seats, is_taken = np.array(log.seats, np.int64).reshape(-1, count), self._actions != NO_ACTION
+        lengths = is_taken.sum(0)
         self.first_lines = lengths.cumsum() - lengths
-        self.game, self.action = np.arange(len(dealt)).repeat(lengths), actions[is_taken].astype(np.int64)
-        self.seat, self.mask = np.empty(len(self.game), np.int64), np.empty((len(self.game), ACTIONS), bool)
-        self._credit()
+        self.game = np.arange(count).repeat(lengths)
+        cells = (np.arange(len(self.game)) - self.first_lines.repeat(lengths)) * count + self.game
+        self.seat, self.action = seats.take(cells), self._actions.take(cells).astype(np.int64)
+        self.mask = np.array(log.masks, bool).reshape(-1, ACTIONS).take(cells, axis=0)
 
-    def _credit(self) -> None:
-        """Fill in seats, masks, rewards, `next` and `terminal`. An episode is one seat of one game."""
-        replays = {kind: self._dealt.copy() for kind in self.weights}
-        for kind, games in replays.items():
-            games.reward = kind
-        count, players = len(self.game), games.rules.players
-        earned = np.zeros(len(games) * players)  # by each episode so far
-        earned_before = np.empty(count)  # by each line's episode, before that decision
-        latest = np.full(len(earned), NO_LINE)  # each episode's latest line
-        previous = np.empty(count, np.int64)
-        for step, actions in enumerate(self._actions.T):
-            acting = np.flatnonzero(actions != NO_ACTION)
-            lines, seats = self.first_lines[acting] + step, games.current_player[acting]
-            episodes = acting * players + seats
-            self.seat[lines], earned_before[lines], previous[lines] = seats, earned[episodes], latest[episodes]
-            _copy_rows(games.action_mask(), acting, self.mask, lines)
-            latest[episodes] = lines
-            for kind, replay in replays.items():
-                earned += self.weights[kind] * replay._apply(actions).ravel()
-
-        following = np.flatnonzero(previous != NO_LINE)
-        self.next = np.full(count, NO_LINE)
-        self.next[previous[following]] = following
-        is_last = self.next == NO_LINE
-        earned_after = np.where(is_last, earned[self.game * players + self.seat], earned_before[self.next])
-        self.reward = (earned_after - np.where(previous == NO_LINE, 0, earned_before)).astype(np.float32)
-        self.terminal, self.ended = is_last & games.done[self.game], games
+        # An episode is one seat of one game. Cells without an action go to a spare episode.
+        spare = count * players
+        episodes = np.where(is_taken, np.arange(count) * players + seats, spare)
+        owed, next_lines = np.zeros(spare + 1), np.full(spare + 1, NO_LINE)
+        rewards, nexts = np.empty(seats.shape), np.empty(seats.shape, np.int64)
+        for step in reversed(range(len(seats))):
+            owed[:spare] += log.rewards[step].ravel()
+            acting = episodes[step]
+            rewards[step], nexts[step] = owed[acting], next_lines[acting]
+            owed[acting], next_lines[acting] = 0, self.first_lines + step
+        reward, decided = rewards.take(cells), np.flatnonzero(next_lines[:spare] != NO_LINE)
+        reward[next_lines[decided]] += owed[decided]  # what came before the episode's first decision
+        self.reward, self.next = reward.astype(np.float32), nexts.take(cells)
+        self.terminal = (self.next == NO_LINE) & self.ended.done.repeat(lengths)
 
     def observations(self) -> Array:
         """Return what the seat saw at each decision. The games are replayed for it."""
@@ -105,28 +124,26 @@ class Decisions:
         for first in range(0, len(self._dealt), _GAMES_IN_CACHE):
             part = slice(first, first + _GAMES_IN_CACHE)
             games, first_lines = self._dealt[part], self.first_lines[part]
-            for step, actions in enumerate(self._actions[part].T):
-                acting = np.flatnonzero(actions != NO_ACTION)
-                _copy_rows(games.observe(), acting, observations, first_lines[acting] + step)
+            for step, actions in enumerate(self._actions[:, part]):
+                acts = actions != NO_ACTION
+                if acts.all():
+                    observations[first_lines + step] = games.observe()
+                else:
+                    observations[first_lines[acts] + step] = games.view(where=acts).observe()
                 games._apply(actions)
         return observations
-
-
-def _copy_rows(source: Array, rows: Array, target: Array, lines: Array) -> None:
-    """Do ``target[lines] = source[rows]`` with each row as one block of bytes, which NumPy moves much faster."""
-    row = np.dtype((np.void, source[0].nbytes))
-    blocks = np.ascontiguousarray(source).view(row).ravel()
-    target.view(row).put(lines, blocks if len(rows) == len(source) else blocks.take(rows))
 
 
 def replayed(
     records: list[Record], weights: Mapping[str, float], licence_block: bool | None, engine: str | None
 ) -> Decisions:
     """Return the decisions in records with equal rules, once a replay has confirmed their scores."""
-    replay = RecordBatch(records, engine=engine, licence_block=licence_block)
-    dealt = replay.games.copy()
-    replay.finish()
-    return Decisions(dealt, replay.actions, weights)
+    batch = RecordBatch(records, engine=engine, licence_block=licence_block)
+    log = StepLog(batch.games.copy(), weights)
+    batch.finish()
+    for actions in np.ascontiguousarray(batch.actions.T):
+        log.step(actions)
+    return Decisions(log)
 
 
 def reward_weights(reward: str | Mapping[str, float]) -> dict[str, float]:
