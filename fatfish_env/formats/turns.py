@@ -11,7 +11,6 @@ from fatfish_env.cards import COLOUR_NAMES, COLOURS, Card, cards_of, parse_cards
 from fatfish_env.errors import ArgumentError, CardError, IllegalActionError, shown
 from fatfish_env.formats.notation import Turn
 from fatfish_env.game import Game
-from fatfish_env.rules import CATCH
 from fatfish_env.view import View
 
 _WORD = re.compile(r"-\d+|[^\W_]+")
@@ -83,7 +82,7 @@ def _read(view: View, text: str, example: Turn) -> Turn:
     if len(numbers) != 1 or numbers[0] not in possible:
         raise ArgumentError(f"name one open row after the cards: {' or '.join(possible)}")
     row = int(numbers[0])
-    if len(cards) > (room := CATCH - len(rows[row])):
+    if len(cards) > (room := view.rules.catch_size - len(rows[row])):
         raise ArgumentError(f"row {row} has room for only {room} before it is caught")
     return Turn(row, tuple(cards))
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fatfish_env.actions import ACTIONS, NO_ACTION
-from fatfish_env.engine.layout import observation_size
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.games import Games
+from fatfish_env.layout import observation_size
 from fatfish_env.players.agent import Agent, agent_name, ask, call
 from fatfish_env.players.extras import ExtrasLog
 from fatfish_env.players.registry import AgentLike, make_agent
@@ -20,7 +20,7 @@ from fatfish_env.players.rollout import Played, Rollout
 from fatfish_env.players.seating import Seating
 from fatfish_env.records import Record
 from fatfish_env.records.offline import Decisions, StepLog, reward_weights
-from fatfish_env.rules import OWN_CARDS, Rules, resolve_rules
+from fatfish_env.rules import Rules, RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import fits_in_memory, flag, whole_number
 
@@ -32,7 +32,7 @@ _NUMBERS_PER_LINE = 10
 
 def collect(
     agents: AgentLike | Sequence[AgentLike],
-    rules: Rules | str | os.PathLike[str] | None = None,
+    rules: RulesLike = None,
     games: int = 512,
     *,
     seed: int | None = None,
@@ -124,7 +124,7 @@ def _checked_line_ups(line_ups: Any, agents: int, shape: tuple[int, int]) -> Arr
 
 
 def _check_memory(rules: Rules, games: int, licence_block: bool) -> None:
-    lines = games * rules.players * OWN_CARDS * _DECISIONS_PER_CARD
+    lines = games * rules.players * rules.cards_each * _DECISIONS_PER_CARD
     line_bytes = observation_size(licence_block) * np.float32().nbytes + ACTIONS + _NUMBERS_PER_LINE * np.int64().nbytes
     fits_in_memory(f"a rollout of {shown(games)} games with its observations", lines * line_bytes)
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fatfish_env.actions import ACTIONS, NO_ACTION
-from fatfish_env.engine.layout import observation_size
 from fatfish_env.engine.state import REWARDS
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.formats.reading import FilePath
 from fatfish_env.games import Games
+from fatfish_env.layout import observation_size
 from fatfish_env.records.batch import RecordBatch, batches
 from fatfish_env.records.reader import records_in
 from fatfish_env.records.record import Record

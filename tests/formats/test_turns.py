@@ -73,15 +73,15 @@ def is_legal(game, cards, row):
     return True
 
 
-@pytest.mark.parametrize("rules", [Rules(2)], ids=["printed"])
+@pytest.mark.parametrize("rules", [Rules(2), Rules.small()], ids=["printed", "small"])
 def test_every_order_of_cards_is_laid_if_it_is_legal_and_is_a_mistake_otherwise(rules, rng):
-    batch, outcomes = advance(Games(rules, 8, seed=0), rng, 2 * 12), set()
+    batch, outcomes = advance(Games(rules, 8, seed=0), rng, 2 * rules.cards_each), set()
     for game in (Game.from_games(batch, index) for index in range(len(batch)) if not batch.done[index]):
         view, seat = game.view(), game.current_player
         hand, laid = list(map(str, game.hand(seat))), (view.history.seat >= 0).sum()
         rows = [view.turn_row[0]] if view.laid[0] else [row for row, lying in enumerate(game.rows) if lying]
         for row in rows:
-            room = 5 - len(game.rows[row])
+            room = rules.catch_size - len(game.rows[row])
             for cards in (cards for count in range(1, room + 1) for cards in permutations(hand, count)):
                 try:
                     actions, is_accepted = parse_turn(view, f"{' '.join(cards)} {row}"), True

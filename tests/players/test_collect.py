@@ -5,9 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from fatfish_env import AgentError, ArgumentError, Game, Games, Rules, transitions, write_records
-from fatfish_env.players.collecting import collect
-from fatfish_env.players.rollout import Rollout
+from fatfish_env import AgentError, ArgumentError, Game, Games, Rollout, Rules, collect, transitions, write_records
 from helpers import advance, some_actions
 
 COLUMNS = ("game", "seat", "observation", "mask", "action", "reward", "terminal")
@@ -262,3 +260,9 @@ def test_bad_values_and_selections_are_refused(mixed):
         mixed.returns(gamma=99)
     with pytest.raises(ArgumentError, match="cannot select"):
         mixed[np.ones(3, bool)]
+
+
+def test_a_small_game_is_collected_by_its_name():
+    rollout = collect("random", "tiny", games=20, seed=0, reward="score")
+    scores = [score for record in rollout.records() for score in record.scores]
+    assert 10 * rollout.returns()[rollout.episodes()[:, 0]] == pytest.approx(scores, abs=1e-4)

@@ -3,9 +3,7 @@
 import numpy as np
 import pytest
 
-from fatfish_env import ArgumentError, Games, Rules
-from fatfish_env.players.collecting import collect
-from fatfish_env.players.rollout import Rollout
+from fatfish_env import ArgumentError, Games, Rollout, Rules, collect
 
 minari = pytest.importorskip("minari")
 pytestmark = pytest.mark.filterwarnings("ignore:.*None:UserWarning")

@@ -1,0 +1,95 @@
+"""Prompts, and the agent that plays by answering them."""
+
+import re
+
+import numpy as np
+import pytest
+
+from fatfish_agents.language.agent import TextAgent
+from fatfish_agents.language.prompts import describe
+from fatfish_env import AgentError, ArgumentError, Games, Rules, collect
+from fatfish_env.formats.turns import parse_turn
+from helpers import action_for, advance, arranged, play_turn
+
+
+def listed_turns(prompt):
+    return prompt.partition("Your legal turns:\n")[2].partition("\nChoose")[0].splitlines()
+
+
+def longest_turn(prompt):
+    return max(listed_turns(prompt), key=len)
+
+
+def table(other_hand="P1 P2 P5 P6"):
+    return arranged("R1 Y4 B2", "R3 G2 B6 B6", other_hand, reserve="G5")
+
+
+def test_a_prompt_tells_the_history_the_table_and_the_hand():
+    game = table()
+    play_turn(game, "B6 B6", 2)
+    play_turn(game, "P5 P6", 2)
+    prompt = describe(game.view())
+    assert "- seat 0 (you): B6 B6 on row 2\n- seat 1: P5 P6 on row 2, catching it for -1\n" in prompt
+    assert "- row 0: R1 (worth 1)\n- row 1: Y4 (worth 4)\n- row 2: G5 (worth 5)\n" in prompt
+    assert "- seat 1: score -1, cards left 10\n" in prompt
+    assert f"Your hand: {' '.join(map(str, game.hand(0)))}\n" in prompt
+    assert "It is the turn of seat 0." in describe(game.view(1))
+
+
+def test_a_prompt_shows_no_hidden_card():
+    assert describe(table().view(0)) == describe(table("P3 P3 P4 P4").view(0))
+    assert describe(table().view(1)) != describe(table("P3 P3 P4 P4").view(1))
+
+
+@pytest.mark.parametrize("rules", [Rules(3, licences=6), Rules.small()], ids=["licences", "small"])
+def test_the_listed_turns_are_all_the_legal_ones(rules, rng):
+    games = advance(Games(rules, 12, seed=0), rng, rules.deal_size, mistakes=0.05)
+    for view in games.view(where=~games.done):
+        prompt, turns = describe(view), view.turns()
+        assert f"a row to {rules.catch_size} cards" in prompt
+        assert all(rules.licence_pool[place].name in prompt for place in view.licences[0])
+        parsed = [parse_turn(view, line) for line in listed_turns(prompt)]
+        assert all(actions + [-1] * (4 - len(actions)) in turns.actions.tolist() for actions in parsed)
+        assert len(parsed) == len(np.unique(np.column_stack([turns.row, turns.cards]), axis=0))
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_each_turn_is_one_question_and_is_played_as_answered(batched):
+    answers = []
+
+    def answer(prompt):
+        answers.append(longest_turn(prompt))
+        return f"R1 looks weak, so:\n```\n{answers[-1]}\n```"
+
+    agent = TextAgent((lambda prompts: list(map(answer, prompts))) if batched else answer, batched=batched)
+    records = collect(agent, Rules(2, illegal="raise"), games=3, seed=0).records()
+    played = [re.findall(r"- seat .*: (.* on row \d)", describe(record.replay().view())) for record in records]
+    assert sorted(answers) == sorted(turn for turns in played for turn in turns)
+    assert agent.reported_counts == {"turns": len(answers), "retries": 0, "random turns": 0}
+
+
+def test_a_wrong_answer_is_asked_again_with_the_reason(rng):
+    prompts, answers = [], iter(["P1 0", "R3 on row 2", "G2 on row 1"])
+    agent = TextAgent(lambda prompt: prompts.append(prompt) or next(answers))
+    assert agent.act(table().view(), rng).tolist() == [action_for(table(), "G2", 1)]
+    assert prompts[1].startswith(prompts[0]) and "you hold no P1" in prompts[1]
+    assert "red is at the end of row 0" in prompts[2]
+    assert agent.reported_counts == {"turns": 1, "retries": 2, "random turns": 0}
+
+
+def test_a_turn_that_someone_else_began_is_finished_and_a_seat_off_turn_is_not_asked(rng):
+    game, agent = table(), TextAgent(lambda prompt: "I end my turn.")
+    game.step(action_for(game, "B6", 2))
+    assert [agent.act(game.view(seat), rng).item() for seat in (0, 1)] == [12, 12]
+    assert agent.reported_counts == {"turns": 1, "retries": 0, "random turns": 0}
+
+
+def test_bad_input_is_refused(rng):
+    with pytest.raises(ArgumentError, match="one game"):
+        describe(Games(Rules(), 2).view())
+    with pytest.raises(ArgumentError, match="needs a function"):
+        TextAgent("a model's name")
+    with pytest.raises(AgentError, match="must be text"):
+        TextAgent(lambda prompt: None).act(table().view(), rng)
+    with pytest.raises(AgentError, match="list of 1 answers"):
+        TextAgent(lambda prompts: "R3 0", batched=True).act(table().view(), rng)
