@@ -181,6 +181,8 @@ def _failure(agent: object, method: str, arguments: tuple[Any, ...], cause: Base
         text = f"in {method}(), {text}"
     if not arguments or not isinstance(view := arguments[0], View) or not len(view):
         return AgentFailure(agent_name(agent), "", text)
+    if isinstance(agent, FunctionAgent) and agent.licence_block is None and view.licence_block:
+        text += " (if it reads observations without the licence block, give it the option licence_block=false)"
     game = _failing_game(agent, method, arguments, type(cause)) if method in _CHECKS else 0
     if game is None:
         game, text = 0, f"{text} (in a batch of {len(view)} games, of which this is the first)"

@@ -1,13 +1,22 @@
 """Seeded simulations: the intervals must hold the truth about 95% of the time."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from fatfish_agents.arena.blocks import Block, Contest, Table
+from fatfish_agents.arena.blocks import Block, Contest, Matchup
 from fatfish_agents.arena.entrants import enter
-from fatfish_agents.arena.intervals import average_interval, is_precise, mean_interval, rate_interval, reach
+from fatfish_agents.arena.intervals import (
+    average_interval,
+    difference_interval,
+    is_precise,
+    mean_interval,
+    rate_interval,
+    reach,
+)
 from fatfish_agents.arena.ratings import fit_ratings
-from fatfish_env import Rules
+from fatfish_env import Rules, make_agent
 
 TRIALS = 2000
 
@@ -68,10 +77,60 @@ def test_intervals_cover_under_the_stopping_rule(rng, rate, likeness, precision)
 
 def test_intervals_cover_in_real_games():
     """Two copies of one agent: the true win rate is par, and the true margin 0."""
-    contest = Contest(enter(["greedy", "greedy"]), [Table(Rules(3), (0, 1), 10**6, 40)], seed=0)
+    contest = Contest(enter(["greedy", "greedy"]), [Matchup(Rules(3), (0, 1), 10**6, 40)], seed=0)
     moments = [contest.play(Block(0, first, first + 40)).tally.moments[0] for first in range(0, 300 * 40, 40)]
     assert 0.92 <= coverage((rate_interval(*each[0]) for each in moments), 1 / 3) <= 0.99
     assert 0.92 <= coverage((mean_interval(*each[1]) for each in moments), 0) <= 0.98
+
+
+def deal_differences(rng, rates, players, likeness, shape):
+    """Two agents' shares in each deal, subtracted. With chance `likeness` a game ends alike for both, if it can."""
+    luck = rng.random((*shape, players))
+    other_luck = np.where(rng.random(luck.shape) < likeness, luck, rng.random(luck.shape))
+    return (luck < rates[0]).mean(-1) - (other_luck < rates[1]).mean(-1)
+
+
+@pytest.mark.parametrize(
+    ("rates", "players", "likeness", "deals", "at_most"),
+    [
+        ((0.5, 0.5), 2, 0, 400, 0.965),
+        ((0.31, 0.3), 4, 0.5, 400, 0.975),
+        ((0.9, 0.2), 6, 0, 400, 0.97),
+        # With few deals, or agents that seldom differ, the interval errs on the wide side.
+        ((0.505, 0.5), 2, 1, 100, 1),
+        ((0.52, 0.5), 2, 0.95, 200, 1),
+        ((0.999, 0.001), 2, 0, 100, 1),
+        ((0.6, 0.4), 2, 0, 5, 1),
+    ],
+)
+def test_intervals_of_paired_differences_cover(rng, rates, players, likeness, deals, at_most):
+    trials = deal_differences(rng, rates, players, likeness, (TRIALS, deals))
+    assert 0.935 <= coverage((difference_interval(*sums(trial)) for trial in trials), rates[0] - rates[1]) <= at_most
+
+
+@pytest.mark.parametrize(("rates", "likeness", "at_most"), [((0.55, 0.5), 0.3, 0.975), ((0.51, 0.5), 1, 1)])
+def test_intervals_of_paired_differences_cover_under_the_stopping_rule(rng, rates, likeness, at_most):
+    stopped = []
+    for trial in deal_differences(rng, rates, 2, likeness, (1000, 700)):
+        totals, squares = trial.cumsum().tolist(), (trial**2).cumsum().tolist()
+        for deals in range(20, 700, 20):
+            interval = difference_interval(deals, totals[deals - 1], squares[deals - 1])
+            if is_precise(deals, reach(totals[deals - 1] / deals, interval), 0.04):
+                stopped.append(interval)
+                break
+    assert len(stopped) == 1000
+    assert 0.93 <= coverage(stopped, rates[0] - rates[1]) <= at_most
+
+
+def test_intervals_of_paired_differences_cover_in_real_games():
+    """An agent against one that draws other random numbers and is otherwise the same: the true difference is 0."""
+    greedy = make_agent("greedy")
+    twin = SimpleNamespace(act=lambda view, rng: greedy.act(view, rng.spawn(1)[0]))
+    contest = Contest(enter([greedy, twin, "random"]), [Matchup(Rules(2), (0, 1, 2), 10**6, 200, paired=True)], seed=0)
+    sums = [contest.play(Block(0, first, first + 200)).tally.differences for first in range(0, 100 * 200, 200)]
+    assert all(each[0, 2] > 0 for each in sums)
+    assert coverage((difference_interval(*each[0]) for each in sums), 0) >= 0.9
+    assert 0.88 <= coverage((mean_interval(*each[1]) for each in sums), 0) < 1
 
 
 def test_the_interval_of_a_mean_of_tables_covers(rng):

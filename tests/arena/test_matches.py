@@ -1,10 +1,13 @@
 import json
+import warnings
 from dataclasses import replace
+from importlib.metadata import version
 
 import numpy as np
 import pytest
 
 from fatfish_agents import match
+from fatfish_agents.arena import figures
 from fatfish_agents.arena.intervals import reach
 from fatfish_agents.arena.referee import AgentFailure
 from fatfish_agents.cli import main
@@ -183,3 +186,17 @@ def test_the_command_prints_what_was_finished_before_a_failure(tmp_path, capsys)
     data = json.loads(printed.out)
     assert 0 < data["deals"] < 9
     assert data["failure"]["position"] in printed.err.splitlines()[-1] and "tiring.py:play failed" in printed.err
+
+
+def test_recording_the_same_game_for_each_seat_gives_one_warning(tmp_path):
+    with pytest.warns(UserWarning, match=r"same game several times.*collect") as caught:
+        match(lowest, lowest, deals=4, record=tmp_path / "copies.jsonl", progress=False)
+    assert len(caught) == 1
+    with warnings.catch_warnings(action="error"):
+        match("random", "random", deals=4, record=tmp_path / "distinct.jsonl", progress=False)
+
+
+def test_json_needs_no_numba(monkeypatch):
+    monkeypatch.setattr(figures, "version", lambda name: version("not-installed" if name == "numba" else name))
+    found = match("greedy", deals=1, progress=False).to_dict()["versions"]
+    assert "numpy" in found and "numba" not in found

@@ -16,7 +16,6 @@ from sb3_contrib import MaskablePPO
 
 from fatfish_agents import match
 from fatfish_agents.arena.entrants import enter
-from fatfish_agents.arena.fingerprints import old_fingerprint as fingerprint
 from fatfish_agents.networks import sb3_models as outside
 from fatfish_env import FatFishError, Games, Rules, make_agent, sb3_env
 from helpers import advance
@@ -134,15 +133,6 @@ def test_oversized_weights_are_refused_before_they_are_unpacked(saved, monkeypat
     monkeypatch.setattr(torch, "load", pytest.fail)
     with pytest.raises(FatFishError, match=r"policy\.pth.* bytes, and the limit"):
         make_agent(saved)
-
-
-def test_new_weights_give_a_new_fingerprint(tmp_path):
-    def fingerprints(seed):
-        (own := model(seed=seed, activation_fn=torch.nn.GELU)).save(tmp_path / "model.zip")
-        return [fingerprint(entrant) for entrant in enter([own, tmp_path / "model.zip"], trust=True)]
-
-    first, again, other = fingerprints(0), fingerprints(0), fingerprints(1)
-    assert first[0] == again[0] != other[0] and first[1] != other[1]
 
 
 def test_other_things_are_passed_over_without_torch():

@@ -1,9 +1,10 @@
 import json
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 
-from fatfish_agents import tournament
+from fatfish_agents import AgentFailure, tournament
 from fatfish_agents.arena import standard
 from fatfish_agents.arena.results import read_result
 from fatfish_agents.cli import main
@@ -13,12 +14,11 @@ SUITE = standard.read_suite()
 
 
 @pytest.fixture
-def small_suite(monkeypatch):
+def small_suite(monkeypatch, no_plot):
     """The suite with its two quickest opponents, the second of them optional, and few games."""
     first, second = (opponent | {"games": 24, "block_games": 12} for opponent in SUITE["opponents"][:2])
     suite = SUITE | {"opponents": [first, second | {"optional": True}]}
     monkeypatch.setattr(standard, "read_suite", lambda: suite)
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *args, **options: None)
     return suite
 
 
@@ -64,3 +64,27 @@ def test_the_suite_cannot_be_changed(options):
 def test_the_suite_takes_one_agent():
     with pytest.raises(FatFishError, match="one agent, not 2"):
         tournament("greedy", "random", standard=True)
+
+
+def test_an_agent_that_cannot_play_some_table_fails_before_the_long_work(small_suite, tmp_path, capsys):
+    source = "def play(observation, mask): return mask.argmax() + int(observation.reshape(228)[0] * 0)"
+    (tmp_path / "narrow.py").write_text(source, "ascii")
+    agent, options = f"{tmp_path / 'narrow.py'}:play", ["--deals", "1", "--out", str(tmp_path / "out"), "--json"]
+    assert main(["tournament", "--standard", agent, *options]) == 2
+    printed = capsys.readouterr()
+    assert printed.out == "" and "licence_block=false" in printed.err
+    assert main(["tournament", "--standard", f"{agent}?licence_block=false", *options]) == 0
+    assert len(json.loads(capsys.readouterr().out)["tables"]) == 6
+
+
+def test_a_result_that_lacks_tables_has_no_summary_figure(small_suite):
+    def act(view, rng):
+        if view.rules.players == 6 and view.game_id.max() >= 6:  # so it passes the trial, which has one deal
+            raise MemoryError
+        return view.action_mask().argmax(1)
+
+    with pytest.raises(AgentFailure) as caught:
+        tournament(SimpleNamespace(act=act), standard=True, progress=False)
+    partial = caught.value.partial
+    assert len(partial.rows) == 4 and partial.to_dict()["win_rate"] is partial.to_dict()["win_rate_interval"] is None
+    assert "%" not in str(partial).partition("\n\n")[2] and "tables are missing" in str(partial)

@@ -8,9 +8,8 @@ import pytest
 from filelock import FileLock
 
 from fatfish_agents import match, tournament
-from fatfish_agents.arena.blocks import Contest, Table
+from fatfish_agents.arena.blocks import Contest, Matchup
 from fatfish_agents.arena.entrants import enter
-from fatfish_agents.arena.fingerprints import old_fingerprint as fingerprint
 from fatfish_agents.arena.referee import AgentFailure
 from fatfish_agents.arena.results import read_result
 from fatfish_agents.cli import main
@@ -30,11 +29,6 @@ if "CANARY" in os.environ:
 def short_bootstrap(request, monkeypatch):
     if "stored" not in request.node.name:
         monkeypatch.setattr("fatfish_agents.arena.ratings._RESAMPLES", 20)
-
-
-@pytest.fixture
-def no_plot(monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *args, **options: None)
 
 
 @pytest.fixture
@@ -67,7 +61,7 @@ def test_the_cross_table_holds_the_matches_and_greedy_is_added_at_1000(players):
 
 @pytest.mark.parametrize("players", [2, 3, 6])
 def test_mixed_tables_are_varied_and_move_everyone_through_every_seat(players):
-    line_ups = Table(Rules(players), (0, 1, 2, 3), 400, 400, mixed=True).line_up(np.arange(400), seed=0)
+    line_ups = Matchup(Rules(players), (0, 1, 2, 3), 400, 400, mixed=True).line_up(np.arange(400), seed=0)
     for deal in line_ups.reshape(400, players, players):
         assert len(set(deal[0])) == min(players, 4)
         assert all(Counter(seat) == Counter(deal[0]) for seat in deal.T)
@@ -81,18 +75,22 @@ def test_mixed_tables_are_varied_and_move_everyone_through_every_seat(players):
 
 def test_ties_count_half_and_agents_that_never_met_are_still_rated():
     twins = {name: lambda observation, mask: mask.argmax() for name in "ab"}
-    tally = Contest(enter(twins), [Table(Rules(2), (0, 1), 200, 200, rated=True)], 0)
-    ahead = tally.play(next(tally.blocks())).tally.ahead
+    contest = Contest(enter(twins), [Matchup(Rules(2), (0, 1), 200, 200, rated=True)], 0)
+    ahead = contest.play(next(contest.blocks())).tally.ahead
     assert (ahead[:200] == [[0, 1], [1, 0]]).all()
     result = tournament(twins, players=2, mixed=True, deals=1, progress=False)
-    assert np.isfinite(result.ratings.to_numpy()).all() and "-" in str(result)
+    assert np.isfinite(result.ratings.to_numpy()).all()
+    (absent,) = set(result.ratings.index) - {row.agent for row in result.figures}
+    (line,) = [line.split() for line in str(result).splitlines() if line[:1].isdigit() and line.split()[1] == absent]
+    assert line[-5:] == ["-", "-", "-", "0", "-"]  # against each of the three, its mistakes, its time
+    assert f"{absent} never had a seat" in str(result)
 
 
 def test_names_stay_text_in_every_output(tmp_path):
     names = ["=1+1", "[bold]x[/red]", r"$\nonsense$", "agent", "007", 'a,"b"\n\x1b[2J', "<b>é"]
     result = tournament(dict.fromkeys(names, "random"), mixed=True, deals=20, out=tmp_path, progress=False)
-    assert all(name in str(result) for name in names[:5]) and "\x1b" not in str(result)
-    assert "<b>" not in result._repr_html_()
+    assert {line.split()[1] for line in str(result).splitlines()[3:11]} > set(names[:5]) and "\x1b" not in str(result)
+    assert "<b>" not in result._repr_html_() and "&lt;b&gt;é" in result._repr_html_()
     with (tmp_path / "ratings.csv").open(encoding="utf-8", newline="") as file:
         cells = {row[0] for row in csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)}
     assert cells == {"'=1+1", *names[1:], "greedy"}
@@ -111,18 +109,23 @@ def test_an_interrupted_tournament_resumes_and_plays_only_what_is_missing(tmp_pa
     assert len(lines) == 5
     damaged = lines[0].replace(b'"moments":[[[10.0', b'"moments":[[[11.0')
     (tmp_path / "blocks.jsonl").write_bytes(b"".join([damaged, lines[1], *lines[1:4], lines[4][:50]]))
+    saved = played[1:4]
     played.clear()
     with pytest.warns(UserWarning, match="damaged line"):
         assert tournament(out=tmp_path, resume=True, progress=False) == whole
-        assert len(played) == 12 - 3
+        checked = [block for block in played if block in saved]
+        assert len(played) - len(checked) == 12 - 3 and 0 < len(checked) < len(saved)
+        written = (tmp_path / "blocks.jsonl").read_bytes()
         assert tournament("heuristic", "random", out=tmp_path, resume=True, **options) == whole
-        assert len(played) == 12 - 3
+        assert (tmp_path / "blocks.jsonl").read_bytes() == written
 
 
 def test_a_failure_keeps_the_finished_blocks(tmp_path):
     with pytest.raises(AgentFailure, match="agent zero failed: ZeroDivisionError") as caught:
         tournament({"zero": lambda observation, mask: 1 / 0, "random": "random"}, deals=8, out=tmp_path)
     assert caught.value.partial.table.loc[("greedy", "random"), "deals"] == 2
+    assert caught.value.partial.ratings.rating.isna().all() and "There are no ratings" in str(caught.value.partial)
+    assert [row["rating"] for row in caught.value.partial.to_dict()["ratings"]] == [None] * 3
     assert (tmp_path / "blocks.jsonl").exists() and not (tmp_path / "result.json").exists()
 
 
@@ -147,7 +150,7 @@ def test_a_folder_is_never_overwritten_shared_or_resumed_with_changes(tmp_path, 
     refused("its agents were", agent, "random")
     with FileLock(out / ".lock"):
         refused("another tournament is running")
-    source.write_text(AGENT.replace("argmax()", "argmax(0)"), "ascii")
+    source.write_text(AGENT.replace("argmax()", "nonzero()[0][-1]"), "ascii")
     refused(r"of agent .*mine\.py:play have changed")
     assert {path.name: path.read_bytes() for path in out.iterdir()}.items() - before.items() == set()
 
@@ -166,21 +169,6 @@ def test_a_name_from_a_saved_file_runs_code_only_with_trust(tmp_path, monkeypatc
     assert "--trust" in capsys.readouterr().err and not canary.exists()
     assert main([*resume, "--trust"]) == 0
     assert json.loads(capsys.readouterr().out.replace("ours.py", "mine.py")) == first and canary.exists()
-
-
-def test_a_fingerprint_follows_code_settings_and_weights():
-    def make(limit=1, weight=0.0, ending=False):
-        class Weighted:
-            def __init__(self):
-                self.layers, self.rng = {"first": [np.full(3, weight)]}, np.random.default_rng()
-
-            act = (lambda self, view, rng: limit + 12) if ending else (lambda self, view, rng: limit + 0)
-
-        return fingerprint(enter([Weighted()])[0])
-
-    assert make() == make()
-    assert len({make(), make(limit=2), make(weight=1e-9), make(ending=True)}) == 4
-    assert len({fingerprint(entrant) for entrant in enter(["random", "greedy", "heuristic"])}) == 3
 
 
 @pytest.mark.parametrize(
@@ -203,13 +191,15 @@ def test_damaged_files_are_refused_by_name(tmp_path, change, message):
         tournament(out=tmp_path, resume=True)
 
 
-def test_the_stored_tournament_reads_resumes_and_repeats(tmp_path, played, no_plot):
+def test_the_stored_tournament_reads_resumes_and_repeats(tmp_path, no_plot):
     """Made by: fatfish tournament random --players 3 --licences 2 --deals 20 --block-size 10 --seed 7 --out ..."""
     stored = shutil.copytree(DATA / "v1" / "tournament", tmp_path / "copy")
     result, data = read_result(stored), json.loads((stored / "result.json").read_bytes())
     tables = {path.name: path.read_text("utf-8").splitlines() for path in stored.glob("*.csv")}
     assert result.to_dict() == data
-    assert tournament(out=stored, resume=True, progress=False).standings == result.standings and not played
+    blocks = (stored / "blocks.jsonl").read_bytes()
+    assert tournament(out=stored, resume=True, progress=False).standings == result.standings
+    assert (stored / "blocks.jsonl").read_bytes() == blocks
     assert all((stored / name).read_text("utf-8").splitlines()[0] == lines[0] for name, lines in tables.items())
     again = tournament("random", players=3, licences=2, deals=20, block_size=10, seed=7, progress=False)
     assert again.standings == result.standings

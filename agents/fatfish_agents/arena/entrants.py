@@ -14,6 +14,8 @@ from fatfish_env.errors import AgentError, ArgumentError, shown
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike, registered, split_options, takes_trust
 
+_COMPILED_PACKAGES = ("fatfish_agents.scripted.", "fatfish_agents.networks.", "fatfish_agents.search.")
+
 
 @dataclass(frozen=True)
 class Entrant:
@@ -25,13 +27,18 @@ class Entrant:
 
     @property
     def is_scripted(self) -> bool:
-        """Whether it is one of our compiled agents, whose move takes microseconds at most."""
-        return isinstance(self.agent, ScriptedAgent) and self.is_ours
+        """Whether it is one of our scripted agents, which make no mistakes and whose move takes microseconds."""
+        return isinstance(self.agent, ScriptedAgent) and self.is_compiled
 
     @property
-    def is_ours(self) -> bool:
-        """Whether its code is part of this package."""
-        return type(self.agent).__module__.startswith("fatfish_agents.")
+    def is_compiled(self) -> bool:
+        """Whether it is one of our agents that run compiled code."""
+        return type(self.agent).__module__.startswith(_COMPILED_PACKAGES)
+
+    @property
+    def is_repeatable(self) -> bool:
+        """False if the agent says that the same deals and random numbers may give other games."""
+        return bool(getattr(self.agent, "repeatable", True))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel as the made agent, weights and all. One that cannot is made anew from its source on arrival."""

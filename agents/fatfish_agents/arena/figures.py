@@ -1,15 +1,19 @@
 """An agent's figures at a table, as they appear in every kind of result."""
 
+import json
 import math
 import platform
+from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from fatfish_agents.arena.intervals import Interval, mean_interval, rate_interval
-from fatfish_agents.arena.tallies import Tally
+from fatfish_agents.arena.tallies import MARGIN, SCORE, WIN_RATE, Tally
 from fatfish_env import Rules, __version__
 from fatfish_env.formats.rules_table import rules_to_table
+
+FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Figures:
         mistakes: How many illegal actions it chose, in all.
         moves: How many actions it chose.
         seconds_per_move: The only figure that depends on the machine. Comparisons of results ignore it.
+        reported_counts: What the agent counted itself, such as the answers of a `TextAgent` that were replaced.
     """
 
     agent: str
@@ -42,34 +47,46 @@ class Figures:
     mistakes: int
     moves: int
     seconds_per_move: float = field(compare=False)
+    reported_counts: dict[str, int] = field(default_factory=dict, kw_only=True, hash=False)
 
     @staticmethod
     def of(tally: Tally, place: int, agent: str, opponent: str) -> "Figures":
         """Return the figures of the agent at a place of a tally, in which it has played at least one deal."""
-        (wins, margins, scores), (games, mistakes, moves, seconds) = (
-            tally.moments[place].tolist(),
-            tally.counts[place].tolist(),
-        )
+        wins, margins, scores = tally.moments[place, [WIN_RATE, MARGIN, SCORE]].tolist()
+        games, mistakes, moves, seconds = tally.counts[place].tolist()
         deals = wins[0]
         return Figures(
-            *(agent, opponent, int(deals), int(games)),
-            *(wins[1] / deals, rate_interval(*wins)),
-            *(margins[1] / deals, mean_interval(*margins)),
-            *(scores[1] / deals, mean_interval(*scores)),
-            *(int(mistakes), int(moves), seconds / moves),
+            agent=agent,
+            opponent=opponent,
+            deals=int(deals),
+            games=int(games),
+            win_rate=wins[1] / deals,
+            win_rate_interval=rate_interval(*wins),
+            margin=margins[1] / deals,
+            margin_interval=mean_interval(*margins),
+            score=scores[1] / deals,
+            score_interval=mean_interval(*scores),
+            mistakes=int(mistakes),
+            moves=int(moves),
+            seconds_per_move=seconds / moves,
+            reported_counts={name: count for (owner, name), count in tally.reported.items() if owner == place},
         )
 
     @staticmethod
     def from_dict(data: dict[str, Any]) -> "Figures":
         """Return the figures in a result's JSON."""
+        data = {"reported_counts": {}} | data
         read = {
             name: interval_from(data[name]) if "interval" in name else data[name] for name in Figures.__annotations__
         }
         return Figures(**read)  # type: ignore[arg-type]
 
     def fields(self) -> dict[str, Any]:
-        """Return the figures by name."""
-        return {name: getattr(self, name) for name in Figures.__annotations__}
+        """Return the figures by name; `reported_counts` only if there are any."""
+        return {name: value for name in Figures.__annotations__ if (value := getattr(self, name)) != {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"reported_counts": {}} | state)  # The first release's pickles lack it.
 
 
 def interval_from(ends: Any) -> Interval:
@@ -79,11 +96,16 @@ def interval_from(ends: Any) -> Interval:
 
 
 def flattened(row: dict[str, Any]) -> dict[str, Any]:
-    """Return a row for a table, with ``x_low`` and ``x_high`` in place of each ``x_interval``."""
+    """Return a row for a table, with ``x_low`` and ``x_high`` in place of each ``x_interval``.
+
+    Each of the `reported_counts` gets a column ``reported_NAME``.
+    """
     flat = {}
     for name, value in row.items():
         if name.endswith("_interval"):
             flat[name.replace("_interval", "_low")], flat[name.replace("_interval", "_high")] = value
+        elif name == "reported_counts":
+            flat |= {f"reported_{what}": count for what, count in value.items()}
         else:
             flat[name] = value
     return flat
@@ -98,12 +120,25 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def document(kind: str, content: dict[str, Any]) -> dict[str, Any]:
+    """Return a result's content as `plain` data, after the name and the version of its format."""
+    return dict(plain({"format": kind, "version": FORMAT_VERSION} | content))
+
+
+def as_json(data: dict[str, Any]) -> str:
+    """Return strict JSON in ASCII."""
+    return json.dumps(data, indent=2, allow_nan=False) + "\n"
+
+
 def rules_data(rules: Rules) -> dict[str, Any]:
     """Return the rules in full, with the keys of a rules file."""
     return rules_to_table(rules, () if isinstance(rules.licences, int) else rules.licences)
 
 
 def versions() -> dict[str, str]:
-    """Return the versions of what a result rests on."""
-    libraries = {name: version(name) for name in ("numpy", "numba", "scipy", "choix")}
-    return {"fatfish-env": __version__, "python": platform.python_version(), **libraries}
+    """Return the versions of what a result rests on, as far as it is installed."""
+    found = {"fatfish-env": __version__, "python": platform.python_version()}
+    for name in ("numpy", "numba", "scipy", "choix"):
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found

@@ -1,57 +1,178 @@
-"""What tournaments and the standard suite share: playing many tables with a folder, a progress bar and a result."""
+"""What all contests share: workers or Ray, a folder to resume from, records, a progress bar and a partial result."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
+import math
+import os
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import chain
+from typing import Any, Protocol, TypeVar
 
+from fatfish_agents.arena import resuming
 from fatfish_agents.arena.blocks import Contest, Played
-from fatfish_agents.arena.results import SuiteResult, TournamentResult
-from fatfish_agents.arena.running import Run
-from fatfish_agents.arena.saving import opened
+from fatfish_agents.arena.recording import Recorder
+from fatfish_agents.arena.saving import Folder
+from fatfish_agents.arena.scoreboard import Scoreboard
+from fatfish_agents.parallel.cluster import connected
+from fatfish_agents.parallel.workers import run_tasks
 from fatfish_agents.progress import progress_bar
-from fatfish_env.formats.storage import write_atomically
+from fatfish_env import AgentError, ArgumentError, FormatError, Rules
+from fatfish_env.errors import error_context, shown
+from fatfish_env.formats.reading import file_path
+from fatfish_env.formats.rules_table import rules_from_table
 from fatfish_env.players.agent import AgentFailure
+from fatfish_env.players.registry import runs_code
+from fatfish_env.rules import LicenceNames, resolve_rules
 
-Result = TypeVar("Result", TournamentResult, SuiteResult)
+
+class _HasFiles(Protocol):
+    def _files(self) -> dict[str, bytes]: ...
 
 
-@dataclass(frozen=True)
+Result = TypeVar("Result", bound=_HasFiles)
+
+
 class Host:
-    """Where and how a contest is played. None of this changes its result."""
+    """Where a contest of one `kind` is played and saved. The other arguments are those of `match`.
 
-    workers: int
-    ray: str | None
-    move_timeout: float | None
-    out: Path | None
-    resume: bool
-    progress: bool
+    `saved` has the settings of the contest that is resumed, and is empty for a new one.
+    """
 
-    def play(self, contest: Contest, settings: dict[str, Any], summarise: Callable[[Run], Result]) -> Result:
-        """Play what the folder lacks, and return the summary. A resumed contest must have the same `settings`."""
-        run = Run(contest)
-        results = run.start(self.workers, self.ray)
-        with nullcontext() if self.out is None else opened(self.out, contest, settings, self.resume) as folder:
+    def __init__(
+        self,
+        kind: str,
+        *,
+        workers: int,
+        ray: str | None,
+        gpus: float | None,
+        move_timeout: float | None,
+        out: str | os.PathLike[str] | None,
+        resume: bool,
+        trust: bool,
+        progress: bool,
+    ) -> None:
+        if resume and out is None:
+            raise ArgumentError(f"to resume, name the {kind}'s folder with --out")
+        if gpus is not None and ray is None:
+            raise ArgumentError("gpus goes with a Ray address: local processes see all GPUs")
+        self.kind, self.workers, self.ray, self.trust, self.progress = kind, workers, ray, trust, progress
+        self.gpus, self.move_timeout = positive_number("gpus", gpus) or 0, positive_number("move_timeout", move_timeout)
+        self.folder = None if out is None else Folder(file_path(out), kind, resume)
+        self.saved = {} if self.folder is None else self.folder.saved
+
+    def setting(self, name: str, given: Any, default: Any = None) -> Any:
+        """Return a setting: as given, else as saved, else its default."""
+        return next((value for value in (given, self.saved.get(name)) if value is not None), default)
+
+    def rules(
+        self, rules: Rules | str | os.PathLike[str] | None, players: int | None, licences: LicenceNames | int | None
+    ) -> Rules:
+        """Return the rules as given, else as saved."""
+        if rules is None and self.folder is not None and self.saved:
+            with error_context(self.folder.settings_file):
+                if not isinstance(self.saved.get("rules"), dict):
+                    raise FormatError("its rules are damaged")
+                rules = rules_from_table(self.saved["rules"])
+        return resolve_rules(rules, players=players, licences=licences)
+
+    def saved_source(self, place: int) -> str:
+        """Return the text that names one of the saved agents. One that would run code needs trust."""
+        assert self.folder is not None
+        with error_context(self.folder.settings_file):
+            if place >= len(self.saved["agents"]):
+                raise FormatError("its list of agents is damaged")
+            name, source = (self.saved["agents"][place][key] for key in ("name", "source"))
+            if source is None:
+                raise AgentError(f"agent {shown(name)} was an object: pass all the agents again")
+            if runs_code(source) and not self.trust:
+                raise AgentError(f"it names the code {shown(source)}: to run it, pass --trust")
+        return str(source)
+
+    def play(
+        self,
+        contest: Contest,
+        settings: dict[str, Any],
+        summarise: Callable[[Scoreboard], Result],
+        *,
+        recorder: Recorder | None = None,
+        pinned: Collection[int] = (),
+    ) -> Result:
+        """Play what the folder lacks, and return the summary.
+
+        A resumed contest must have the same `settings`, and its entrants, apart from the `pinned` ones, must play as
+        they did.
+        """
+        board, folder = Scoreboard(contest), self.folder
+        fresh = self._run(contest.play, board.missing())  # This only checks the settings: it plays as it is read.
+        with ExitStack() as stack:
+            if self.ray is not None:
+                stack.enter_context(connected(self.ray, with_gpus=self.gpus > 0))
+            stack.enter_context(closing(fresh))
+            saved = []
             if folder is not None:
-                run.restore(folder.saved_blocks(contest))
-            with progress_bar("Tournament", self.progress) as show:
-
-                def arrived(played: Played) -> None:
-                    if folder is not None:
-                        folder.add(played)
-
-                def counted(played: Played) -> bool:
-                    show(run.share_done, f"{sum(run.deals):,} deals")
-                    return False
-
-                try:
-                    run.collect(results, arrived, counted)
-                except AgentFailure as failure:
-                    failure.partial = summarise(run) if any(run.deals) else None
-                    raise
-            result = summarise(run)
+                stack.enter_context(folder.held(contest, settings))
+                self._check_agents(contest, folder, set(range(len(contest.entrants))).difference(pinned))
+                saved = folder.blocks
+            if not saved and (trials := contest.trial_blocks()):
+                list(self._run(contest.play, trials))
+            if recorder is not None:
+                saved = stack.enter_context(recorder.opened(contest, saved, bool(self.saved)))
+            arriving: Iterator[Played] = (played for _, played in fresh)
             if folder is not None:
-                for name, content in result._files().items():
-                    write_atomically(folder.path / name, content)
+                folder.begin()
+                arriving = chain(map(folder.load, saved), _saving(arriving, folder))
+            try:
+                self._count(arriving, board, recorder.write if recorder else lambda played: None)
+            except AgentFailure as failure:
+                failure.partial = summarise(board) if any(board.deals) else None
+                raise
+            fresh.close()
+            result = summarise(board)
+            if folder is not None:
+                folder.write_results(result._files())
         return result
+
+    def _run(self, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Generator[tuple[int, Any], None, None]:
+        isolate = self.move_timeout is not None
+        return run_tasks(function, tasks, workers=self.workers, ray=self.ray, gpus=self.gpus, isolate=isolate)
+
+    def _check_agents(self, contest: Contest, folder: Folder, suspects: set[int]) -> None:
+        blocks, verdicts = resuming.blocks_to_replay(contest, folder.blocks, suspects), {}
+        if blocks:
+            with progress_bar("Checking the agents on saved deals", self.progress) as show:
+                for index, verdict in self._run(partial(resuming.replay, contest), map(folder.load, blocks)):
+                    verdicts[blocks[index]] = verdict
+                    show(len(verdicts) / len(blocks), "")
+        with error_context(f"cannot resume {folder.path}"):
+            resuming.judge(contest, folder.blocks, suspects, verdicts)
+
+    def _count(self, arriving: Iterator[Played], board: Scoreboard, record: Callable[[Played], None]) -> None:
+        with progress_bar(self.kind.capitalize(), self.progress) as show:
+            while not board.is_precise:
+                try:
+                    played = next(arriving, None)
+                except BaseException:
+                    for counted in board.count_waiting():
+                        record(counted)
+                    raise
+                if played is None:
+                    return
+                for counted in board.add(played):
+                    record(counted)
+                show(*board.progress())
+
+
+def _saving(arriving: Iterator[Played], folder: Folder) -> Iterator[Played]:
+    for played in arriving:
+        folder.add(played)
+        yield played
+
+
+def positive_number(what: str, value: object, below: float = math.inf) -> float | None:
+    """Return an optional setting, if it is None or a number above 0 and under `below`."""
+    if value is None:
+        return None
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < below:
+        return float(value)
+    limit = f" and below {below:g}" if below < math.inf else ""
+    raise ArgumentError(f"{what} must be a number above 0{limit}, not {shown(value)}")

@@ -37,6 +37,18 @@ def rate_interval(deals: float, total: float, squares: float) -> Interval:
     return max(centre - half, 0.0), min(centre + half, 1.0)
 
 
+def difference_interval(deals: float, total: float, squares: float) -> Interval:
+    """Return the interval for a mean of paired differences from -1 to 1, as between two agents' shares of the win.
+
+    It is Student's interval after adding two imagined deals, one that each agent alone wins in every seat. Similar
+    agents differ in few deals, and without those two the interval would be too narrow, or closed.
+    """
+    if deals < 2:
+        return -1.0, 1.0
+    low, high = mean_interval(deals + 2, total, squares + 2)
+    return max(low, -1.0), min(high, 1.0)
+
+
 def reach(estimate: float, interval: Interval) -> float:
     """Return how far an interval extends from its estimate, on its longer side."""
     return max(estimate - interval[0], interval[1] - estimate)

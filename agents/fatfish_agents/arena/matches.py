@@ -2,66 +2,30 @@
 
 import math
 import os
-from contextlib import nullcontext
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
-from fatfish_agents.arena.blocks import MAX_BLOCK_SIZE, MAX_DEALS, Contest, Played, Table, usual_block_size
+from fatfish_agents.arena.blocks import MAX_BLOCK_SIZE, MAX_DEALS, Contest, Matchup, usual_block_size
 from fatfish_agents.arena.entrants import enter
-from fatfish_agents.arena.figures import Figures, flattened, plain, rules_data, versions
-from fatfish_agents.arena.intervals import is_precise, reach
-from fatfish_agents.arena.running import Run, positive_number
-from fatfish_agents.progress import progress_bar
-from fatfish_env.errors import ArgumentError
+from fatfish_agents.arena.figures import Figures, rules_data
+from fatfish_agents.arena.hosting import Host, positive_number
+from fatfish_agents.arena.recording import Recorder
+from fatfish_agents.arena.results import MatchResult
+from fatfish_agents.arena.scoreboard import Scoreboard
+from fatfish_env import ArgumentError, Rules
 from fatfish_env.formats.reading import file_path
-from fatfish_env.players.agent import AgentFailure
 from fatfish_env.players.registry import AgentLike
-from fatfish_env.rules import LicenceNames, Rules, resolve_rules
+from fatfish_env.rules import LicenceNames
 from fatfish_env.utils.checks import whole_number
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from fatfish_env.records import RecordWriter
+__all__ = ["MatchResult", "match", "plan_matchup"]
 
 USUAL_DEALS = 2000
-FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class MatchResult(Figures):
-    """The first agent's `Figures`, with those of its opponent's seats and the settings that repeat the match."""
-
-    opponent_figures: Figures
-    rules: Rules
-    seed: int
-    block_size: int
-
-    @property
-    def table(self) -> "pd.DataFrame":
-        """One row for each of the two agents."""
-        import pandas as pd
-
-        return pd.DataFrame([flattened(side.fields()) for side in (self, self.opponent_figures)]).set_index("agent")
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return what ``fatfish match --json`` prints."""
-        data = {"format": "fatfish-match", "version": FORMAT_VERSION, **self.fields()}
-        data |= {"opponent_figures": self.opponent_figures.fields(), "rules": rules_data(self.rules)}
-        return dict(plain(data | {"seed": self.seed, "block_size": self.block_size, "versions": versions()}))
-
-    def __str__(self) -> str:
-        from fatfish_agents.arena.reports import match_report
-
-        return match_report(self)
-
-    def _repr_html_(self) -> str:
-        return self.table.to_html()
 
 
 def match(
-    agent: AgentLike,
-    opponent: AgentLike = "greedy",
+    agent: AgentLike | None = None,
+    opponent: AgentLike | None = None,
     /,
     *,
     players: int | None = None,
@@ -69,13 +33,16 @@ def match(
     rules: Rules | str | os.PathLike[str] | None = None,
     deals: int | None = None,
     until_precision: float | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     workers: int = 1,
     ray: str | None = None,
+    gpus: float | None = None,
     block_size: int | None = None,
     move_timeout: float | None = None,
     record: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
     trust: bool = False,
     progress: bool = True,
 ) -> MatchResult:
@@ -83,72 +50,96 @@ def match(
 
     Args:
         agent: A name, a path, a reference to code, an agent object, a function or a model.
-        opponent: The same.
+        opponent: The same; by default `greedy`.
         players: 2 to 6; by default 4, or what `rules` says.
         licences: How many to draw with each deal, or their names.
-        rules: `Rules`, or a file of house rules.
+        rules: `Rules`, a file of house rules, ``"tiny"`` or ``"small"``.
         deals: By default 2,000. With `until_precision` it is the most to play, and by default there is no limit.
         until_precision: Stop once the win rate's interval reaches no further than this to either side, such as 0.01.
-        seed: Fixes the deals and the agents' random choices.
+        seed: Fixes the deals and the agents' random choices; by default 0.
         workers: How many local processes play.
         ray: The address of a Ray cluster that plays instead, or ``"local"``.
+        gpus: How many GPUs each block asks Ray for, such as 1 or 0.25; by default none.
         block_size: The deals that are played as one batch. The agents' random choices depend on it.
         move_timeout: The seconds after which one move counts as a hang.
-        record: A file for the games, as JSON Lines.
+        record: A file for the games, as JSON Lines. Give it again to resume.
         overwrite: Replace that file if it exists.
-        trust: Let a ``.zip`` model run the code in it.
+        out: A new folder for the finished blocks, and at the end for the result.
+        resume: Continue the match in `out`, if there is one. What is not given again is read from there.
+        trust: Let a stored agent, or an agent's name that is read from `out`, run code.
         progress: Show a progress bar on standard error.
 
     Raises:
         AgentFailure: An agent misbehaved. Its `partial` is the result of the deals finished by then.
     """
-    rules = resolve_rules(rules, players=players, licences=licences)
-    precision = positive_number("until_precision, a share such as 0.01,", until_precision, below=0.5)
-    move_timeout, seed = positive_number("move_timeout", move_timeout), whole_number("seed", seed, 0)
-    if deals is None:
-        deals = USUAL_DEALS if precision is None else MAX_DEALS
-    deals = whole_number("deals", deals, 1, MAX_DEALS)
-    if record is not None and not overwrite and file_path(record).is_file() and file_path(record).stat().st_size:
-        raise ArgumentError(f"{record} exists already: choose another name, or replace it with --overwrite")
-    entrants = enter([agent, opponent], trust)
-    if block_size is None:
-        # Under the stopping rule, plan for a part of what an even match needs, so that a clear one can stop early.
-        planned = (
-            deals if precision is None else min(deals, math.ceil(0.25 / rules.players / max(precision, 1e-6) ** 2))
-        )
-        block_size = usual_block_size(entrants, rules.players, planned)
-    table = Table(rules, (0, 1), deals, whole_number("block_size", block_size, 1, MAX_BLOCK_SIZE))
-    run = Run(Contest(entrants, [table], seed, move_timeout, keeps_games=record is not None))
-    results = run.start(workers, ray)
-
-    def result() -> MatchResult:
-        first, second = (entrant.name for entrant in entrants)
-        own, other = Figures.of(run.tallies[0], 0, first, second), Figures.of(run.tallies[0], 1, second, first)
-        return MatchResult(**own.fields(), opponent_figures=other, rules=rules, seed=seed, block_size=table.block_size)
-
-    with _writer(record) as writer, progress_bar("Match", progress) as show:
-
-        def counted(played: Played) -> bool:
-            if writer is not None and played.games is not None:
-                writer.write(played.games.records(played.names))
-            so_far = result()
-            distance = reach(so_far.win_rate, so_far.win_rate_interval)
-            is_done = precision is not None and is_precise(so_far.deals, distance, precision)
-            share = max(run.share_done, min(0.99, ((precision or 0) / distance) ** 2), is_done)
-            show(share, f"{so_far.deals:,} deals, win rate {so_far.win_rate:.1%} +- {distance:.1%}")
-            return is_done
-
-        try:
-            run.collect(results, counted=counted)
-        except AgentFailure as failure:
-            failure.partial = result() if run.deals[0] else None
-            raise
-    return result()
+    host = Host(
+        "match",
+        workers=workers,
+        ray=ray,
+        gpus=gpus,
+        move_timeout=move_timeout,
+        out=out,
+        resume=resume,
+        trust=trust,
+        progress=progress,
+    )
+    rules = host.rules(rules, players, licences)
+    if record is None and host.saved.get("recorded"):
+        raise ArgumentError(f"the match in {out} was recorded: name its file again with --record")
+    recorder = None if record is None else Recorder(file_path(record), overwrite)
+    contest, settings = plan_matchup(host, [agent, opponent], rules, deals, until_precision, seed, block_size)
+    if not host.saved:
+        settings["recorded"] = record is not None
+    return host.play(replace(contest, keeps_games=record is not None), settings, _summary, recorder=recorder)
 
 
-def _writer(path: str | os.PathLike[str] | None) -> "RecordWriter | nullcontext[None]":
-    if path is None:
-        return nullcontext()
-    from fatfish_env.records import RecordWriter
+def plan_matchup(
+    host: Host,
+    agents: list[AgentLike | None],
+    rules: Rules,
+    deals: int | None,
+    until_precision: float | None,
+    seed: int | None,
+    block_size: int | None,
+) -> tuple[Contest, dict[str, Any]]:
+    """Return the contest of one agent, or two paired ones, against the last of `agents`, and the settings to save.
 
-    return RecordWriter(path)
+    Whatever is None is read from the host's folder, or else takes its default.
+    """
+    precision = host.setting("until_precision", until_precision)
+    precision = positive_number("until_precision, a share such as 0.01,", precision, below=0.5)
+    deals = host.setting("deals", deals, USUAL_DEALS if precision is None else MAX_DEALS)
+    deals, seed = whole_number("deals", deals, 1, MAX_DEALS), whole_number("seed", host.setting("seed", seed, 0), 0)
+    if not host.saved and any(agent is None for agent in agents[:-1]):
+        raise ArgumentError(f"an agent is missing: name it, or give --resume and the --out folder of a {host.kind}")
+
+    given = [
+        agent if agent is not None else host.saved_source(place) if host.saved else "greedy"
+        for place, agent in enumerate(agents)
+    ]
+    entrants = [
+        replace(entrant, name=host.saved["agents"][place]["name"]) if host.saved and agents[place] is None else entrant
+        for place, entrant in enumerate(enter(given, host.trust))
+    ]
+    # Under the stopping rule, plan for a part of what an even match needs, so that a clear one can stop early.
+    planned = deals if precision is None else min(deals, math.ceil(0.25 / rules.players / max(precision, 1e-6) ** 2))
+    block_size = host.setting("block_size", block_size, usual_block_size(entrants, rules.players, planned))
+    block_size = whole_number("block_size", block_size, 1, MAX_BLOCK_SIZE)
+
+    matchup = Matchup(rules, tuple(range(len(entrants))), deals, block_size, paired=len(entrants) > 2)
+    settings = {
+        "rules": rules_data(rules),
+        "deals": deals,
+        "until_precision": precision,
+        "seed": seed,
+        "block_size": block_size,
+    }
+    return Contest(entrants, [matchup], seed, host.move_timeout, precision), settings
+
+
+def _summary(board: Scoreboard) -> MatchResult:
+    (first, second), (matchup,) = (entrant.name for entrant in board.contest.entrants), board.contest.matchups
+    own, other = Figures.of(board.tallies[0], 0, first, second), Figures.of(board.tallies[0], 1, second, first)
+    return MatchResult(
+        **vars(own), opponent_figures=other, rules=matchup.rules, seed=board.contest.seed, block_size=matchup.block_size
+    )

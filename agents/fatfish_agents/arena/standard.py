@@ -12,15 +12,14 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from fatfish_agents.arena.blocks import MAX_DEALS, Contest, Table
+from fatfish_agents.arena.blocks import MAX_DEALS, Contest, Matchup
 from fatfish_agents.arena.entrants import Entrant, enter
-from fatfish_agents.arena.figures import Figures, versions
+from fatfish_agents.arena.figures import Figures, as_json, versions
 from fatfish_agents.arena.fingerprints import behaviour
 from fatfish_agents.arena.hosting import Host
 from fatfish_agents.arena.intervals import average_interval
 from fatfish_agents.arena.results import SuiteResult, SuiteRow
-from fatfish_agents.arena.running import Run
-from fatfish_agents.arena.saving import as_json
+from fatfish_agents.arena.scoreboard import Scoreboard
 from fatfish_env import Rules, make_agent
 from fatfish_env.formats.storage import write_atomically
 from fatfish_env.utils.checks import whole_number
@@ -50,31 +49,38 @@ def play_suite(entrant: Entrant, host: Host, deals: int | None, champion: bool) 
     unpinned = tuple(each["agent"] for each in opponents if each | present_pins(each) != each)
     if unpinned:
         warnings.warn(f"{', '.join(unpinned)} does not play here as {suite['name']} pins it", stacklevel=3)
-    tables = []
+    matchups = []
     for (index, opponent), players, licences in product(enumerate(opponents, 1), suite["players"], suite["licences"]):
         # Each table has deals of its own, so that the tables' errors are independent.
         stream = f"{suite['name']} {opponent['agent'].partition('?')[0]} {players} {licences}"
         count, block_size = min(opponent["games"] // players, limit), opponent["block_games"] // players
-        tables.append(Table(Rules(players, licences=licences), (0, index), count, block_size, stream))
-    contest = Contest([entrant, *enter(each["agent"] for each in opponents)], tables, suite["seed"], host.move_timeout)
+        matchups.append(Matchup(Rules(players, licences=licences), (0, index), count, block_size, stream))
+    entrants = [entrant, *enter(each["agent"] for each in opponents)]
+    contest = Contest(entrants, matchups, suite["seed"], host.move_timeout)
     settings = {"suite": suite["name"], "deals": deals, "champion": champion}
-    return host.play(contest, settings, partial(_summary, suite["name"], opponents, unpinned))
+    summarise = partial(_summary, suite["name"], opponents, unpinned)
+    return host.play(contest, settings, summarise, pinned=range(1, len(entrants)))
 
 
-def _summary(name: str, opponents: list[dict[str, Any]], unpinned: tuple[str, ...], run: Run) -> SuiteResult:
-    agent = run.contest.entrants[0].name
-    rows, counted, complete = [], [], True
-    for table, tally, deals in zip(run.contest.tables, run.tallies, run.deals, strict=True):
-        opponent = opponents[table.agents[1] - 1]
-        complete &= deals * table.rules.players == opponent["games"]
-        if deals:
-            figures = Figures.of(tally, 0, agent, opponent["agent"])
-            rows.append(SuiteRow(table.rules.players, table.rules.licence_count, table.block_size, figures))
-        if not opponent.get("optional"):  # A table that a failure left unplayed could have gone any way.
-            counted.append((figures.win_rate, figures.win_rate_interval) if deals else (0.5, (0.0, 1.0)))
-    rates, intervals = [rate for rate, _ in counted], [interval for _, interval in counted]
-    mean, interval = sum(rates) / len(rates), average_interval(rates, intervals)
-    return SuiteResult(name, agent, mean, interval, tuple(rows), complete, unpinned, run.contest.seed, versions())
+def _summary(name: str, opponents: list[dict[str, Any]], unpinned: tuple[str, ...], board: Scoreboard) -> SuiteResult:
+    agent = board.contest.entrants[0].name
+    rows, required, lacks_tables, complete = [], [], False, True
+    for matchup, tally, deals in zip(board.contest.matchups, board.tallies, board.deals, strict=True):
+        opponent, rules = opponents[matchup.agents[1] - 1], matchup.rules
+        complete &= deals * rules.players == opponent["games"]
+        if not deals:
+            lacks_tables |= not opponent.get("optional")
+            continue
+        figures = Figures.of(tally, 0, agent, opponent["agent"])
+        rows.append(SuiteRow(rules.players, rules.licence_count, matchup.block_size, figures))
+        if not opponent.get("optional"):
+            required.append(figures)
+    mean = interval = None
+    if not lacks_tables:
+        rates = [figures.win_rate for figures in required]
+        mean = sum(rates) / len(rates)
+        interval = average_interval(rates, [figures.win_rate_interval for figures in required])
+    return SuiteResult(name, agent, mean, interval, tuple(rows), complete, unpinned, board.contest.seed, versions())
 
 
 def _write_pins() -> None:

@@ -4,22 +4,20 @@ from typing import Any
 
 import click
 
-from fatfish_agents.cli.arena_options import running_options
-from fatfish_agents.cli.options import json_option, print_result, rules_options, seed_option
+from fatfish_agents.cli.arena_options import length_options, running_options
+from fatfish_agents.cli.options import json_option, print_result, rules_options
 
 
-@click.command("match", short_help="Compare two agents on duplicate deals.")
-@click.argument("agent")
-@click.argument("opponent", default="greedy")
+@click.command("match", short_help="Play one agent against a table of another, on duplicate deals.")
+@click.argument("agent", required=False)
+@click.argument("opponent", required=False)
 @rules_options
-@click.option("--deals", type=int, help="How many; with --until-precision, the most.  [default: 2000]")
-@click.option("--until-precision", type=float, metavar="X", help="Play until the win rate is known to +-X, as in 0.01.")
-@seed_option
+@length_options
 @click.option("--record", metavar="FILE", help="Write the games here as JSON Lines; .gz compresses.")
 @click.option("--overwrite", is_flag=True, help="Replace the record file if it exists.")
 @running_options
 @json_option
-def command(agent: str, opponent: str, as_json: bool, **options: Any) -> None:
+def command(agent: str | None, opponent: str | None, as_json: bool, **options: Any) -> None:
     """Play each deal with AGENT once in every seat, against OPPONENT (by default greedy) in all the others.
 
     An agent is a name such as heuristic or search?playouts=500, a run's folder, a MaskablePPO .zip,

@@ -13,11 +13,8 @@ from fatfish_agents.cli.options import json_option, print_result, rules_options
 @rules_options
 @click.option("--deals", type=int, help="For each table; with --standard, the most.  [default: 1000]")
 @click.option("--mixed", is_flag=True, default=None, help="Draw each deal's seats from all the agents.")
-@click.option("--seed", type=click.IntRange(min=0), help="Fixes the deals and all choices.  [default: 0]")
 @click.option("--standard", is_flag=True, help="Play one agent through the suite standard-v1.")
 @click.option("--champion", is_flag=True, help="Add the suite's optional tables against champion.")
-@click.option("--out", metavar="FOLDER", help="Save finished blocks here, then the result as JSON, CSV and a plot.")
-@click.option("--resume", is_flag=True, help="Continue the tournament in --out.")
 @running_options
 @json_option
 def command(agents: tuple[str, ...], as_json: bool, **options: Any) -> None:
