@@ -7,7 +7,7 @@ import numpy as np
 
 from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.cards import NO_CARD, Card, Cards, cards_of
-from fatfish_env.engine.numpy_engine.following import MASKS
+from fatfish_env.engine.state import MASKS
 from fatfish_env.errors import ActionError, ArgumentError
 from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games
 from fatfish_env.licences import Licence, LicenceNames

@@ -11,7 +11,7 @@ from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import Cards
 from fatfish_env.deals import deck_codes, licence_places
 from fatfish_env.engine import engine_name
-from fatfish_env.engine.state import DECK, LOG_BITS, REWARDS, STATE, new_states, take
+from fatfish_env.engine.state import DECK, LOG_BITS, REWARDS, STATE, Outputs, new_states, take
 from fatfish_env.errors import ActionError, ArgumentError, IllegalActionError, RulesError, shown
 from fatfish_env.layout import observation_size
 from fatfish_env.licences import LicenceNames
@@ -165,9 +165,13 @@ class Games(PublicState):
 
         Finished games, and those that `where` leaves out, ignore their action. After an error no game has changed.
         """
+        return self._apply(self._checked_actions(actions, where))
+
+    def _checked_actions(self, actions: ArrayLike, where: Selection | None) -> Array:
+        """Return int8 actions that are in range, or NO_ACTION."""
         actions = integers("actions", actions, len(self), ActionError)
         if where is None and _are_actions(actions):
-            return self._apply(actions.astype(np.int8))
+            return actions.astype(np.int8)
         acts = self._states["seat"] != NOBODY
         if where is not None:
             is_chosen = np.zeros(len(self), bool)
@@ -176,16 +180,25 @@ class Games(PublicState):
         if (is_bad := acts & ((actions < 0) | (actions > END_TURN))).any():
             game = is_bad.argmax()
             raise ActionError(f"action {actions[game]} in game {game} is not one of 0 to {END_TURN}")
-        return self._apply(np.where(acts, actions.astype(np.int8), np.int8(NO_ACTION)))
+        return np.where(acts, actions.astype(np.int8), np.int8(NO_ACTION))
 
     def _apply(self, actions: Array) -> Array:
-        """Step with int8 actions that are in range or NO_ACTION."""
+        """Step with checked actions."""
+        self._prepare_step(actions)
+        return self._kernels.step(self._states, self._packed_rules, self._log, actions, REWARDS.index(self.reward))
+
+    def _advance(self, actions: Array, out: Outputs) -> None:
+        """Step with checked actions, deal finished games anew, and write what follows into `out`."""
+        self._prepare_step(actions)
+        reward, deals = REWARDS.index(self.reward), (self._key, self._deal_ids, self._episodes)
+        self._kernels.advance(self._states, self._packed_rules, self._log, actions, reward, deals, out)
+
+    def _prepare_step(self, actions: Array) -> None:
         if self.rules.illegal == "raise":
             self._refuse_mistakes(actions)
         if self._log_room < 1:
             self._make_log_room(1)
         self._log_room -= 1
-        return self._kernels.step(self._states, self._packed_rules, self._log, actions, REWARDS.index(self.reward))
 
     def _refuse_mistakes(self, actions: Array) -> None:
         mask = self.action_mask()

@@ -10,6 +10,7 @@ from typing import Protocol, cast
 
 import numpy as np
 
+from fatfish_env.engine.state import Deals, Outputs
 from fatfish_env.errors import ArgumentError
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import one_of
@@ -30,6 +31,14 @@ class Engine(Protocol):
 
     def step(self, states: Array, packed_rules: Array, log: Array, actions: Array, reward: int) -> Array:
         """Take and log one int8 action in each live game, unless it is NO_ACTION, and return the rewards."""
+
+    def advance(
+        self, states: Array, packed_rules: Array, log: Array, actions: Array, reward: int, deals: Deals, out: Outputs
+    ) -> None:
+        """Step, start the next episode of each finished game, and describe it all for the seats on turn."""
+
+    def random_actions(self, legal: Array, key: np.uint64) -> Array:
+        """Return one uniformly chosen action from each set of bits."""
 
     def play_out(self, states: Array, packed_rules: Array, log: Array, keys: Array) -> None:
         """Finish every game with uniformly chosen legal actions."""

@@ -1,10 +1,11 @@
 """The arrays that both engines work on: one `STATE` record a game, and one `PACKED_RULES` for the rules."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fatfish_env.actions import ACTIONS
 from fatfish_env.cards import CARDS, COLOURS, NO_CARD
 from fatfish_env.layout import LICENCE_TRAITS
 from fatfish_env.licences import CATCH_MEASURES, KINDS, MAX_BOUND, MAX_POOL, TALLIES, Licence
@@ -106,10 +107,42 @@ PACKED_RULES = np.dtype(
     align=True,
 )
 
+MASKS = (np.arange(1 << ACTIONS)[:, None] >> np.arange(ACTIONS) & 1).astype(bool)
+"""For every set of actions, as bits: which of the actions it has."""
+
 LOG_BITS = 4
 """An action log is a uint8 array (games, width) with two actions a byte, the earlier one in the low bits."""
 
 _BYTES = np.dtype((np.void, STATE.itemsize))
+
+
+Deals = tuple[np.uint64, Array, Array]
+"""What decides a batch's deals: its key, and each game's deal id and episode."""
+
+
+class Outputs(NamedTuple):
+    """The arrays that `advance` fills: those of `SelfPlayEnv`'s `Step`, and the legal actions as bits."""
+
+    observation: Array
+    action_mask: Array
+    seat: Array
+    rewards: Array
+    done: Array
+    final_scores: Array
+    legal: Array
+
+    @classmethod
+    def empty(cls, count: int, observation_size: int, players: int) -> "Outputs":
+        """Return room for some games."""
+        return cls(
+            observation=np.empty((count, observation_size), np.float32),
+            action_mask=np.empty((count, ACTIONS), bool),
+            seat=np.empty(count, np.int64),
+            rewards=np.empty((count, players), np.float32),
+            done=np.empty(count, bool),
+            final_scores=np.empty((count, players), np.int32),
+            legal=np.empty(count, np.int16),
+        )
 
 
 def new_states(count: int) -> Array:

@@ -5,17 +5,16 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe import numbers
 
-from fatfish_env.actions import ACTIONS
 from fatfish_env.engine.compiler import inner
+from fatfish_env.engine.state import MASKS
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import GOLDEN, MIX_1, MIX_2
 
 _trailing_zeros: Any = numbers.trailing_zeros
 
 # For every set of actions, as bits: how many it has, and which they are.
-_HAS = np.arange(1 << ACTIONS)[:, None] >> np.arange(ACTIONS) & 1
-_SIZES = _HAS.sum(1).astype(np.int8)
-_MEMBERS = np.argsort(-_HAS, axis=1, kind="stable").astype(np.int8)
+_SIZES = MASKS.sum(1).astype(np.int8)
+_MEMBERS = np.argsort(~MASKS, axis=1, kind="stable").astype(np.int8)
 
 
 @inner

@@ -5,7 +5,7 @@ import numpy as np
 from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.cards import COLOUR_OF, NO_COLOUR
 from fatfish_env.engine.compiler import inner, lean_kernel, uint8
-from fatfish_env.engine.state import Struct
+from fatfish_env.engine.state import MASKS, Struct
 from fatfish_env.rules import NO_ROW, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
 
@@ -56,12 +56,18 @@ def update_legal(game: Struct) -> None:
     game.legal = legal
 
 
+@inner
+def write_mask(mask: Array, game: Struct) -> None:
+    """Write which actions are legal."""
+    legal = np.uint16(game.legal)
+    for action in range(ACTIONS):
+        mask[action] = MASKS[legal, action]
+
+
 @lean_kernel
 def _action_mask(states: Array, masks: Array) -> None:
     for index in range(len(states)):
-        legal = states[index].legal
-        for action in range(ACTIONS):
-            masks[index, action] = legal >> action & 1
+        write_mask(masks[index], states[index])
 
 
 def action_mask(states: Array) -> Array:

@@ -32,19 +32,23 @@ def observe(states: Array, packed_rules: Array, seats: Array, licence_block: boo
 
 @lean_kernel
 def _observe(states: Array, seats: Array, observations: Array, packed_rules: Array) -> None:
-    rules, size = packed_rules[0], observations.shape[1]
     for index in range(len(states)):
-        game, seat, out = states[index], int64(uint8(seats[index])), observations[index]
-        for place in range(size):
-            out[place] = 0
-        _write_table(out, game, rules, seat)
-        if game.seat == seat:
-            _write_what_if(out, game, rules, seat)
-        if size > AT.licences:
-            _write_licences(out, game, rules, seat)
+        write_observation(observations[index], states[index], packed_rules[0], int64(uint8(seats[index])))
 
 
 _observe_one = Shortcut(_observe)
+
+
+@inner
+def write_observation(out: Array, game: Struct, rules: Struct, seat: int) -> None:
+    """Write a seat's observation. The length of `out` says whether it has the licence block."""
+    for place in range(len(out)):
+        out[place] = 0
+    _write_table(out, game, rules, seat)
+    if game.seat == seat:
+        _write_what_if(out, game, rules, seat)
+    if len(out) > AT.licences:
+        _write_licences(out, game, rules, seat)
 
 
 @inner

@@ -43,15 +43,8 @@ def play_out(states: Array, packed_rules: Array, log: Array, keys: Array) -> Non
 
 @lean_kernel
 def _step(states: Array, log: Array, actions: Array, rewards: Array, packed_rules: Array, reward: int) -> None:
-    rules = packed_rules[0]
     for index in range(len(states)):
-        game, action = states[index], int64(actions[index])
-        if action != NO_ACTION and game.seat != NOBODY:
-            before = _scores(game)
-            _write_log(game, log, index, action)
-            act(game, rules, action)
-            if _scores(game) != before or game.seat == NOBODY:
-                _pay(game, rules, before, rewards[index], reward)
+        step_game(states[index], packed_rules[0], int64(actions[index]), log[index], rewards[index], reward)
 
 
 _step_one = Shortcut(_step)
@@ -63,14 +56,25 @@ def _play_out(states: Array, log: Array, keys: Array, packed_rules: Array) -> No
         game = states[index]
         while game.seat != NOBODY:
             action = choose(game.legal, keys[index], int64(game.steps))
-            _write_log(game, log, index, action)
+            _write_log(game, log[index], action)
             act(game, packed_rules[0], action)
 
 
 @inner
-def _write_log(game: Struct, log: Array, index: int, action: int) -> None:
+def step_game(game: Struct, rules: Struct, action: int, log: Array, rewards: Array, reward: int) -> None:
+    """Take and log an action, unless it is NO_ACTION or the game is over. `rewards` must hold zeros."""
+    if action != NO_ACTION and game.seat != NOBODY:
+        before = _scores(game)
+        _write_log(game, log, action)
+        act(game, rules, action)
+        if _scores(game) != before or game.seat == NOBODY:
+            _pay(game, rules, before, rewards, reward)
+
+
+@inner
+def _write_log(game: Struct, log: Array, action: int) -> None:
     place, is_second = np.uint16(game.steps >> 1), game.steps & 1
-    log[index, place] = log[index, place] * is_second | action << (LOG_BITS * is_second)
+    log[place] = log[place] * is_second | action << (LOG_BITS * is_second)
     game.steps += 1
 
 

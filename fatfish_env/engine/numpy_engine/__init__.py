@@ -6,6 +6,20 @@ from fatfish_env.engine.numpy_engine.history import history_tokens
 from fatfish_env.engine.numpy_engine.observation import observe
 from fatfish_env.engine.numpy_engine.play import play_out, step
 from fatfish_env.engine.numpy_engine.secrets import fill, hide
+from fatfish_env.engine.numpy_engine.selfplay import advance, random_actions
 from fatfish_env.engine.numpy_engine.whole_turns import turns
 
-__all__ = ["action_mask", "fill", "hide", "history_tokens", "observe", "play_out", "shuffle", "start", "step", "turns"]
+__all__ = [
+    "action_mask",
+    "advance",
+    "fill",
+    "hide",
+    "history_tokens",
+    "observe",
+    "play_out",
+    "random_actions",
+    "shuffle",
+    "start",
+    "step",
+    "turns",
+]

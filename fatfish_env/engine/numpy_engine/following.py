@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from fatfish_env.actions import ACTIONS, END_TURN
+from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, COLOUR_OF, NO_COLOUR
 from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines
+from fatfish_env.engine.state import MASKS
 from fatfish_env.rules import NO_ROW, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
 
@@ -25,7 +26,6 @@ _ROW_BITS = np.ascontiguousarray(may_follow(_ENDS[..., None, :], COLOUR_OF) @ (1
 # By the turn's row, NO_ROW last: the actions on that row, and whether the turn may end.
 _ROW_ACTIONS = np.array([*(0b001_001_001_001 << row for row in range(ROWS)), (1 << END_TURN) - 1], np.int16)
 _SLOT_BITS = 1 << ROWS * np.arange(SLOTS, dtype=np.int16)[:, None]
-MASKS = (np.arange(1 << ACTIONS)[:, None] >> np.arange(ACTIONS) & 1).astype(bool)
 
 
 def update_legal(states: Array, games: Array) -> Array:

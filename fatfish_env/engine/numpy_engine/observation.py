@@ -24,8 +24,15 @@ _COLOURS = np.arange(len(COLOURS), dtype=np.int8)[:, None]
 
 def observe(states: Array, packed_rules: Array, seats: Array, licence_block: bool) -> Array:
     """Return the observation of one seat in each game."""
-    size = observation_size(licence_block)
-    observations = np.empty((len(states), size), np.float32)
+    observations = np.empty((len(states), observation_size(licence_block)), np.float32)
+    write_observations(observations, states, packed_rules, seats)
+    return observations
+
+
+def write_observations(observations: Array, states: Array, packed_rules: Array, seats: Array) -> None:
+    """Fill `observations`, whose width says whether they have the licence block."""
+    size = observations.shape[1]
+    licence_block = size > AT.licences
     for low in range(0, len(states), _CHUNK):
         chunk = slice(low, low + _CHUNK)
         # Without licences only the scores outgrow a byte, and bytes halve the work of transposing.
@@ -37,7 +44,6 @@ def observe(states: Array, packed_rules: Array, seats: Array, licence_block: boo
             np.multiply(numbers[:, block].T.copy(), SCALES[:size], out=out[block])
         scores = _by_seat(states["scores"][chunk], around)
         out[:, AT.scores : AT.scores + len(around)] = (scores * SCALES[AT.scores]).T
-    return observations
 
 
 def _around(rules: Struct, seats: Array) -> Array:

@@ -1,0 +1,80 @@
+"""A whole step of self-play in one pass, so that each game is fetched from memory once."""
+
+from typing import Any
+
+import numpy as np
+
+from fatfish_env.engine.compiler import int64, lean_kernel, uint8
+from fatfish_env.engine.numba_engine.chance import choose
+from fatfish_env.engine.numba_engine.dealing import BLANK, set_up, shuffle_deal
+from fatfish_env.engine.numba_engine.following import write_mask
+from fatfish_env.engine.numba_engine.observation import write_observation
+from fatfish_env.engine.numba_engine.play import step_game
+from fatfish_env.engine.state import MAX_BOX, Deals, Outputs
+from fatfish_env.engine.threads import run_split
+from fatfish_env.rules import NOBODY
+from fatfish_env.utils.arrays import Array
+
+
+def advance(
+    states: Array, packed_rules: Array, log: Array, actions: Array, reward: int, deals: Deals, out: Outputs
+) -> None:
+    """Step, start the next episode of each finished game, and describe it all for the seats on turn."""
+    key, deal_ids, episodes = deals
+    run_split(_advance_part, 1024, (states, log, actions, deal_ids, episodes, *out), packed_rules, reward, key)
+
+
+def _advance_part(*arguments: Any) -> None:
+    _advance(*arguments, BLANK, np.empty(MAX_BOX, np.int8))  # Each thread shuffles in a pool of its own.
+
+
+@lean_kernel
+def _advance(
+    states: Array,
+    log: Array,
+    actions: Array,
+    deal_ids: Array,
+    episodes: Array,
+    observations: Array,
+    masks: Array,
+    seats: Array,
+    rewards: Array,
+    done: Array,
+    final_scores: Array,
+    legal: Array,
+    packed_rules: Array,
+    reward: int,
+    key: np.uint64,
+    blank: Array,
+    pool: Array,
+) -> None:
+    rules = packed_rules[0]
+    for place in range(rewards.size):
+        rewards.flat[place] = final_scores.flat[place] = 0
+    for index in range(len(states)):
+        game = states[index]
+        step_game(game, rules, int64(actions[index]), log[index], rewards[index], reward)
+        done[index] = game.seat == NOBODY
+        if game.seat == NOBODY:
+            for seat in range(rules.players):
+                final_scores[index, seat] = game.scores[seat]
+            episodes[index] += 1
+            states[index] = blank[0]
+            shuffle_deal(game.deck, game.licences, rules, key, deal_ids[index], int64(episodes[index]), pool)
+            set_up(game, rules)
+        seats[index], legal[index] = game.seat, game.legal
+        write_mask(masks[index], game)
+        write_observation(observations[index], game, rules, int64(uint8(game.seat)))
+
+
+def random_actions(legal: Array, key: np.uint64) -> Array:
+    """Return one uniformly chosen action from each set of bits."""
+    actions = np.empty(len(legal), np.int64)
+    _random_actions(legal, key, actions)
+    return actions
+
+
+@lean_kernel
+def _random_actions(legal: Array, key: np.uint64, actions: Array) -> None:
+    for index in range(len(legal)):
+        actions[index] = choose(legal[index], key, index)
