@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+ID = "fatfish_env:FatFish-v0"
+
 
 class Step(NamedTuple):
     observation: np.ndarray

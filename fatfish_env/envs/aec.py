@@ -1,6 +1,5 @@
 """Every seat of one game, as a PettingZoo AEC environment. Importing this registers ``FatFish-v0`` with PettingZoo."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -8,62 +7,21 @@ import pettingzoo
 from gymnasium import spaces
 
 from fatfish_env.actions import ACTIONS
-from fatfish_env.envs.common import NOT_RESET, checked_render_mode, draw, observation_box, render_metadata, result_info
-from fatfish_env.envs.seeds import checked_seed
+from fatfish_env.envs.common import NOT_RESET, observation_box, render_metadata
+from fatfish_env.envs.one_game import EverySeat
 from fatfish_env.errors import ActionError, ArgumentError, shown, unknown
-from fatfish_env.full_state import full_state_bounds
-from fatfish_env.game import Game
-from fatfish_env.rules import NOBODY, Rules, resolve_rules
+from fatfish_env.rules import NOBODY, RulesLike
 from fatfish_env.utils.arrays import Array
 
 
-class FatFishAECEnv(pettingzoo.AECEnv):  # type: ignore[misc]
-    """The seats are the agents ``player_0``, ``player_1`` and so on. All of them end together, with the game.
-
-    Attributes:
-        game: The game under way, hidden cards included.
-    """
+class FatFishAECEnv(EverySeat, pettingzoo.AECEnv):  # type: ignore[misc]
+    """The agents take turns, and all of them end together, with the game. `aec_env` makes it."""
 
     metadata = render_metadata() | {"name": "fat_fish_v0", "is_parallelizable": False}
 
-    def __init__(
-        self,
-        rules: Rules | str | os.PathLike[str] | None = None,
-        *,
-        reward: str = "margin",
-        engine: str | None = None,
-        licence_block: bool | None = None,
-        render_mode: str | None = None,
-        **rule_fields: Any,
-    ) -> None:
-        super().__init__()
-        self.rules = resolve_rules(rules, **rule_fields)
-        self.render_mode = checked_render_mode(render_mode)
-        self._options: dict[str, Any] = {"engine": engine, "reward": reward, "licence_block": licence_block}
-        self.game = Game(self.rules, **self._options)
-        self._seats = {f"player_{seat}": seat for seat in range(self.rules.players)}
-        self.possible_agents = list(self._seats)
-        self.agents: list[str] = []
-        has_block = self.game._games.licence_block
-        self.observation_spaces = {agent: _observation_space(has_block) for agent in self._seats}
-        self.action_spaces = {agent: spaces.Discrete(ACTIONS) for agent in self._seats}
-        self.state_space = spaces.Box(*full_state_bounds(has_block), dtype=np.float32)
-
-    def observation_space(self, agent: str) -> spaces.Dict:
-        """Return the space of ``observation`` and ``action_mask``."""
-        return self.observation_spaces[agent]
-
-    def action_space(self, agent: str) -> spaces.Space[Any]:
-        """Return the space of the 13 actions."""
-        return self.action_spaces[agent]
-
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Deal anew."""
-        if seed is None:
-            self.game.reset()
-        else:
-            self.game = Game(self.rules, seed=checked_seed(seed), **self._options)
-        self.agents = list(self.possible_agents)
+        """Deal anew, or start from ``options["position"]``, a text that `Game.to_text` wrote."""
+        self._begin(seed, options)
         self.agent_selection = self.agents[self.game.current_player]
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
@@ -89,7 +47,8 @@ class FatFishAECEnv(pettingzoo.AECEnv):  # type: ignore[misc]
         if any(rewards):
             self._accumulate_rewards()
         if (seat := self.game.current_player) == NOBODY:
-            self._end()
+            self.infos, self.terminations = self._results(), dict.fromkeys(self.agents, True)
+            self.agent_selection = self.agents[0]
         else:
             self.agent_selection = self.possible_agents[seat]
         if self.render_mode == "human":
@@ -103,32 +62,19 @@ class FatFishAECEnv(pettingzoo.AECEnv):  # type: ignore[misc]
         mask = game.action_mask().view(np.int8) if seat == game.current_player else np.zeros(ACTIONS, np.int8)
         return {"observation": game.observe(seat), "action_mask": mask}
 
-    def state(self) -> Array:
-        """Return the full state, hidden cards included: for a critic, and never for an agent."""
-        return np.asarray(self.game._games.full_state()[0])
-
-    def render(self) -> Any:
-        """Draw the table, with every hand open, as `render_mode` says."""
-        return draw(self.game, None, self.render_mode)
-
-    def close(self) -> None:
-        """Do nothing: there is no window to close."""
-
-    def _end(self) -> None:
-        shares = zip(self.agents, self.game.win_shares, strict=True)
-        self.infos = {agent: result_info(np.array(self.game.scores), share) for agent, share in shares}
-        self.terminations = dict.fromkeys(self.agents, True)
-        self.agent_selection = self.agents[0]
+    def _new_observation_space(self) -> spaces.Dict:
+        mask = spaces.Box(0, 1, (ACTIONS,), np.int8)
+        return spaces.Dict({"observation": observation_box(self.game.licence_block), "action_mask": mask})
 
 
-def aec_env(rules: Rules | str | os.PathLike[str] | None = None, **options: Any) -> FatFishAECEnv:
-    """Return a PettingZoo AEC environment. It takes the arguments of `FatFishEnv`, less `opponents` and `seat`."""
+def aec_env(rules: RulesLike = None, **options: Any) -> FatFishAECEnv:
+    """Return a PettingZoo AEC environment, in which you play every seat of one game.
+
+    Args:
+        rules: A `Rules` object, a file's path, ``"tiny"`` or ``"small"``.
+        options: ``reward``, ``engine``, ``licence_block``, ``render_mode`` and the fields of `Rules`.
+    """
     return FatFishAECEnv(rules, **options)
-
-
-def _observation_space(licence_block: bool) -> spaces.Dict:
-    mask = spaces.Box(0, 1, (ACTIONS,), np.int8)
-    return spaces.Dict({"observation": observation_box(licence_block), "action_mask": mask})
 
 
 if hasattr(pettingzoo, "register"):  # older releases have no registry

@@ -1,6 +1,7 @@
 """The other seats of an environment in which the learner plays one."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +18,11 @@ from fatfish_env.utils.checks import whole_number
 OpponentsLike = AgentLike | Sequence[AgentLike]
 """One agent for all the other seats, or one for each, in playing order after the learner."""
 
+_DRAWN = -1
+
 
 class Opponents:
-    """Who sits where in each game of a batch.
+    """Who sits where in each game of a batch, now and from its next deal on.
 
     Attributes:
         seating: Asks the opponents for their actions.
@@ -28,22 +31,68 @@ class Opponents:
     """
 
     def __init__(self, opponents: OpponentsLike, seat: int | None, games: Games) -> None:
-        players = games.rules.players
-        self._seat = None if seat is None else whole_number("seat", seat, 0, players - 1)
-        agents, places = _made_once(_one_for_each(opponents, players - 1))
-        self._line_ups = np.array([np.roll([NOBODY, *places], learner) for learner in range(players)])
-        self.seating = Seating(agents)
+        self.seating = Seating([])
         self.seats = np.zeros(len(games), np.int64)
-        self.line_up = self._line_ups[self.seats]
+        self.line_up = np.full((len(games), games.rules.players), NOBODY)
+        self._next_seats = self.seats.copy()
+        self._next_line_up = self.line_up.copy()  # with the learner at seat 0
+        self.choose_seats([seat], slice(None))
+        self.choose_agents([opponents], slice(None))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_line_ups" in state:  # In version 1.0, all games had the same opponents and the same choice of seat.
+            seat, count = state.pop("_seat"), len(state["seats"])
+            state["_next_seats"] = np.full(count, _DRAWN if seat is None else seat)
+            state["_next_line_up"] = np.tile(state.pop("_line_ups")[0], (count, 1))
+        vars(self).update(state)
+
+    def choose_seats(self, seats: Sequence[int | None], games: Array | slice) -> None:
+        """Set the learner's seat for some games' next deals: one for all or one for each, with None to draw it."""
+        last = self.line_up.shape[1] - 1
+        self._next_seats[games] = [_DRAWN if seat is None else whole_number("seat", seat, 0, last) for seat in seats]
+
+    def choose_agents(self, choices: Sequence[OpponentsLike], games: Array | slice) -> None:
+        """Set the opponents for some games' next deals: one choice for all or one for each."""
+        others = self.line_up.shape[1] - 1
+        wanted = [entry for choice in choices for entry in _one_for_each(choice, others)]
+        distinct = {_identity(entry): entry for entry in wanted}  # Each plays all its seats in one batch.
+        seated = {_identity(agent): place for place, agent in enumerate(self.seating.agents)}
+        new = {identity: make_agent(entry) for identity, entry in distinct.items() if identity not in seated}
+        places = seated | {identity: place for place, identity in enumerate(new, len(self.seating.agents))}
+        self.seating.agents += new.values()
+        self._next_line_up[games, 1:] = np.reshape([places[_identity(entry)] for entry in wanted], (-1, others))
+        self._drop_unused()
+
+    def next_agents(self, game: int) -> list[Agent]:
+        """Return the opponents of a game's next deal, in playing order after the learner."""
+        return [self.seating.agents[place] for place in self._next_line_up[game, 1:]]
+
+    def next_seat(self, game: int) -> int | None:
+        """Return the learner's seat in a game's next deal, or None if it is drawn."""
+        return None if self._next_seats[game] == _DRAWN else int(self._next_seats[game])
 
     def forget(self) -> None:
         """Have agents with memory spawned anew, so that a seed fixes what they do."""
         self.seating = Seating(self.seating.agents)
 
-    def sit_down(self, games: Games, chosen: Array) -> None:
-        """Seat everyone in the chosen games, which have just been dealt."""
-        self.seats[chosen] = drawn_seats(games, chosen) if self._seat is None else self._seat
-        self.line_up[chosen] = self._line_ups[self.seats[chosen]]
+    def sit_down(self, games: Games, chosen: Array, seats: Array | None = None) -> None:
+        """Seat everyone in the chosen games, which have just been dealt. `seats` overrides the learner's."""
+        if seats is None:
+            seats = self._next_seats[chosen]
+            if _DRAWN in seats:
+                seats = np.where(seats == _DRAWN, drawn_seats(games, chosen), seats)
+        # The places before the learner's are negative, and so count from the end.
+        places = np.arange(games.rules.players) - seats[:, None]
+        self.seats[chosen], self.line_up[chosen] = seats, self._next_line_up[chosen[:, None], places]
+
+    def _drop_unused(self) -> None:
+        """Let go of the agents that no game has or will have, so that a long self-play run does not collect them."""
+        places = np.concatenate([self._next_line_up, self.line_up])
+        used = list(dict.fromkeys(places[places != NOBODY].tolist()))
+        new_places = np.full(len(self.seating.agents) + 1, NOBODY)  # The last one is where NOBODY, -1, leads.
+        new_places[used] = range(len(used))
+        self.line_up, self._next_line_up = new_places[self.line_up], new_places[self._next_line_up]
+        self.seating = self.seating.only(used)
 
 
 def _one_for_each(opponents: OpponentsLike, count: int) -> list[AgentLike]:
@@ -54,8 +103,5 @@ def _one_for_each(opponents: OpponentsLike, count: int) -> list[AgentLike]:
     return list(opponents) * (count // len(opponents))
 
 
-def _made_once(wanted: list[AgentLike]) -> tuple[list[Agent], list[int]]:
-    """Return the distinct agents, so that each plays all its seats in one batch, and each entry's place among them."""
-    keys = [entry if isinstance(entry, str) else id(entry) for entry in wanted]
-    distinct = dict(zip(keys, wanted, strict=True))
-    return [make_agent(entry) for entry in distinct.values()], [list(distinct).index(key) for key in keys]
+def _identity(entry: AgentLike) -> str | int:
+    return entry if isinstance(entry, str) else id(entry)

@@ -1,26 +1,29 @@
 """Many games at once, as a native Stable-Baselines3 `VecEnv`."""
 
-import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from fatfish_env.envs.common import render_metadata, result_info
+from fatfish_env.envs.opponents import OpponentsLike
 from fatfish_env.envs.seeds import checked_seed, fresh_seed
+from fatfish_env.envs.settings import KEYWORDS, reset_options
 from fatfish_env.envs.vector import FatFishVectorEnv, Infos
 from fatfish_env.errors import ArgumentError
-from fatfish_env.rules import Rules
+from fatfish_env.rules import RulesLike
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import selected
 
 
 class FatFishVecEnv(VecEnv):
     """A same-step vector environment in SB3's form. Each row is one seat for a whole episode.
 
-    It reports episodes as `VecMonitor` would, so SB3 logs their rewards, and the win rate as ``success_rate``.
+    It reports episodes as `Monitor` would, so SB3 logs their rewards, and the win rate as ``success_rate``.
 
     Attributes:
         vector_env: The Gymnasium environment that plays the games.
@@ -34,6 +37,11 @@ class FatFishVecEnv(VecEnv):
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
         self._started = time.time()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in KEYWORDS:
+            self.set_attr(name, value)
+        super().__setattr__(name, value)
+
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Store the seed for the next `reset`. Games of one seed differ by their index, so all rows get the same."""
         self._seeds = [fresh_seed(np.random.default_rng()) if seed is None else checked_seed(seed)] * self.num_envs
@@ -43,7 +51,6 @@ class FatFishVecEnv(VecEnv):
         """Deal all games anew."""
         observations, infos = self.vector_env.reset(seed=self._seeds[0])
         self._reset_seeds()
-        self._reset_options()
         self.reset_infos = _by_row(infos)
         self._returns[:], self._lengths[:] = 0, 0
         return observations
@@ -85,44 +92,71 @@ class FatFishVecEnv(VecEnv):
             return "\n\n".join(self.vector_env.render())
         return super().render(mode)
 
+    def set_opponents(self, opponents: OpponentsLike, indices: VecEnvIndices = None) -> None:
+        """Play against other opponents from each game's next deal on: in the chosen rows, by default in all."""
+        self.set_attr("opponents", opponents, indices)
+
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        """Return an attribute of the batch once for each chosen row."""
-        owner_name = {"observation_space": "single_observation_space", "action_space": "single_action_space"}
-        return [getattr(self.vector_env, owner_name.get(attr_name, attr_name))] * len(self._rows(indices))
+        """Return an attribute once for each chosen row."""
+        values = self.vector_env.get_attr(attr_name)
+        return [values[row] for row in self._rows(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Set an attribute of the batch."""
-        if len(set(self._rows(indices))) != self.num_envs:
-            raise ArgumentError(f"the rows are one batch, so {attr_name!r} can be set only for all of them")
-        setattr(self.vector_env, attr_name, value)
+        """Set ``opponents`` or ``seat`` for the chosen rows' next deals, or another attribute for all rows."""
+        _refuse_same_info_keys({attr_name: value})
+        self.vector_env._set(attr_name, [value], self._rows(indices))
+        vars(self)["render_mode"] = self.vector_env.render_mode
 
-    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> Any:
-        """Return the chosen rows of ``action_masks`` or ``render``, the methods that have a result for each row."""
+    def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
+        """Refuse options that would be ignored: `reset` takes none."""
+        for each in options if isinstance(options, list) else [options]:
+            reset_options(each, [])
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        """Call ``action_masks``, ``render`` or ``set_opponents``, and return a list with each chosen row's result."""
+        if method_name == "set_opponents":
+            self.set_opponents(*args, indices=indices, **kwargs)  # type: ignore[misc]
+            return [None] * len(self._rows(indices))
         if method_name not in ("action_masks", "render"):
-            raise AttributeError(f"the rows have no method {method_name!r}, only action_masks and render")
+            raise AttributeError(
+                f"the rows have no method {method_name!r}, only action_masks, render and set_opponents"
+            )
         results = getattr(self.vector_env, method_name)(*args, **kwargs)
-        return results if indices is None else [results[row] for row in self._rows(indices)]
+        return list(results) if indices is None else [results[row] for row in self._rows(indices)]
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        """Return False for each chosen row: there are no wrappers inside."""
-        return [False] * len(self._rows(indices))
+        """Return for each chosen row whether it acts as that wrapper does, which is so only for `Monitor`."""
+        return [wrapper_class is Monitor] * len(self._rows(indices))
 
     def close(self) -> None:
         """Close the vector environment."""
         self.vector_env.close()
 
-    def _rows(self, indices: VecEnvIndices) -> list[int]:
-        return list(self._get_indices(indices))
+    def _rows(self, indices: VecEnvIndices) -> Array:
+        rows = list(indices) if isinstance(indices, Iterable) else indices
+        return selected(slice(None) if rows is None else rows, self.num_envs)
 
 
-def sb3_env(
-    num_envs: int, rules: Rules | str | os.PathLike[str] | None = None, *, seed: int | None = None, **options: Any
-) -> FatFishVecEnv:
-    """Return a `VecEnv` of `num_envs` games. It takes the arguments of `FatFishEnv`, and a seed for the first reset."""
+def sb3_env(num_envs: int, rules: RulesLike = None, *, seed: int | None = None, **options: Any) -> FatFishVecEnv:
+    """Return a Stable-Baselines3 `VecEnv`, in which you play one seat of each game.
+
+    Args:
+        num_envs: How many games.
+        rules: A `Rules` object, a file's path, ``"tiny"`` or ``"small"``.
+        seed: For the first reset.
+        options: ``opponents``, ``seat``, ``reward``, ``engine``, ``licence_block``, ``render_mode`` and the fields of
+            `Rules`.
+    """
+    _refuse_same_info_keys(options)
     env = FatFishVecEnv(FatFishVectorEnv(num_envs, rules, autoreset_mode=AutoresetMode.SAME_STEP, **options))
     if seed is not None:
         env.seed(seed)
     return env
+
+
+def _refuse_same_info_keys(settings: dict[str, Any]) -> None:
+    if settings.get("same_info_keys"):
+        raise ArgumentError("same_info_keys is not for SB3, which tells an episode's end by the keys of its info")
 
 
 def _by_row(infos: Infos) -> list[dict[str, Any]]:

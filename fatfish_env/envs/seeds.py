@@ -1,6 +1,9 @@
 """What an environment's seed decides: the deals and the learner's seats."""
 
+from typing import Any
+
 import numpy as np
+from gymnasium.utils import seeding
 
 from fatfish_env.games import Games
 from fatfish_env.utils.arrays import Array
@@ -18,8 +21,16 @@ def checked_seed(seed: object) -> int | None:
 
 
 def fresh_seed(rng: np.random.Generator) -> int:
-    """Return a seed for an environment that was given none."""
+    """Return a seed that is drawn from `rng`."""
     return int(draw_keys(rng, 1)[0])
+
+
+def first_seed(env: Any) -> int:
+    """Seed a Gymnasium environment that was given no seed, so that its ``np_random_seed`` repeats what follows."""
+    if env.np_random_seed == -1:  # The user has set a generator, whose seed is unknown.
+        return fresh_seed(env.np_random)
+    env._np_random, seed = seeding.np_random(env.np_random_seed)
+    return seed
 
 
 def drawn_seats(games: Games, chosen: Array) -> Array:

@@ -1,44 +1,47 @@
 """``FatFish-v0``: one seat of one game, as a Gymnasium environment."""
 
-import os
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from fatfish_env.actions import ACTIONS
-from fatfish_env.envs.common import NOT_RESET, checked_render_mode, draw, observation_box, render_metadata, result_info
+from fatfish_env.envs.common import NOT_RESET, draw, observation_box, render_metadata, result_info
+from fatfish_env.envs.one_game import OneGame
 from fatfish_env.envs.opponents import Opponents, OpponentsLike
-from fatfish_env.envs.seeds import checked_seed, fresh_seed
-from fatfish_env.errors import ActionError
+from fatfish_env.envs.seeds import checked_seed, first_seed
+from fatfish_env.envs.settings import check_setting_name
+from fatfish_env.errors import ActionError, ArgumentError
 from fatfish_env.game import Game
 from fatfish_env.games import ONLY_GAME
-from fatfish_env.rules import Rules, resolve_rules
+from fatfish_env.rules import RulesLike
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import flag
 
 
-class FatFishEnv(gymnasium.Env[Array, Any]):
+class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
     """The learner plays one seat, and the opponents play inside `reset` and `step`.
 
     Args:
-        rules: A `Rules` object or a file's path. The fields of `Rules`, as keywords, change it.
+        rules: A `Rules` object, a file's path, ``"tiny"`` or ``"small"``. Fields of `Rules`, as keywords, change it.
         opponents: One agent, or one for each other seat in playing order after the learner.
         seat: The learner's seat; by default it is drawn with each episode.
         reward: ``"margin"``, ``"score"`` or ``"win"``.
         engine: ``"numba"`` (the default) or ``"numpy"``.
         licence_block: Whether observations have the licence block; by default, if the rules have licences.
         render_mode: ``"ansi"``, ``"rgb_array"`` or ``"human"``. The table is drawn as the learner sees it.
+        same_info_keys: Put ``scores`` and ``win_share`` in every info, not only in the last, as Minari needs.
 
     Attributes:
         game: The game under way, hidden cards included.
-        seat: The learner's seat in it.
     """
 
     metadata = render_metadata()
+    same_info_keys = False
 
     def __init__(
         self,
-        rules: Rules | str | os.PathLike[str] | None = None,
+        rules: RulesLike = None,
         *,
         opponents: OpponentsLike = "greedy",
         seat: int | None = None,
@@ -46,44 +49,76 @@ class FatFishEnv(gymnasium.Env[Array, Any]):
         engine: str | None = None,
         licence_block: bool | None = None,
         render_mode: str | None = None,
+        same_info_keys: bool = False,
         **rule_fields: Any,
     ) -> None:
-        self.rules = resolve_rules(rules, **rule_fields)
-        self.render_mode = checked_render_mode(render_mode)
-        self._options: dict[str, Any] = {"engine": engine, "reward": reward, "licence_block": licence_block}
-        self.game = Game(self.rules, **self._options)
-        self.seat = 0
-        self.observation_space = observation_box(self.game._games.licence_block)
+        super().__init__(
+            rules, reward=reward, engine=engine, licence_block=licence_block, render_mode=render_mode, **rule_fields
+        )
+        self.same_info_keys = flag("same_info_keys", same_info_keys, False)
+        self.observation_space = observation_box(self.game.licence_block)
         self.action_space = gymnasium.spaces.Discrete(ACTIONS)
-        self._opponents = Opponents(opponents, seat, self.game._games)
+        self._opponents = Opponents(opponents, seat, self._batch)
         self._is_seeded = self._awaits_action = False
         self._owed = 0.0  # what the opponents' moves before the learner's first one brought it
 
+    @property
+    def seat(self) -> int:
+        """The learner's seat in the game under way. A seat, or None to draw one, can be set for the next deals."""
+        return int(self._opponents.seats.item())
+
+    @seat.setter
+    def seat(self, seat: int | None) -> None:
+        self._opponents.choose_seats([seat], ONLY_GAME)
+
+    @property
+    def opponents(self) -> OpponentsLike:
+        """The agents of the next deal, in playing order after the learner. Setting it calls `set_opponents`."""
+        return self._opponents.next_agents(0)
+
+    @opponents.setter
+    def opponents(self, opponents: OpponentsLike) -> None:
+        self.set_opponents(opponents)
+
+    def set_opponents(self, opponents: OpponentsLike) -> None:
+        """Play against other opponents from the next deal on. The game under way keeps those that it has."""
+        self._opponents.choose_agents([opponents], ONLY_GAME)
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        """Set an attribute for a wrapper or a vector environment, unless its name is a misspelt setting."""
+        check_setting_name(self, name)
+        return super().set_wrapper_attr(name, value, force=force)
+
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
-        """Deal anew, and play until the learner is on turn."""
-        seed = checked_seed(seed)
-        super().reset(seed=seed)
-        if seed is None and self._is_seeded:
-            self.game.reset()
+        """Deal anew or start from ``options["position"]``, and play until the learner is on turn.
+
+        A position is a text that `Game.to_text` wrote. The learner takes the seat on turn, unless its seat is fixed.
+        """
+        seed, position = checked_seed(seed), self._position(options)
+        seats = None if position is None else np.array([self._seat_in(position)])
+        if seed is None and not self._is_seeded:
+            seed = first_seed(self)
         else:
-            self.game = Game(self.rules, seed=fresh_seed(self.np_random) if seed is None else seed, **self._options)
+            super().reset(seed=seed)
+        # A position has no episode number of its own, by which an opponent with memory could tell it from a deal.
+        if seed is not None or position is not None or self._set_aside is not None:
             self._opponents.forget()
-            self._is_seeded = True
-        self._opponents.sit_down(self.game._games, ONLY_GAME)
-        self.seat = self._opponents.seats.item()
-        self._owed = self._play_opponents()
-        return self._observe()
+        self._deal(seed, position)
+        self._is_seeded = True
+        self._opponents.sit_down(self._batch, ONLY_GAME, seats)
+        self._owed = self._play_opponents(self.seat)
+        return self._observe(self.seat)
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         """Take an action, and play until the learner is on turn again or the game is over."""
         if not self._awaits_action:
             raise ActionError(NOT_RESET)
-        reward = self.game.step(action).item(self.seat) + self._owed + self._play_opponents()
+        seat = self.seat
+        reward = self.game.step(action).item(seat) + self._owed + self._play_opponents(seat)
         self._owed = 0.0
-        observation, info = self._observe()
+        observation, info = self._observe(seat)
         if not self._awaits_action:
-            self._opponents.seating.end(self.game._games, self._opponents.line_up, np.ones(1, bool))
-            info |= result_info(np.array(self.game.scores), self.game.win_shares[self.seat])
+            self._opponents.seating.end(self._batch, self._opponents.line_up, np.ones(1, bool))
         return observation, reward, not self._awaits_action, False, info
 
     def action_masks(self) -> Array:
@@ -94,17 +129,27 @@ class FatFishEnv(gymnasium.Env[Array, Any]):
         """Draw the table as `render_mode` says."""
         return draw(self.game, self.seat, self.render_mode)
 
-    def _play_opponents(self) -> float:
+    def _seat_in(self, position: Game) -> int:
+        if (seat := self._opponents.next_seat(0)) is None:
+            return position.current_player
+        if not position.hand(seat):
+            raise ArgumentError(f"the learner's seat, {seat}, has no card left to lay in this position")
+        return seat
+
+    def _play_opponents(self, seat: int) -> float:
         """Return the learner's reward."""
-        if self.game.current_player == self.seat:
+        if self.game.current_player == seat:
             self._awaits_action = True
             return 0.0
         self._awaits_action = False  # if an opponent raises, the learner must not go on in its seat
         rewards = self._opponents.seating.play(self.game._games, self._opponents.line_up, self.np_random)
-        self._awaits_action = self.game.current_player == self.seat
-        return float(rewards.item(self.seat))
+        self._awaits_action = self.game.current_player == seat
+        return float(rewards.item(seat))
 
-    def _observe(self) -> tuple[Array, dict[str, Any]]:
+    def _observe(self, seat: int) -> tuple[Array, dict[str, Any]]:
         if self.render_mode == "human":
             self.render()
-        return self.game.observe(self.seat), {"action_mask": self.game.action_mask().view(np.int8), "seat": self.seat}
+        info = {"action_mask": self.game.action_mask().view(np.int8), "seat": seat}
+        if self.same_info_keys or not self._awaits_action:
+            info |= result_info(np.array(self.game.scores), self.game.win_shares[seat])
+        return self.game.observe(seat), info

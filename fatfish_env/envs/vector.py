@@ -1,6 +1,5 @@
 """``FatFish-v0`` for many games at once, as a native Gymnasium vector environment."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,20 +9,21 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from fatfish_env.actions import ACTIONS
-from fatfish_env.envs.common import NOT_RESET, checked_render_mode, draw, observation_box, render_metadata, result_info
+from fatfish_env.envs.common import NOT_RESET, draw, observation_box, render_metadata, result_info
 from fatfish_env.envs.opponents import Opponents, OpponentsLike
-from fatfish_env.envs.seeds import checked_seed, fresh_seed, reseed
+from fatfish_env.envs.seeds import checked_seed, first_seed, fresh_seed, reseed
+from fatfish_env.envs.settings import Fixed, Settings, check_setting_name, reset_options
 from fatfish_env.errors import ActionError, ArgumentError, shown
 from fatfish_env.game import Game
 from fatfish_env.games import Games
-from fatfish_env.rules import Rules, resolve_rules
+from fatfish_env.rules import RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import one_of, whole_number
+from fatfish_env.utils.checks import Selection, flag, one_of, selected, whole_number
 
 Infos = dict[str, Any]
 
 
-class FatFishVectorEnv(VectorEnv[Array, Any, Array]):
+class FatFishVectorEnv(Settings, VectorEnv[Array, Any, Array]):
     """The learner plays one seat of each game, and the opponents play theirs in batches.
 
     It takes the arguments of `FatFishEnv`, and `autoreset_mode`: an `AutoresetMode` or its name.
@@ -33,11 +33,13 @@ class FatFishVectorEnv(VectorEnv[Array, Any, Array]):
     """
 
     metadata = render_metadata()
+    num_envs, autoreset_mode = Fixed(), Fixed()
+    same_info_keys = False
 
     def __init__(
         self,
         num_envs: int,
-        rules: Rules | str | os.PathLike[str] | None = None,
+        rules: RulesLike = None,
         *,
         opponents: OpponentsLike = "greedy",
         seat: int | None = None,
@@ -45,15 +47,17 @@ class FatFishVectorEnv(VectorEnv[Array, Any, Array]):
         engine: str | None = None,
         licence_block: bool | None = None,
         render_mode: str | None = None,
+        same_info_keys: bool = False,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **rule_fields: Any,
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1)
         self.rules = resolve_rules(rules, **rule_fields)
-        self.render_mode = checked_render_mode(render_mode)
+        self.render_mode = render_mode
+        self.same_info_keys = flag("same_info_keys", same_info_keys, False)
         self.autoreset_mode = _checked_mode(autoreset_mode)
         self.metadata = render_metadata() | {"autoreset_mode": self.autoreset_mode}
-        self._options: dict[str, Any] = {"engine": engine, "reward": reward, "licence_block": licence_block}
+        self._options = {"engine": engine, "reward": reward, "licence_block": licence_block}
         self.games = Games(self.rules, self.num_envs, **self._options)
         self.single_observation_space = observation_box(self.games.licence_block)
         self.single_action_space = spaces.Discrete(ACTIONS)
@@ -63,6 +67,63 @@ class FatFishVectorEnv(VectorEnv[Array, Any, Array]):
         self._is_seeded = self._awaits_actions = False
         self._every = np.arange(self.num_envs)
         self._owed = np.zeros(self.num_envs)  # what the opponents' moves before the learner's first one brought it
+
+    @property
+    def _batch(self) -> Games:
+        return self.games
+
+    @property
+    def seat(self) -> Array:
+        """The learner's seat in each game. A seat, or None to draw one, can be set for all games' next deals."""
+        return self._opponents.seats.copy()
+
+    @seat.setter
+    def seat(self, seat: int | None) -> None:
+        self._opponents.choose_seats([seat], slice(None))
+
+    @property
+    def opponents(self) -> Any:
+        """The agents of each game's next deal. Setting it calls `set_opponents`."""
+        return [self._opponents.next_agents(game) for game in range(self.num_envs)]
+
+    @opponents.setter
+    def opponents(self, opponents: OpponentsLike) -> None:
+        self.set_opponents(opponents)
+
+    def set_opponents(self, opponents: OpponentsLike, *, where: Selection | None = None) -> None:
+        """Play against other opponents from each game's next deal on. `where` picks some games, by default all."""
+        games = selected(slice(None) if where is None else where, self.num_envs)
+        self._opponents.choose_agents([opponents], games)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Return an attribute once for each game, as Gymnasium's `SyncVectorEnv` does."""
+        if name in ("seat", "opponents"):
+            return tuple(self.seat.tolist() if name == "seat" else self.opponents)
+        is_space = name in ("observation_space", "action_space")
+        return (getattr(self, f"single_{name}" if is_space else name),) * self.num_envs
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Set an attribute as Gymnasium's `SyncVectorEnv` does: a list or a tuple has one value for each game."""
+        if not isinstance(values, list | tuple):
+            values = [values]
+        elif len(values) != self.num_envs:
+            hint = "; set_opponents takes one agent for each other seat" * (name == "opponents")
+            raise ArgumentError(
+                f"a list must have one value for each of {self.num_envs} games, not {len(values)}{hint}"
+            )
+        self._set(name, values, self._every)
+
+    def _set(self, name: str, values: Sequence[Any], games: Array) -> None:
+        """Set an attribute of some games, to one value for all or one for each."""
+        check_setting_name(self, name)
+        if name == "opponents":
+            self._opponents.choose_agents(values, games)
+        elif name == "seat":
+            self._opponents.choose_seats(values, games)
+        elif len(set(games.tolist())) == self.num_envs and all(np.array_equal(each, values[0]) for each in values[1:]):
+            setattr(self, name, values[0])
+        else:
+            raise ArgumentError(f"the games are one batch, so {name!r} can be set only for all of them alike")
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
@@ -121,7 +182,7 @@ class FatFishVectorEnv(VectorEnv[Array, Any, Array]):
             super().reset(seed=seeds)
         elif seeds is not None and None not in seeds:
             self.np_random = np.random.default_rng([seed or 0 for seed in seeds])
-        seed = seeds if isinstance(seeds, int) else fresh_seed(self.np_random)
+        seed = seeds if isinstance(seeds, int) else first_seed(self) if seeds is None else fresh_seed(self.np_random)
         self.games = Games(self.rules, self.num_envs, seed=seed, **self._options)
         self._opponents.forget()
         self._is_seeded = True
@@ -155,7 +216,10 @@ class FatFishVectorEnv(VectorEnv[Array, Any, Array]):
         return self.games.observe(self._opponents.seats)
 
     def _infos(self, where: Array) -> Infos:
-        return _flagged({"action_mask": self.action_masks().view(np.int8), "seat": self._opponents.seats.copy()}, where)
+        infos = {"action_mask": self.action_masks().view(np.int8), "seat": self.seat}
+        if self.same_info_keys:
+            infos |= result_info(self.games.scores, self.games.win_shares[self._every, self.seat].astype(float))
+        return _flagged(infos, where)
 
     def _end(self, ended: Array) -> Infos:
         """Tell the opponents which games have just ended, and return the results."""
@@ -173,11 +237,10 @@ class FatFishVectorEnv(VectorEnv[Array, Any, Array]):
         return _flagged({"final_obs": observations, "final_info": self._infos(ended) | results}, ended)
 
     def _reset_mask(self, options: dict[str, Any] | None) -> Array:
-        if options is None or "reset_mask" not in options:
-            return np.ones(self.num_envs, bool)
-        mask = np.asarray(options["reset_mask"])
+        given = reset_options(options, ["reset_mask"]).get("reset_mask", np.ones(self.num_envs, bool))
+        mask = np.asarray(given)
         if mask.dtype != bool or mask.shape != (self.num_envs,):
-            raise ArgumentError(f"reset_mask must be {self.num_envs} booleans, not {shown(options['reset_mask'])}")
+            raise ArgumentError(f"reset_mask must be {self.num_envs} booleans, not {shown(given)}")
         return mask
 
     def _checked_seeds(self, seed: object) -> int | list[int | None] | None:

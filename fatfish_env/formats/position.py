@@ -9,41 +9,47 @@ from typing import Any
 
 from fatfish_env.cards import Card, card_text, parse_card, parse_cards
 from fatfish_env.errors import CardError, FormatError, RulesError, error_context, shown
+from fatfish_env.formats.notation import Turn
 from fatfish_env.formats.reading import check_size, check_version, keyed, spelled
-from fatfish_env.formats.retrace import Course, Turn, course_of, follow
-from fatfish_env.formats.rules_table import RULES_KEYS, rules_from_table, rules_to_table
+from fatfish_env.formats.retrace import NamedSlots, TurnLog, play_log, turn_log
+from fatfish_env.formats.rules_file import TABLE_KEYS
+from fatfish_env.formats.rules_table import rules_from_table, rules_to_table
 from fatfish_env.games import Games
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_MISTAKES, NOBODY, OWN_CARDS, ROWS, SLOTS, Rules
+from fatfish_env.rules import MAX_MISTAKES, NOBODY, Rules
 from fatfish_env.utils.checks import whole_number
 
 VERSION = 1
 
-_KEYS = (*RULES_KEYS, "drawn", "rows", "scores", "fiasco", "mistakes", "deck", "turns", "laying")
+_RULES_KEYS = {key: "row_count" if key == "rows" else key for key in TABLE_KEYS}
+"""What a position calls each key of a rules file. Its own ``rows`` are the cards that lie in them."""
+_KEYS = (*_RULES_KEYS.values(), "drawn", "rows", "scores", "fiasco", "mistakes", "deck", "turns", "laying")
 _CLOSED = "-"
 
 
 def write_position(game: Games) -> str:
     """Return the position of a batch of one."""
-    rules, course, deck = game.rules, course_of(game), game.decks[0]
+    rules, log, deck = game.rules, turn_log(game), game.decks[0]
     table, usual = rules_to_table(rules), rules_to_table(Rules())
     definitions = table.pop("licence", {})
-    fields = [(key, _spaced(value)) for key, value in table.items() if key == "players" or value != usual.get(key)]
+    stated = [key for key, value in table.items() if key == "players" or value != usual.get(key)]
+    fields = [(_RULES_KEYS[key], _spaced(table[key])) for key in stated]
     for name, definition in definitions.items():
         fields.append(("licence", " ".join([name, *(f"{key}={value}" for key, value in definition.items())])))
     if (on_table := tuple(rules.licence_pool[place].name for place in game.licences[0])) != rules.licences:
         fields.append(("drawn", _spaced(list(on_table))))
     fields.append(("rows", _rows_text(game)))
     fields.append(("scores", _spaced(game.scores[0].tolist())))
-    if course.fiasco != NOBODY:
-        fields.append(("fiasco", str(course.fiasco)))
-    if course.mistakes:
-        fields.append(("mistakes", str(course.mistakes)))
+    if log.fiasco != NOBODY:
+        fields.append(("fiasco", str(log.fiasco)))
+    if log.mistakes:
+        fields.append(("mistakes", str(log.mistakes)))
     cuts = pairwise(accumulate(_deck_parts(rules), initial=0))
     fields.append(("deck", " / ".join(card_text(deck[low:high]) for low, high in cuts)))
-    if course.turns:
-        fields.append(("turns", " / ".join(map(_turn_text, course.turns))))
-    if course.laying:
-        fields.append(("laying", _turn_text(course.laying)))
+    turns = list(map(_turn_text, log.turns, log.slots))
+    if finished := turns[: len(turns) - log.is_mid_turn]:
+        fields.append(("turns", " / ".join(finished)))
+    if log.is_mid_turn:
+        fields.append(("laying", turns[-1]))
     return "; ".join(f"{key} {text}".strip() for key, text in [("fatfish", VERSION), *fields])
 
 
@@ -54,7 +60,7 @@ def read_position(
     try:
         fields = _fields(text)
         rules = _rules(fields)
-        deck, course = _deck(fields["deck"], rules), _course(fields, rules)
+        deck, log = _deck(fields["deck"], rules), _log(fields, rules)
         if isinstance(rules.licences, int) and "drawn" not in fields:
             raise FormatError(f"the key 'drawn' is missing: it names the {rules.licences} licences on the table")
         game = Games.from_decks(
@@ -63,7 +69,7 @@ def read_position(
     except (CardError, FormatError, RulesError) as error:
         raise FormatError(f"cannot read the position: {error}") from None
     try:
-        follow(game, course)
+        play_log(game, log)
         _compare(game, fields)
     except FormatError as error:
         raise FormatError(f"impossible position: {error}") from None
@@ -75,17 +81,17 @@ def _spaced(value: object) -> str:
 
 
 def _rows_text(game: Games) -> str:
-    return " / ".join(card_text(row) or _CLOSED for row in game.rows[0])
+    return " / ".join(card_text(row) or _CLOSED for row in game.rows[0, : game.rules.rows])
 
 
-def _turn_text(turn: Turn) -> str:
-    cards = (str(card) if slot is None else f"{card}@{slot}" for card, slot in zip(turn.cards, turn.slots, strict=True))
+def _turn_text(turn: Turn, slots: NamedSlots) -> str:
+    cards = (f"{card}@{slots[nth]}" if nth in slots else str(card) for nth, card in enumerate(turn.cards))
     return f"{turn.row}: {' '.join(cards)}"
 
 
 def _deck_parts(rules: Rules) -> list[int]:
-    """Return the sizes of each seat's cards, of the starters and of the reserve."""
-    return [*[OWN_CARDS] * rules.players, ROWS, (DEALT_PER_PLAYER - OWN_CARDS) * rules.players - ROWS]
+    """Return the sizes of each seat's cards, of the starters and of the reserve, if there is one."""
+    return [size for size in [*[rules.cards_each] * rules.players, rules.rows, rules.reserve_size] if size]
 
 
 def _fields(text: object) -> dict[str, Any]:
@@ -115,7 +121,11 @@ def _index(what: str, word: str, count: int) -> int:
 
 
 def _rules(fields: dict[str, Any]) -> Rules:
-    table: dict[str, Any] = {key: _typed(fields[key]) for key in RULES_KEYS if key in fields and key != "licence"}
+    if isinstance(_typed(fields.get("rows", "")), int):
+        raise FormatError("rows lists the cards in the rows: their number goes under row_count")
+    table: dict[str, Any] = {
+        key: _typed(fields[own]) for key, own in _RULES_KEYS.items() if own in fields and key != "licence"
+    }
     if "copies" in fields:
         table["copies"] = [_typed(word) for word in _words(fields["copies"])]
     return rules_from_table(table | {"licence": [_definition(text) for text in fields["licence"]]})
@@ -131,38 +141,38 @@ def _definition(text: str) -> dict[str, Any]:
 
 def _deck(text: str, rules: Rules) -> list[Card]:
     with error_context("deck"):
-        parts = [parse_cards(part) for part in text.split("/")]
+        parts = [parse_cards(part) for part in text.removesuffix("/").split("/")]
         sizes = [len(part) for part in parts]
         if len(parts) > 1 and sizes != _deck_parts(rules):
             raise FormatError(f"its parts must have {_deck_parts(rules)} cards, not {shown(sizes)}")
     return [card for part in parts for card in part]
 
 
-def _course(fields: dict[str, Any], rules: Rules) -> Course:
-    texts = fields["turns"].split("/") if fields.get("turns") else []
-    if len(texts) > OWN_CARDS * rules.players:
-        raise FormatError(f"{len(texts)} turns are more than {rules.players} players have cards for")
-    turns = []
-    for number, text in enumerate(texts):
-        with error_context(f"turn {number}"):
-            turns.append(_turn(text))
-    with error_context("laying"):
-        laying = _turn(fields["laying"]) if "laying" in fields else None
+def _log(fields: dict[str, Any], rules: Rules) -> TurnLog:
+    finished = fields["turns"].split("/") if fields.get("turns") else []
+    if len(finished) > rules.cards_each * rules.players:
+        raise FormatError(f"{len(finished)} turns are more than {rules.players} players have cards for")
+    texts = {f"turn {number}": text for number, text in enumerate(finished)}
+    if "laying" in fields:
+        texts["laying"] = fields["laying"]
+    turns, slots = [], []
+    for where, text in texts.items():
+        with error_context(where):
+            turn, named = _turn(text, rules)
+        turns.append(turn)
+        slots.append(named)
     mistakes = _index("mistakes", fields.get("mistakes", "0"), MAX_MISTAKES)
     fiasco = _index("fiasco", fields["fiasco"], rules.players) if "fiasco" in fields else NOBODY
-    return Course(turns, laying, mistakes, fiasco)
+    return TurnLog(turns, slots, "laying" in fields, mistakes, fiasco)
 
 
-def _turn(text: str) -> Turn:
+def _turn(text: str, rules: Rules) -> tuple[Turn, NamedSlots]:
     row, _, cards = text.partition(":")
     words = [word.partition("@") for word in _words(cards)]
-    if not 1 <= len(words) <= SLOTS:
-        raise FormatError(f"write a row and one to four cards, like '2: R3 R5', not {shown(text.strip())}")
-    return Turn(
-        _index("the row", row.strip(), ROWS),
-        [parse_card(card) for card, _, _ in words],
-        [_index("a slot", slot, SLOTS) if mark else None for _, mark, slot in words],
-    )
+    if not 1 <= len(words) <= rules.hand_size:
+        raise FormatError(f"write a row and 1 to {rules.hand_size} cards, like '0: R3', not {shown(text.strip())}")
+    turn = Turn(_index("the row", row.strip(), rules.rows), tuple(parse_card(card) for card, _, _ in words))
+    return turn, {nth: _index("a slot", slot, rules.hand_size) for nth, (_, mark, slot) in enumerate(words) if mark}
 
 
 def _compare(game: Games, fields: dict[str, Any]) -> None:

@@ -41,9 +41,8 @@ def record_line(record: Record) -> str:
 @lru_cache(_CACHED_RULES)
 def _rules_json(rules: Rules, on_table: frozenset[str]) -> str:
     table = rules_to_table(rules, on_table)
-    if (
-        len(rules.licence_pool) > len(BUILT_IN) + 1
-    ):  # Tools reorder JSON keys, so the pool's order must not rest on them.
+    # Tools reorder JSON keys, so the order of two or more added licences must not rest on them.
+    if len(rules.licence_pool) > len(BUILT_IN) + 1:
         table["licence_pool"] = [licence.name for licence in rules.licence_pool]
     return _compact(table)
 

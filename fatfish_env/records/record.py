@@ -12,7 +12,8 @@ from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.formats.retrace import retraced_actions
 from fatfish_env.game import Game
 from fatfish_env.games import Games
-from fatfish_env.rules import DEALT_PER_PLAYER, MAX_MISTAKES, MAX_PLAYERS, OWN_CARDS, SLOTS, Rules, find_licences
+from fatfish_env.licences import find_licences
+from fatfish_env.rules import MAX_MISTAKES, MAX_PLAYERS, OWN_CARDS, SLOTS, Rules
 from fatfish_env.utils.checks import whole_number
 
 MAX_ACTIONS = OWN_CARDS * MAX_PLAYERS * MAX_MISTAKES * SLOTS
@@ -48,7 +49,7 @@ class Record:
         if not isinstance(self.rules, Rules):
             raise ArgumentError(f"rules must be a Rules object, not {shown(self.rules)}")
         players, deck = self.rules.players, tuple(parse_cards(self.deck))
-        if len(deck) != (dealt := DEALT_PER_PLAYER * players):
+        if len(deck) != (dealt := self.rules.deal_size):
             raise ArgumentError(f"the deck has {len(deck)} cards, and {players} players need exactly {dealt}")
         scores = _listed("scores", self.scores, players)
         vars(self).update(

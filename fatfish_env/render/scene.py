@@ -1,17 +1,21 @@
 """Where everything lies in a picture. Its size depends on the rules alone, so a video's frames all match."""
 
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fatfish_env.render.shapes import BACK, CARD_HEIGHT, CARD_WIDTH, FIASCO, GOLD, WHITE, Box, Label, Shape, Stamp
 from fatfish_env.render.visible import VisibleLicence, VisibleRow, VisibleSeat, VisibleTable, seats_text
-from fatfish_env.rules import CATCH, FIASCO_POINTS, NOBODY
+from fatfish_env.rules import FIASCO_POINTS, NOBODY, Rules
 
 WIDTH = 896
 WATER, PANEL, HOLLOW, MUTED = "#0e3a4c", "#174c61", "#124255", "#a9cbd7"
 _MARGIN, _GAP, _HEADER = 16, 8, 48
-_ROW_WIDTH, _ROW_HEIGHT, _LICENCE_HEIGHT, _SEAT_HEIGHT = 440, 96, 60, 124
+_ROW_WIDTH, _ROW_HEIGHT, _SEAT_HEIGHT = 440, 96, 124
+_LINE_HEIGHT, _LINE_LENGTH = 15, 60
+"""Of a licence's sentence, in pixels and in letters."""
 _SMALL = 0.75
+"""The scale of the cards that do not lie in a row."""
 
 
 @dataclass(frozen=True)
@@ -30,16 +34,18 @@ def arrange(table: VisibleTable) -> Scene:
         Label(WIDTH - _MARGIN - 2, 32, table.status, 17, GOLD, "end"),
     ]
     top = _HEADER
-    for index, (row, beside) in enumerate(zip(table.rows, (_reserve, _last_catch, _fiasco), strict=True)):
+    for index, beside in enumerate((_reserve, _last_catch, _fiasco)):
+        if index < len(table.rows):
+            shapes += _row(index, table.rows[index], table.rules.catch_size, _MARGIN, top)
         left = _MARGIN + _ROW_WIDTH + _GAP
-        shapes += [*_row(index, row, _MARGIN, top), Box(left, top, WIDTH - _MARGIN - left, _ROW_HEIGHT, HOLLOW, 10)]
-        shapes += beside(table, left, top)
+        shapes += [Box(left, top, WIDTH - _MARGIN - left, _ROW_HEIGHT, HOLLOW, 10), *beside(table, left, top)]
         top += _ROW_HEIGHT + _GAP
 
-    cells, top = _grid(len(table.licences), top, _LICENCE_HEIGHT)
+    licence_height = _licence_height(table.rules)
+    cells, top = _grid(len(table.licences), 2, top, licence_height)
     for entry, cell in zip(table.licences, cells, strict=True):
-        shapes += _licence(entry, *cell)
-    cells, top = _grid(len(table.seats), top, _SEAT_HEIGHT)
+        shapes += _licence(entry, *cell, licence_height)
+    cells, top = _grid(len(table.seats), 2 if len(table.seats) in (2, 4) else 3, top, _SEAT_HEIGHT)
     for index, (seat, cell) in enumerate(zip(table.seats, cells, strict=True)):
         shapes += _seat(index, seat, *cell)
 
@@ -47,9 +53,8 @@ def arrange(table: VisibleTable) -> Scene:
     return Scene(WIDTH, height, (Box(0, 0, WIDTH, height, WATER), *shapes))
 
 
-def _grid(count: int, top: int, height: int) -> tuple[list[tuple[int, int, int]], int]:
+def _grid(count: int, columns: int, top: int, height: int) -> tuple[list[tuple[int, int, int]], int]:
     """Return left, top and width of some cells, and where the next part may start."""
-    columns = 2 if count in (1, 2, 4) else 3
     across, down = (WIDTH - 2 * _MARGIN + _GAP) // columns, height + _GAP
     cells = [(_MARGIN + n % columns * across, top + n // columns * down, across - _GAP) for n in range(count)]
     return cells, top + -(-count // columns) * down
@@ -60,14 +65,14 @@ def _caption(x: int, y: int, title: str, note: str) -> Iterator[Shape]:
     yield Label(x + 14, y + 64, note, 13, MUTED)
 
 
-def _row(index: int, row: VisibleRow, x: int, y: int) -> Iterator[Shape]:
+def _row(index: int, row: VisibleRow, catch_size: int, x: int, y: int) -> Iterator[Shape]:
     yield Box(x, y, _ROW_WIDTH, _ROW_HEIGHT, PANEL if row.cards else HOLLOW, 10)
     yield from _caption(x, y, f"Row {index}", f"worth {row.worth}" if row.cards else "closed")
-    for place in range(CATCH if row.cards else 0):
+    for place in range(catch_size if row.cards else 0):
         left = x + 96 + 68 * place
         if place >= len(row.cards):
             yield Box(left, y + 8, CARD_WIDTH, CARD_HEIGHT, HOLLOW, 7)
-            if place == CATCH - 1:
+            if place == catch_size - 1:
                 yield Label(left + CARD_WIDTH / 2, y + 53, "catch", 13, MUTED, "middle")
             continue
         if place >= len(row.cards) - row.fresh:
@@ -96,16 +101,24 @@ def _fiasco(table: VisibleTable, x: int, y: int) -> Iterator[Shape]:
         yield Label(x + 208, y + 54, f"-{FIASCO_POINTS} points", 16, GOLD, bold=True)
 
 
-def _licence(entry: VisibleLicence, x: int, y: int, width: int) -> Iterator[Shape]:
+def _licence_height(rules: Rules) -> int:
+    """Return room for a name, a standing and the longest sentence that a deal can bring to the table."""
+    possible = (each for each in rules.licence_pool if isinstance(rules.licences, int) or each.name in rules.licences)
+    lines = max((len(textwrap.wrap(licence.sentence, _LINE_LENGTH)) for licence in possible), default=0)
+    return 30 + _LINE_HEIGHT * (lines + 1)
+
+
+def _licence(entry: VisibleLicence, x: int, y: int, width: int, height: int) -> Iterator[Shape]:
     licence, holders = entry.licence, entry.holders
     held = seats_text(holders).replace(", ", ",") if holders else ""
-    yield Box(x, y, width, _LICENCE_HEIGHT, PANEL, 10)
+    yield Box(x, y, width, height, PANEL, 10)
     yield Box(x + 7, y + 7, 40, 46, GOLD if holders else MUTED, 7)
     yield Label(x + 27, y + 35, f"+{licence.points}", 14, WATER, "middle", True)
     yield Label(x + 56, y + 21, _fitted(licence.name, width - 66 - 7 * len(held), 14), 14, WHITE, bold=True)
-    yield Label(x + 56, y + 37, _fitted(f"{licence.kind}: {licence}", width - 62, 10), 12, MUTED)
-    yield Label(x + 56, y + 52, entry.standing, 12, WHITE)
     yield Label(x + width - 10, y + 21, held, 13, GOLD, "end")
+    lines = [(line, MUTED) for line in textwrap.wrap(licence.sentence, _LINE_LENGTH)] + [(entry.standing, WHITE)]
+    for number, (line, fill) in enumerate(lines):
+        yield Label(x + 56, y + 37 + _LINE_HEIGHT * number, line, 12, fill)
 
 
 def _seat(index: int, seat: VisibleSeat, x: int, y: int, width: int) -> Iterator[Shape]:

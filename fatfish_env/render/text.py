@@ -1,12 +1,14 @@
 """The table as lines of ASCII, with ANSI colours if they are wanted."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from fatfish_env.cards import COLOURS, Card
 from fatfish_env.game import Game
 from fatfish_env.render.visible import VisibleTable, seats_text, visible_table
-from fatfish_env.rules import CATCH, FIASCO_POINTS, NOBODY, SLOTS
+from fatfish_env.rules import FIASCO_POINTS, NOBODY, SLOTS
 
+_WIDTH = 80
 _ANSI = dict(zip(COLOURS, ("97;41", "30;43", "30;42", "97;44", "97;45"), strict=True))
 
 
@@ -29,7 +31,7 @@ def cards_text(cards: Iterable[Card | None], colour: bool = False, places: int =
 
 def _rows(table: VisibleTable, colour: bool) -> list[str]:
     lines = [
-        f"  row {index}   {cards_text(row.cards, colour, CATCH, '..')}   worth {row.worth}"
+        f"  row {index}   {cards_text(row.cards, colour, table.rules.catch_size, '..')}   worth {row.worth}"
         if row.cards
         else f"  row {index}   closed"
         for index, row in enumerate(table.rows)
@@ -55,10 +57,11 @@ def _seats(table: VisibleTable, colour: bool) -> list[str]:
 
 
 def _licences(table: VisibleTable) -> list[str]:
-    width = max((len(entry.licence.name) for entry in table.licences), default=0)
-    return [
-        f"  {entry.licence.name:{width}}  {entry.licence.points:+4}  {entry.licence.kind:7}  {entry.licence}"
-        + f"  ({entry.standing})" * bool(entry.standing)
-        + f"  [{seats_text(entry.holders)}]" * bool(entry.holders)
-        for entry in table.licences
-    ]
+    lines = []
+    for entry in table.licences:
+        held = f"held by {seats_text(entry.holders)}" if entry.holders else ""
+        lines.append(
+            "  ".join(filter(None, (f"  {entry.licence.name} {entry.licence.points:+}", held, entry.standing)))
+        )
+        lines += textwrap.wrap(entry.licence.sentence, _WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 4)
+    return lines

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fatfish_env.cards import Card, cards_of
-from fatfish_env.engine.numpy_engine.catches import split
-from fatfish_env.engine.state import CATCHES, MINUS_POINTS, PLUS_POINTS
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.game import Game
 from fatfish_env.licences import TALLIES, Licence
-from fatfish_env.rules import NOBODY, ROWS
+from fatfish_env.rules import NOBODY, Rules
 from fatfish_env.view import View
 
 
@@ -41,7 +39,7 @@ class VisibleRow:
 
 @dataclass(frozen=True)
 class VisibleLicence:
-    """A licence, its holders, and in words the figures that a seat must beat to get it, if there are any."""
+    """A licence, its holders, and its `standing`: in words, the figures that a seat must beat to get it, if any."""
 
     licence: Licence
     holders: tuple[int, ...]
@@ -50,8 +48,9 @@ class VisibleLicence:
 
 @dataclass(frozen=True)
 class VisibleTable:
-    """Everything visible. Seats are given by their numbers, and NOBODY stands for none."""
+    """Everything that a picture shows. `fiasco` and `last_catcher` are seat numbers, or NOBODY."""
 
+    rules: Rules
     status: str
     rows: tuple[VisibleRow, ...]
     seats: tuple[VisibleSeat, ...]
@@ -72,7 +71,7 @@ def visible_table(game: Game, seat: int | None = None, names: Sequence[str] | No
     tallies, left, scores, shares = view.tallies[0].tolist(), view.cards_left[0].tolist(), game.scores, game.win_shares
     seats = []
     for each in range(players):
-        hand = game.hand(each)
+        hand, tally = game.hand(each), dict(zip(TALLIES, tallies[each], strict=True))
         seats.append(
             VisibleSeat(
                 name="" if names is None else printable(names[each]),
@@ -80,14 +79,15 @@ def visible_table(game: Game, seat: int | None = None, names: Sequence[str] | No
                 hand=tuple(card if seat in (None, each) else None for card in hand),
                 pile=left[each] - len(hand),
                 score=scores[each],
-                catches=tallies[each][CATCHES],
-                plus=tallies[each][PLUS_POINTS],
-                minus=tallies[each][MINUS_POINTS],
+                catches=tally["catches"],
+                plus=tally["plus_points"],
+                minus=tally["minus_points"],
                 is_on_turn=each == game.current_player,
                 wins=shares[each] > 0,
             )
         )
     return VisibleTable(
+        game.rules,
         _status(game),
         _rows(view),
         tuple(seats),
@@ -119,27 +119,24 @@ def _licence(licence: Licence, place: int, view: View) -> VisibleLicence:
     holders, standing = tuple(np.flatnonzero(view.licence_holders[0, place]).tolist()), ""
     if licence.kind == "final":
         standing = f"by seat: {', '.join(map(str, view.tallies[0, :, TALLIES.index(licence.measure)]))}"
+        if not holders and len(leaders := licence.leaders(view.tallies[0])) < view.rules.players:
+            standing += f"; {seats_text(leaders)} {'leads' if len(leaders) == 1 else 'lead'}"
     elif licence.record and holders:
         standing = f"to beat: {view.licence_figures[0, place]}"
     return VisibleLicence(licence, holders, standing)
 
 
 def _rows(view: View) -> tuple[VisibleRow, ...]:
-    history, worths = view.history, view._field("worth")[0].tolist()
+    history, count = view.history, view.rules.rows
     latest = (history.turn[0] == history.turn.max()) & (history.seat[0] != NOBODY)
-    fresh = np.bincount(history.row[0, latest], minlength=ROWS) * (not history.catches[0, latest].any())
-    return tuple(map(VisibleRow, map(cards_of, view.rows[0]), worths, fresh.tolist()))
+    fresh = np.bincount(history.row[0, latest], minlength=count) * (not history.catches[0, latest].any())
+    return tuple(
+        VisibleRow(cards_of(view.rows[0, row]), int(view.row_worths[0, row]), int(fresh[row])) for row in range(count)
+    )
 
 
 def _last_catch(view: View) -> tuple[VisibleRow | None, int]:
-    """Follow the history, row by row, up to the latest catch."""
-    history, starters = view.history, iter(view.starters[0].tolist())
-    rows, caught, catcher = [[next(starters)] for _ in range(ROWS)], None, NOBODY
-    for seat, card, row, _, catches in zip(*(column[0].tolist() for column in history), strict=True):
-        if seat != NOBODY:
-            rows[row].append(card)
-        if catches:
-            caught, catcher, rows[row] = rows[row], seat, [next(starters, NOBODY)]
-    if caught is None:
+    catches = view.catches()
+    if (last := np.count_nonzero(catches.seat[0] != NOBODY) - 1) < 0:
         return None, NOBODY
-    return VisibleRow(cards_of(caught), int(split(np.array([caught])).worth[0])), catcher
+    return VisibleRow(cards_of(catches.cards[0, last]), int(catches.worth[0, last])), int(catches.seat[0, last])

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fatfish_env import Card, Game, Games, Licence, Rules, observation_layout
-from fatfish_env.engine.layout import PARTS
+from fatfish_env.layout import PARTS
 from helpers import advance
 
 PAGE = (Path(__file__).parents[2] / "docs" / "environments.md").read_text("utf-8")

@@ -1,4 +1,6 @@
 import pickle
+import runpy
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -10,7 +12,7 @@ from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import VecCheckNan, VecEnv, VecMonitor, VecNormalize
 
 from env_helpers import expected_return, legal_actions
-from fatfish_env import FatFishError, observation_layout, sb3_env
+from fatfish_env import FatFishError, Games, Rules, observation_layout, sb3_env
 
 
 @pytest.mark.parametrize("reward", ["margin", "score", "win"])
@@ -61,6 +63,8 @@ def test_attributes_and_methods():
     assert is_masking_supported(env)
     assert env.get_attr("render_mode") == [None] * 3
     assert env.get_attr("action_space", 1) == [env.action_space]
+    assert type(env.env_method("action_masks")) is list
+    np.testing.assert_array_equal(env.env_method("action_masks"), env.action_masks())
     np.testing.assert_array_equal(env.env_method("action_masks", indices=[2, 0]), env.action_masks()[[2, 0]])
     for ask in (env.get_attr, env.env_method):
         with pytest.raises(AttributeError):
@@ -80,12 +84,36 @@ def test_a_bad_action_changes_nothing_and_a_pickle_goes_on_alike():
     np.testing.assert_equal(env.step(np.zeros(3, int)), twin.step(np.zeros(3, int)))
 
 
+@pytest.mark.filterwarnings("ignore:The environment is already wrapped with a `Monitor`")
 def test_maskable_ppo_trains_through_sb3_s_wrappers_without_a_mistake():
     env = VecNormalize(VecCheckNan(VecMonitor(sb3_env(8, players=2, illegal="raise")), raise_exception=True))
     model = MaskablePPO("MlpPolicy", env, n_steps=32, batch_size=256, n_epochs=1, seed=0, device="cpu").learn(256)
     assert len(model.ep_info_buffer) == len(model.ep_success_buffer) >= 8
     returns, _ = evaluate_policy(model, env, 8, return_episode_rewards=True)
     assert len(returns) == 8
+
+
+@pytest.mark.filterwarnings("error")
+def test_evaluation_sees_the_built_in_monitor_and_so_the_rewards_before_normalising():
+    env, scores = VecNormalize(sb3_env(4, players=2, reward="score")), []
+
+    def note(variables, _):
+        if variables["done"]:
+            scores.append(variables["info"]["scores"][variables["info"]["seat"]] / 10)
+
+    model = MaskablePPO("MlpPolicy", env, n_steps=16, seed=0, device="cpu")
+    returns, _ = evaluate_policy(model, env, 4, return_episode_rewards=True, callback=note)
+    assert returns == pytest.approx(scores, abs=1e-4) and any(scores)
+    assert env.env_is_wrapped(gymnasium.wrappers.TimeLimit) == [False] * 4
+
+
+def test_the_self_play_example_plays_against_copies_of_the_learner(capsys):
+    example = runpy.run_path(Path(__file__).parents[2] / "examples" / "sb3_selfplay.py")
+    env = example["main"](steps=5 * 32 * 4, games=4, deals=4).get_env()
+    (old,), _, (new,), _ = env.get_attr("opponents")
+    view = Games(Rules(2), 500, seed=0).view()
+    assert (old.act(view, np.random.default_rng(0)) != new.act(view, np.random.default_rng(0))).any()
+    assert "greedy" in capsys.readouterr().out
 
 
 @pytest.mark.filterwarnings("error")

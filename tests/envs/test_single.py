@@ -176,3 +176,19 @@ def test_the_licence_block(licences, block, has_block):
     size = max(part.stop for part in observation_layout(licence_block=bool(has_block)).values())
     assert env.reset(seed=0)[0].shape == env.observation_space.shape == (size,)
     assert env.game.rules == Rules(3, licences=licences)
+
+
+@pytest.mark.filterwarnings("ignore:`.*` is set to None")  # Minari asks for an author and more
+def test_minari_s_collector_records_the_infos_if_their_keys_stay_the_same(tmp_path, monkeypatch):
+    minari = pytest.importorskip("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    env = gymnasium.make("fatfish_env:FatFish-v0", rules=Rules(2, licences=1), same_info_keys=True)
+    collector = minari.DataCollector(env, record_infos=True)
+    steps = episode(collector, 0)
+    collector.create_dataset("fatfish/test-v0")
+    dataset = minari.load_dataset("fatfish/test-v0")
+    (stored,) = dataset
+    for key in ("action_mask", "seat", "scores", "win_share"):
+        np.testing.assert_array_equal(stored.infos[key], [step.info[key] for step in steps])
+    assert stored.infos["scores"][-1].tolist() == env.unwrapped.game.scores
+    np.testing.assert_equal(episode(dataset.recover_environment(), 0), steps)

@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 
-from env_helpers import Diarist, expected_return, first_legal, legal_actions
+from env_helpers import ID, Diarist, expected_return, first_legal, legal_actions
 from fatfish_env import FatFishError, Games, Rules
 from fatfish_env.envs.vector import FatFishVectorEnv
-
-ID = "fatfish_env:FatFish-v0"
 
 
 def assert_same_infos(ours, theirs):
@@ -38,9 +36,10 @@ def play_to_an_ending(env, rng):
     return result
 
 
+@pytest.mark.parametrize("same_info_keys", [False, True])
 @pytest.mark.parametrize("mode", AutoresetMode)
-def test_it_plays_and_resets_exactly_like_sync_vector_env(mode, rng):
-    options = {"players": 3, "licences": 2, "opponents": first_legal}
+def test_it_plays_and_resets_exactly_like_sync_vector_env(mode, same_info_keys, rng):
+    options = {"players": 3, "licences": 2, "opponents": first_legal, "same_info_keys": same_info_keys}
     native = gymnasium.make_vec(ID, 4, autoreset_mode=mode, **options)
     sync = gymnasium.make_vec(ID, 4, "sync", vector_kwargs={"autoreset_mode": mode}, **options)
     assert isinstance(native, FatFishVectorEnv)

@@ -84,7 +84,7 @@ def test_a_position_as_people_type_it():
         (f"{START}; laying 0: R2 R3 R3 G6", "ends by itself"),
         (f"{START}; laying 0: R3@0", "does not hold R3 in slot 0"),
         (f"{START}; turns 3: R2", "row must be"),
-        (f"{START}; turns R2", "write a row and one to four cards"),
+        (f"{START}; turns R2", "write a row and 1 to 4 cards"),
         (f"{START}; fiasco 1; turns 0: R2", "seat 1 cannot hold the fiasco card"),
         (f"{START}; fiasco 2", "fiasco must be"),
         (f"{START}; mistakes 1", "must hold the fiasco card"),

@@ -23,7 +23,8 @@ LONGEST_MESSAGE = 4000
 
 def _some_games():
     rng = np.random.default_rng(0)
-    return [game for rules in MANY_RULES[:3] for game in advance(Games(rules, 4, seed=0), rng, 50, mistakes=0.1)]
+    batches = [Games(rules, 4, seed=0) for rules in (*MANY_RULES[:3], Rules.tiny(), Rules.small())]
+    return [game for games in batches for game in advance(games, rng, 4 * games.rules.cards_each, mistakes=0.1)]
 
 
 def _save_checkpoint(folder):
@@ -62,6 +63,7 @@ class RulesFiles:
         self.samples = [
             (DATA / "v1" / "rules.toml").read_text("utf-8"),
             pool + 'measure = "laid"\nat_most = 1\npoints = 1',
+            "players = 3\ncolours = 2\ncards_each = 4\nhand_size = 2\nrows = 1\ncatch_size = 4\n",
         ]
 
     def make(self, rng):

@@ -3,11 +3,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from PIL import ImageColor
 
 from fatfish_env import Card, FatFishError, Game, Games, Licence, Rules
 from fatfish_env.render.raster import draw_rgb
 from fatfish_env.render.scene import arrange
-from fatfish_env.render.shapes import CARD_HEIGHT, CARD_WIDTH, Label, Stamp, artwork
+from fatfish_env.render.shapes import BACK, CARD_HEIGHT, CARD_WIDTH, FIASCO, PAINTS, Label, Stamp, artwork
 from fatfish_env.render.svg import draw_svg
 from fatfish_env.render.text import draw_text
 from fatfish_env.render.visible import visible_table
@@ -39,7 +40,8 @@ def test_text_shows_the_whole_table():
         ">    0  R3 Y2 Y3 G4     5        0     0      0     -5  Ann [fiasco card -5]",
         "     1  ## ## ## ##     7        1    12      3      9  ppo",
         "",
-        "  rainbow    +5  instant  colours 5",
+        "  rainbow +5",
+        "    Goes for good to the first player who makes a catch with exactly 5 colours.",
     ]
 
 
@@ -82,7 +84,7 @@ def test_everything_stays_inside_a_frame_of_one_size(rules, rng):
     assert sizes == {frame.shape}
     assert frame.dtype == np.uint8
     assert frame.shape[0] % 16 == frame.shape[1] % 16 == 0
-    assert draw_text(Game.from_games(games)).count("closed") == 3
+    assert draw_text(Game.from_games(games)).count("closed") == rules.rows
 
 
 def test_every_card_can_be_told_without_colour():
@@ -99,7 +101,36 @@ def test_names_stay_text():
     assert picture.isascii()
     assert text.isascii()
     assert "\x1b" not in text
-    assert draw_rgb(game, names=names).any()
+    named, plain = draw_rgb(game, names=names), draw_rgb(game)
+    lines = np.flatnonzero((named != plain).any((1, 2)))
+    assert 8 <= len(lines) <= 20, "the names fill one line of small letters"
+    assert np.array_equal(named, draw_rgb(game, names=["<b>&?[2J", "Zoë?"]))
+
+
+def test_pixels_show_each_card_in_its_colour_where_the_scene_has_it():
+    game = after_a_catch()
+    frame, stamps = draw_rgb(game), [each for each in arrange(visible_table(game)).shapes if isinstance(each, Stamp)]
+    cards = [stamp for stamp in stamps if stamp.face not in (BACK, FIASCO)]
+    assert len(cards) == 16
+    for card in cards:
+        on_the_fish = frame[card.y + round(53 * card.scale), card.x + round(23 * card.scale)]
+        np.testing.assert_allclose(on_the_fish, ImageColor.getrgb(PAINTS[card.face[0]]), atol=12)
+
+
+def test_a_smaller_game_shows_only_its_own_rows_and_places():
+    game = Game(Rules.tiny(), deck="R1 Y1 G1 G2 R2 Y2")
+    play_turn(game, "R1", 0)
+    play_turn(game, "G2", 0)
+    assert draw_text(game, 0).splitlines()[2:5] == [
+        "  row 0   closed",
+        "  row 1   Y2 .. ..   worth 2",
+        "  reserve 0; last catch R2 R1 G2, worth 3, by seat 1",
+    ]
+    labels = {each.text: each for each in arrange(visible_table(game)).shapes if isinstance(each, Label)}
+    printed = {each.text: each for each in arrange(visible_table(Game(seed=0))).shapes if isinstance(each, Label)}
+    assert labels.keys() & {"Row 0", "Row 1", "Row 2"} == {"Row 0", "Row 1"}
+    assert printed["catch"].x - labels["catch"].x > 2 * CARD_WIDTH
+    assert draw_rgb(game).shape == draw_rgb(Game(Rules.tiny(), seed=0)).shape
 
 
 @pytest.mark.parametrize("draw", [draw_text, draw_svg, draw_rgb])
@@ -120,4 +151,4 @@ def test_licences_show_the_figures_to_beat():
     play_turn(game, "G1", 2)
     for picture in (draw_text(game, 0), draw_svg(game, 0)):
         assert "to beat: 9" in picture
-        assert "by seat: 0, 2" in picture
+        assert "by seat: 0, 2; seat 1 leads" in picture

@@ -1,0 +1,94 @@
+"""A setting that reaches an environment after it was made either takes effect or is refused."""
+
+import difflib
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import fields
+from operator import attrgetter
+from typing import Any
+
+from fatfish_env.errors import ArgumentError, shown
+from fatfish_env.rules import Rules
+from fatfish_env.utils.checks import one_of
+
+RENDER_MODES = ("ansi", "rgb_array", "human")
+
+_RULES_FIELDS = tuple(field.name for field in fields(Rules))
+_OPTIONS = ("engine", "reward", "licence_block")
+KEYWORDS = ("rules", *_RULES_FIELDS, *_OPTIONS, "opponents", "seat", "render_mode", "autoreset_mode", "same_info_keys")
+
+
+class Fixed:
+    """A setting that can be read as an attribute and not changed.
+
+    With `read`, the value is kept elsewhere. Without, it is the first one that is assigned.
+    """
+
+    def __init__(self, read: Callable[[Any], Any] | None = None) -> None:
+        self._read = read
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, env: Any, owner: type | None = None) -> Any:
+        if env is None:
+            return self
+        if self._read is not None:
+            return self._read(env)
+        if self._name not in vars(env):
+            raise AttributeError(self._name)
+        return vars(env)[self._name]
+
+    def __set__(self, env: Any, value: Any) -> None:
+        if self._read is None and self._name not in vars(env):
+            vars(env)[self._name] = value
+        elif hasattr(env, self._name) and value != self.__get__(env):
+            raise ArgumentError(f"{self._name} cannot be changed: make a new environment with {self._name}=...")
+
+
+class Settings:
+    """The settings that all environments have, as attributes. Only `render_mode` can be changed."""
+
+    _options: dict[str, Any]
+    """The keywords that the games are made with."""
+
+    rules = Fixed()
+    players, copies, illegal, licences, licence_pool, colours, cards_each, hand_size, rows, catch_size = (
+        Fixed(attrgetter(f"rules.{name}")) for name in _RULES_FIELDS
+    )
+    engine, reward, licence_block = (Fixed(attrgetter(f"_batch.{name}")) for name in _OPTIONS)
+
+    @property
+    def render_mode(self) -> str | None:
+        """How `render` draws the table: ``"ansi"``, ``"rgb_array"``, ``"human"``, or None for not at all."""
+        return vars(self).get("render_mode")
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        vars(self)["render_mode"] = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+
+
+def check_setting_name(env: object, name: str) -> None:
+    """Refuse to set an attribute that looks like a setting and would do nothing. Any other name is the user's own."""
+    if name == "seed":
+        raise ArgumentError("seed is no attribute: seed the environment when you reset it")
+    if name in ("observation_space", "action_space"):
+        raise ArgumentError(f"{name} cannot be changed: use a wrapper")
+    if not hasattr(env, name) and (meant := _nearest(name, KEYWORDS)):
+        raise ArgumentError(
+            f"this environment has no setting {name!r}" + f": did you mean {meant!r}?" * (meant != name)
+        )
+
+
+def reset_options(options: object, known: Collection[str]) -> Mapping[str, Any]:
+    """Return the argument ``options=`` of `reset`. Keys that may be a wrapper's pass, and ours must be `known` here."""
+    if not isinstance(options, Mapping | None):
+        raise ArgumentError(f"options must be a dict, not {shown(options)}")
+    for key in options or ():
+        if key not in known and _nearest(key, (*KEYWORDS, "position", "reset_mask")):
+            takes = f"only {' and '.join(map(repr, known))}" if known else "none"
+            raise ArgumentError(f"reset has no option {key!r} here: this environment takes {takes}")
+    return options or {}
+
+
+def _nearest(name: object, known: Collection[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(str(name).lower(), known, 1, cutoff=0.85)), None)
