@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -16,11 +17,13 @@ HERE = Path(__file__).resolve().parent
 
 
 def execute(path: Path) -> nbformat.NotebookNode:
-    """Return a notebook as it is after a run in an empty folder, without what tells of this machine."""
+    """Return a notebook after a run in a scratch folder beside the examples, without what tells of this machine."""
     notebook = nbformat.read(path, as_version=4)
     with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(HERE.parent / "examples", Path(folder, "examples"))
+        Path(folder, HERE.name).mkdir()
         client = NotebookClient(notebook, timeout=1800, record_timing=False, coalesce_streams=True)
-        client.execute(cwd=folder)
+        client.execute(cwd=Path(folder, HERE.name))
     notebook.metadata.language_info = {"name": "python"}
     for cell in notebook.cells:
         if cell.cell_type == "code":  # Warnings and progress go to standard error, and they carry local paths.

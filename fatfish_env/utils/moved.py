@@ -11,6 +11,7 @@ from types import ModuleType
 MOVED = {
     "fatfish_agents.analysis.rating": "fatfish_agents.analysis.playouts",
     "fatfish_agents.analysis.replay": "fatfish_agents.play.replay",
+    "fatfish_agents.analysis.staging": "fatfish_env.formats.staging",
     "fatfish_agents.analysis.studies.common": "fatfish_agents.studies.common",
     "fatfish_agents.analysis.studies.decks": "fatfish_agents.studies.decks",
     "fatfish_agents.analysis.studies.habits": "fatfish_agents.studies.habits",

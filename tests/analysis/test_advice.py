@@ -7,11 +7,12 @@ import pytest
 from fatfish_agents import advise
 from fatfish_agents.analysis.playouts import options, play_out
 from fatfish_agents.analysis.situation import complete
-from fatfish_agents.analysis.staging import stage
 from fatfish_agents.cli import main
 from fatfish_env import NO_CARD, FatFishError, Game, Games, Rules, make_agent, write_records
 from fatfish_env.cards import card_text
-from helpers import CUSTOM, advance, arranged
+from fatfish_env.formats.staging import stage
+from fatfish_env.rules import resolve_rules
+from helpers import CUSTOM, MANY_RULES, SMALL_RULES, advance, arranged
 
 TABLE = {"hand": "R3 B6 G2 G5", "rows": "R1 Y4 / B2 / G6 G1 P3"}
 QUICK = {"agent": "greedy", "playouts": 8}
@@ -62,18 +63,19 @@ def test_advice_does_not_depend_on_hidden_cards_or_on_the_form_of_the_position(r
     assert len({str(advise(form, **QUICK)) for form in forms}) == 1
 
 
+@pytest.mark.parametrize("rules", [*MANY_RULES, *SMALL_RULES], ids=repr)
 def test_every_real_table_can_be_described_and_played_on(rules, rng):
-    games = advance(Games(rules, 14, seed=0), rng, 17 * rules.players)
+    games = advance(Games(rules, 14, seed=0), rng, 17 * rules.players * rules.cards_each // 12)
     for view in games.view(where=~games.done & (games.laid == 0)):
         order = np.roll(np.arange(rules.players), -view.seat[0])
         left, scores = view.cards_left[0, order].tolist(), view.scores[0, order].tolist()
         shown = np.concatenate([view.hand[0], view.rows[0].ravel()])
-        caught = np.tile(rules.copies, 5) - view.unseen[0] - np.bincount(shown, minlength=NO_CARD + 1)[:NO_CARD]
+        caught = rules.card_copies - view.unseen[0] - np.bincount(shown, minlength=NO_CARD + 1)[:NO_CARD]
         licences = [rules.licence_pool[place] for place in view.licences[0]]
         holders = {licences[place].name: seat for place, seat in np.argwhere(view.licence_holders[0][:, order])}
         known = {"left": left, "scores": scores, "holders": holders, "seen": np.arange(NO_CARD).repeat(caught)}
-        named = Rules(rules.players, copies=rules.copies, licences=licences)
-        table = card_text(view.hand[0]), [card_text(row) for row in view.rows[0]]
+        named = resolve_rules(rules, licences=licences)
+        table = card_text(view.hand[0]), [card_text(row) for row in view.rows[0, : rules.rows]]
 
         whole = stage(complete(named, *table, **known), 2, rng)
         assert (whole.cards_left == left).all()
@@ -86,8 +88,18 @@ def test_every_real_table_can_be_described_and_played_on(rules, rng):
             assert (staged.action_mask() == view.action_mask()).all()
             played = staged.sample(rng)
             played.play_out(rng)
-            assert (played.tallies[..., 0].sum(1) == 3 * rules.players).all()
+            assert (played.tallies[..., 0].sum(1) == rules.catches).all()
             assert all(count <= rules.copies[card % 6] for card, count in Counter(played.decks[0]).items())
+
+
+def test_advice_on_a_small_game_keeps_to_its_sizes():
+    advice = advise(hand="R3 G1", rows="R1 Y2 / G2", left="2 1", rules="tiny", **QUICK)
+    assert advice.rows == ("R1 Y2", "G2")
+    assert advice.turns.set_index(["cards", "row"])["catch"]["R3", 0] == 3 + 2 - 1
+    with pytest.raises(FatFishError, match="copies of B1, and the box holds 0"):
+        advise(hand="R3 B1", rows="R1 / G2", rules="tiny", **QUICK)
+    with pytest.raises(FatFishError, match="cards_each=2, not 3"):
+        advise(Game(Rules.tiny(), seed=0), rules="small", **QUICK)
 
 
 def test_what_is_filled_in_is_said():
@@ -111,7 +123,7 @@ def test_a_record_licence_keeps_its_figure(rng):
         ({"hand": "R1 R1 R1 B6"}, "4 copies of R1"),
         ({"hand": None}, "needs a hand"),
         ({"rows": "R1 / B2"}, "give 3 rows"),
-        ({"rows": "R1 R2 R3 R4 R5 / B2 / G1"}, "caught with its fifth"),
+        ({"rows": "R1 R2 R3 R4 R5 / B2 / G1"}, "caught when it has 5"),
         ({"rows": "- / - / -"}, "game is over"),
         ({"rows": "- / - / R1 R2"}, "add up to one of 3"),
         ({"left": "12 12 12 12"}, "add up to"),

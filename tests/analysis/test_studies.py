@@ -62,7 +62,9 @@ def test_the_known_habits_of_greedy_are_found():
     assert (rates.query("worth_on_offer < 0")["caught"] == 0).all()
     assert shares.query("kind == 'without a catch'")["share"].tolist() == [1, 0, 0, 0]
     assert "100.0% (100.0% to 100.0%) of the turns without a catch" in habits.cards_answer(shares, seen.turns)
-    assert re.search("from a worth of about [02] while", habits.catch_answer(rates, seen.turns))
+    assert re.search(
+        "with a pile while the reserve lasts, from a worth of [02]\\b", habits.catch_answer(rates, seen.turns)
+    )
     order = habits.finishing(seen.games)
     assert order["margin"].sum() == pytest.approx(0)
     assert "whoever lays the last card" in habits.finishing_answer(order)
@@ -142,7 +144,26 @@ def test_standings_and_curves_are_worded_from_their_figures():
         [line("win_rate", rate, 0.05, steps=1000 * n, seconds=n) for n, rate in enumerate((0.3, 0.52, 0.7))]
     )
     answer = training.curve_answer(training.curves({"run": metrics}), {"par": 0.5, "the sky": 0.9})
-    assert "passes par within 2,000 steps and never clearly passes the sky" in answer
+    assert "in its one seed, passes par within 2,000 steps and never clearly passes the sky" in answer
+    seeds = pd.concat(
+        [metrics.assign(seed=0), metrics.assign(seed=1, steps=2 * metrics["steps"]), metrics[:2].assign(seed=2)]
+    )
+    answer = training.curve_answer(training.curves({"run": seeds}), {"par": 0.5})
+    assert "over 3 seeds, passes par within 2,000 and 4,000 steps (but not in 1 of the seeds)" in answer
+
+
+@pytest.mark.parametrize(
+    ("rates", "threshold"),
+    [((0.3, 0.4, 0.55), None), ((0.3, 0.4, 0.9), None), ((0.55, 0.7, 0.8), 2), ((0.7, 0.8, 0.4), None)],
+)
+def test_a_threshold_needs_two_clear_bins(rates, threshold):
+    curve = pd.DataFrame([line("caught", rate, 0.1, worth_on_offer=2 * n) for n, rate in enumerate(rates)])
+    assert habits.catch_threshold(curve) == threshold
+
+
+def test_the_games_until_skill_shows_follow_from_its_share():
+    shares = pd.DataFrame([line("share", 0.225, 0.025, players=2, cause=cause) for cause in seats.CAUSES])
+    assert "mean margin over 3.0 to 4.0 games" in seats.luck_answer(shares)
 
 
 @pytest.mark.parametrize("along", ["number", "name"])

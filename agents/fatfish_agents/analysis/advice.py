@@ -1,6 +1,5 @@
 """`advise`: the whole turns open to a player, best first."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -13,14 +12,14 @@ from fatfish_agents.analysis.estimates import mean_of, rate_of
 from fatfish_agents.analysis.playouts import DEFAULT_AGENT, options, play_out
 from fatfish_agents.analysis.situation import Holders, Numbers, complete
 from fatfish_agents.analysis.sources import game_from, insist_on_rules
-from fatfish_agents.analysis.staging import stage
 from fatfish_agents.progress import progress_bar
-from fatfish_env import Game, Record, Rules, View, make_agent
+from fatfish_env import Game, Record, View, make_agent
 from fatfish_env.cards import Cards, card_text
 from fatfish_env.errors import ArgumentError
+from fatfish_env.formats.staging import stage
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike
-from fatfish_env.rules import LicenceNames, resolve_rules
+from fatfish_env.rules import LicenceNames, RulesLike, resolve_rules
 from fatfish_env.utils.checks import whole_number
 
 FORMAT_VERSION = 1
@@ -91,7 +90,7 @@ def advise(
     holders: Holders | None = None,
     players: int | None = None,
     licences: LicenceNames | int | None = None,
-    rules: Rules | str | os.PathLike[str] | None = None,
+    rules: RulesLike = None,
     agent: AgentLike = DEFAULT_AGENT,
     playouts: int = 300,
     seed: int = 0,
@@ -111,7 +110,7 @@ def advise(
         seen: Cards that have been caught; any number of them.
         scores: The running scores, licences and the fiasco card included.
         holders: Who holds which licence, such as ``"rainbow=0, heavy_net=2"``.
-        players, licences, rules: As everywhere. With a position they must agree with its own.
+        players, licences, rules: As in `match`. With a position they must agree with its own.
         agent: Plays all seats after the turn.
         playouts: How often each turn is played out.
         seed: Fixes the hidden cards and the agent's choices.
@@ -151,7 +150,7 @@ def advise(
         for index in order
     ]
     assumptions.append(f"The unseen cards lie at random, and {name} plays on for all: {playouts} playouts a turn.")
-    table = tuple(card_text(row) or "-" for row in view.rows[0])
+    table = tuple(card_text(row) or "-" for row in view.rows[0, : view.rules.rows])
     turns = pd.DataFrame(lines).astype({"catch": "Int64"})
     return Advice(turns, tuple(assumptions), card_text(view.hand[0]), table, name, playouts)
 

@@ -5,14 +5,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from fatfish_env import Card, Game, Licence, Rules
 from fatfish_env.cards import Cards, parse_cards
 from fatfish_env.errors import ArgumentError, CardError, shown
+from fatfish_env.formats.staging import Situation
 from fatfish_env.licences import CATCH_MEASURES
-from fatfish_env.rules import CATCH, FIASCO_POINTS, OWN_CARDS, ROWS, SLOTS
+from fatfish_env.rules import FIASCO_POINTS
 from fatfish_env.utils.checks import one_of, whole_number
 
 Numbers = str | int | Iterable[int]
@@ -23,31 +23,6 @@ Holders = str | Mapping[str, int | str]
 _MAX_SCORE = 2000
 _USUAL_WORTH = 12
 """About what a catch brings. It only serves to guess from the scores how far a game has come."""
-
-
-@dataclass(frozen=True)
-class Situation:
-    """The start of a turn of seat 0.
-
-    Attributes:
-        rows: A closed row is empty.
-        left: Each seat's cards in hand and pile.
-        seen: Those of the caught cards that are known.
-        catches: How many rows have been caught.
-        holders: For each licence that is held, the seat and the figure that won it.
-        assumptions: A sentence for everything that was filled in.
-    """
-
-    rules: Rules
-    hand: list[Card]
-    rows: list[list[Card]]
-    left: list[int]
-    seen: list[Card]
-    catches: int
-    scores: list[int]
-    licences: list[Licence]
-    holders: dict[str, tuple[int, int]]
-    assumptions: list[str]
 
 
 def complete(
@@ -62,31 +37,32 @@ def complete(
     seed: int = 0,
 ) -> Situation:
     """Return the whole situation, or raise an error that says why no game has it."""
-    players, cards, table = rules.players, sorted(parse_cards(hand)), _read_rows(rows)
+    players, cards, table = rules.players, sorted(parse_cards(hand)), _read_rows(rows, rules)
     caught = parse_cards(() if seen is None else seen)
-    if not 1 <= len(cards) <= SLOTS:
-        raise CardError(f"a hand has 1 to {SLOTS} cards, not {len(cards)}")
+    if not 1 <= len(cards) <= rules.hand_size:
+        raise CardError(f"a hand has 1 to {rules.hand_size} cards, not {len(cards)}")
     for card, count in Counter([*cards, *caught, *(card for row in table for card in row)]).items():
-        if count > (copies := rules.copies[card.value - 1]):
+        if count > (copies := rules.card_copies[card.code]):
             raise CardError(f"hand, rows and cards seen have {count} copies of {card}, and the box holds {copies}")
     licences = Game(rules, seed=seed).licences
     held = _read_holders(holders or {}, licences, players)
     bonus = [sum(each.points for each in licences if held.get(each.name, (-1,))[0] == seat) for seat in range(players)]
     points = bonus if scores is None else _read_numbers("scores", scores, {players}, -_MAX_SCORE, _MAX_SCORE)
-    counts = [] if left is None else _read_numbers("cards left", left, {1, players}, 0, OWN_CARDS)
-    if counts and min(counts[0], SLOTS) != len(cards):
-        raise ArgumentError(f"with {counts[0]} cards left you hold {min(counts[0], SLOTS)}, not {len(cards)}")
+    counts = [] if left is None else _read_numbers("cards left", left, {1, players}, 0, rules.cards_each)
+    if counts and (in_hand := min(counts[0], rules.hand_size)) != len(cards):
+        raise ArgumentError(f"with {counts[0]} cards left you hold {in_hand}, not {len(cards)}")
 
     earned = [score - extra for score, extra in zip(points, bonus, strict=True)]
     catchers = {seat for seat, _ in held.values()}
     needs = {
-        f"the {len(caught)} cards seen": math.ceil(len(caught) / CATCH),
+        f"the {len(caught)} cards seen": math.ceil(len(caught) / rules.catch_size),
         "the scores and licences held": sum(max(_catches_for(own), n in catchers) for n, own in enumerate(earned)),
     }
-    likely = max(len(caught) / CATCH, sum(map(abs, earned)) / _USUAL_WORTH)
-    catches, all_left = _progress(players, table, counts or ([len(cards)] if len(cards) < SLOTS else []), needs, likely)
+    likely = max(len(caught) / rules.catch_size, sum(map(abs, earned)) / _USUAL_WORTH)
+    known = counts or ([len(cards)] if len(cards) < rules.hand_size else [])
+    catches, all_left = _infer_stage(rules, table, known, needs, likely)
 
-    unnamed, free = CATCH * catches - len(caught), [each for each in licences if each.kind != "final"]
+    unnamed, free = rules.catch_size * catches - len(caught), [each for each in licences if each.kind != "final"]
     unheld = [each.name for each in free if each.name not in held]
     notes = {
         f"Cards left, yours first: {_listed(all_left)}; rows caught so far: {catches}.": len(counts) < players,
@@ -106,20 +82,26 @@ def complete(
     return Situation(rules, cards, table, all_left, caught, catches, points, licences, figures, assumptions)
 
 
-def _progress(
-    players: int, rows: list[list[Card]], known: list[int], needs: dict[str, int], likely: float
+def _infer_stage(
+    rules: Rules, rows: list[list[Card]], known: list[int], needs: dict[str, int], likely: float
 ) -> tuple[int, list[int]]:
-    """Return the number of catches and each seat's cards left, given none, the first or all of these."""
-    restarts, closed = ROWS * (players - 1), rows.count([])
-    uncaught = OWN_CARDS * players - sum(len(row) - 1 for row in rows if row)
-    totals = {n: uncaught - (CATCH - 1) * n for n in ([restarts + closed] if closed else range(restarts + 1))}
-    options = {n: left for n, total in totals.items() if (left := _share_out(total, players, known))}
+    """Return the number of catches so far and each seat's cards left, given none, the first or all of the latter.
+
+    `needs` has the fewest catches that each piece of evidence allows, and `likely` a guess at their number.
+    """
+    players, closed = rules.players, rows.count([])
+    possible = [rules.reserve_size + closed] if closed else range(rules.reserve_size + 1)
+    lying = sum(len(row) - 1 for row in rows if row)
+    totals = {n: (rules.catches - n) * (rules.catch_size - 1) - lying for n in possible}
+    options = {n: left for n, total in totals.items() if (left := _share_out(total, rules, known))}
     if not options:
-        fitting = _listed(sorted(totals.values()), ", ")
-        given = f"{sum(known)}" if len(known) == players else f"{known[0] if known else 'at least 4'} for you alone"
+        fitting, own = _listed(sorted(totals.values()), ", "), known[0] if known else f"at least {rules.hand_size}"
+        given = sum(known) if len(known) == players else f"{own} for you alone"
         raise ArgumentError(f"these rows need the cards left of all seats to add up to one of {fitting}, not {given}")
-    if not (options := {n: left for n, left in options.items() if _comes_of_taking_turns(left)}):
-        raise ArgumentError("no order of turns leaves these cards: each seat lays 1 to 4 in its turn, yours first here")
+    if not (options := {n: left for n, left in options.items() if _is_reachable(left, rules)}):
+        raise ArgumentError(
+            f"no order of turns leaves these cards: each seat lays 1 to {rules.hand_size} in its turn, yours first here"
+        )
     for what, least in needs.items():
         if least > max(options):
             raise ArgumentError(f"{what} need {least} or more catches, and the rest allows only {max(options)}")
@@ -130,21 +112,22 @@ def _progress(
     return catches, options[catches]
 
 
-def _share_out(total: int, players: int, known: list[int]) -> list[int] | None:
+def _share_out(total: int, rules: Rules, known: list[int]) -> list[int] | None:
     """Spread cards evenly over the seats that are not known. Those that played last have fewest."""
-    known = known or [max(SLOTS, math.ceil(total / players))]
-    rest, others = total - sum(known), players - len(known)
-    if not 0 <= rest <= OWN_CARDS * others:
+    known = known or [max(rules.hand_size, math.ceil(total / rules.players))]
+    rest, others = total - sum(known), rules.players - len(known)
+    if not 0 <= rest <= rules.cards_each * others:
         return None
     return known + [rest // others + (place < rest % others) for place in range(others)]
 
 
-def _comes_of_taking_turns(left: list[int]) -> bool:
+def _is_reachable(left: list[int], rules: Rules) -> bool:
     """Return whether some number of rounds, begun by some seat, can bring seat 0 on turn with these cards left."""
-    laid = [OWN_CARDS - count for count in left]
+    laid = [rules.cards_each - count for count in left]
     for rounds, first in itertools.product(range(laid[0] + 1), range(1, len(left) + 1)):
         turns = [rounds + (seat >= first) for seat in range(len(left))]
-        if all(min(had, OWN_CARDS) <= count <= SLOTS * had for had, count in zip(turns, laid, strict=True)):
+        pairs = zip(turns, laid, strict=True)
+        if all(min(had, rules.cards_each) <= count <= rules.hand_size * had for had, count in pairs):
             return True
     return False
 
@@ -155,17 +138,18 @@ def _catches_for(points: int) -> int:
     return min(math.ceil(max(own / best, own / worst)) for own in (points, points + FIASCO_POINTS))
 
 
-def _read_rows(rows: str | Sequence[Cards]) -> list[list[Card]]:
+def _read_rows(rows: str | Sequence[Cards], rules: Rules) -> list[list[Card]]:
     parts: Any = re.split(r"[/|;]", rows) if isinstance(rows, str) else rows
     has_blank = isinstance(rows, str) and not all(part.strip() for part in parts)
-    if not isinstance(parts, Sequence) or len(parts) != ROWS or has_blank:
-        raise CardError(f'give {ROWS} rows, with - for a closed one, like "R1 Y4 / B2 / -", not {shown(rows)}')
+    if not isinstance(parts, Sequence) or len(parts) != rules.rows or has_blank:
+        example = " / ".join(["R1 Y2", "Y1", "-"][: rules.rows])
+        raise CardError(f'give {rules.rows} rows, with - for a closed one, like "{example}", not {shown(rows)}')
     table = [
         [] if isinstance(row, str) and row.strip().lower() in ("-", "closed") else parse_cards(row) for row in parts
     ]
     for index, row in enumerate(table):
-        if len(row) >= CATCH:
-            raise CardError(f"row {index} has {len(row)} cards, and a row is caught with its fifth")
+        if len(row) >= rules.catch_size:
+            raise CardError(f"row {index} has {len(row)} cards, and a row is caught when it has {rules.catch_size}")
     if not any(table):
         raise CardError("all rows are closed, so the game is over")
     return table

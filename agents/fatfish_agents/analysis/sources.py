@@ -2,9 +2,9 @@
 
 import os
 
-from fatfish_env import Game, Record, Rules, View, read_records
+from fatfish_env import Game, Record, View, read_records
 from fatfish_env.errors import ArgumentError, shown
-from fatfish_env.rules import LicenceNames, resolve_rules
+from fatfish_env.rules import PRINTED_SIZES, LicenceNames, RulesLike, resolve_rules
 from fatfish_env.utils.checks import whole_number
 
 
@@ -29,9 +29,7 @@ def game_from(position: Game | Record | str, step: int | None = None) -> Game:
     return position
 
 
-def insist_on_rules(
-    view: View, rules: Rules | str | os.PathLike[str] | None, players: int | None, licences: LicenceNames | int | None
-) -> None:
+def insist_on_rules(view: View, rules: RulesLike, players: int | None, licences: LicenceNames | int | None) -> None:
     """Refuse rules that the user names beside a game, unless the game is played under them."""
     if rules is None and players is None and licences is None:
         return
@@ -45,7 +43,10 @@ def insist_on_rules(
     names = ", ".join(sorted(licence.name for licence in on_table)) or "none"
     for fits, problem in (
         (players is None or wanted.players == own.players, f"{own.players} players, not {wanted.players}"),
-        (wanted.copies == own.copies, f"copies={own.copies}, not {wanted.copies}"),
+        *(
+            (getattr(wanted, name) == getattr(own, name), f"{name}={getattr(own, name)}, not {getattr(wanted, name)}")
+            for name in ("copies", *PRINTED_SIZES)
+        ),
         (licences_fit, f"other licences ({names})"),
     ):
         if not fits:

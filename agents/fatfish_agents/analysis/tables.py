@@ -6,18 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fatfish_env import Game, Games, Rules
+from fatfish_env import Game, Games, Rules, View
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import NO_CARD, card_text
-from fatfish_env.engine import load_engine
-from fatfish_env.engine.state import take
 from fatfish_env.errors import ArgumentError
 from fatfish_env.formats.reading import FilePath
 from fatfish_env.licences import TALLIES
 from fatfish_env.records import Record
+from fatfish_env.records.batch import RecordBatch, batches
 from fatfish_env.records.reader import records_in
-from fatfish_env.records.replay import Replay, batches
-from fatfish_env.rules import CATCH, OWN_CARDS, SLOTS
+from fatfish_env.rules import NOBODY, SLOTS
 from fatfish_env.utils.arrays import Array
 
 Columns = dict[str, Array]
@@ -41,9 +39,9 @@ class Tables(NamedTuple):
             catch, or 0), ``licence_gain, mistakes, score`` (after it); and from before its first card ``hand,
             cards_left, reserve, open_rows, row_length, row_worth, best_catch`` (the highest worth on offer, or NaN)
             and ``must_catch`` (no turn avoids one).
-        catches: A line for each catch: ``game, turn, seat, agent, players, row, cards`` (all five), ``count`` (laid by
-            the catcher), ``worth, plus_cards, minus_cards, plus_points, minus_points, licences_won`` (those that the
-            seat did not hold before), ``licence_gain``.
+        catches: A line for each catch: ``game, turn, seat, agent, players, row, cards`` (the whole row), ``count``
+            (laid by the catcher), ``worth, plus_cards, minus_cards, plus_points, minus_points, licences_won`` (those
+            that the seat did not hold before), ``licence_gain``.
     """
 
     games: pd.DataFrame
@@ -54,7 +52,12 @@ class Tables(NamedTuple):
 def tables(
     source: Games | Game | Iterable[Record] | FilePath, agents: Sequence[str] | Sequence[Sequence[str]] | None = None
 ) -> Tables:
-    """Return the tables of a file of records, of records, or of games, whose players `agents` may name."""
+    """Return games as three pandas tables: of seats, of turns and of catches.
+
+    Args:
+        source: Records, the path of a file of them, or games.
+        agents: With games, who played each seat: in all games, or in each.
+    """
     if isinstance(source, Games | Game):
         source = (source.to_games() if isinstance(source, Game) else source).records(agents)
     elif agents is not None:
@@ -66,8 +69,8 @@ def tables(
 
 
 def _columns(places: Array, records: list[Record]) -> tuple[Columns, Columns, Columns]:
-    replay = Replay(records)
-    games, before, after, mistakes = replay.games, *_watch(replay)
+    batch = RecordBatch(records)
+    games, before, after, mistakes = batch.games, *_watch(batch)
     names: dict[str, str] = {}
     agents = np.array([[names.setdefault(name, name) for name in record.agents] for record in records], object)
     game, seat = after["game"], before["seat"]
@@ -80,7 +83,6 @@ def _columns(places: Array, records: list[Record]) -> tuple[Columns, Columns, Co
     entries = np.minimum(first[:, None] + np.arange(SLOTS), history.card.shape[1] - 1)
     laid = np.where(np.arange(SLOTS) < count[:, None], history.card[game[:, None], entries], NO_CARD).astype(np.int8)
     every = np.arange(len(game))
-    lying = before["rows"][every, row]
 
     is_final = np.array([licence.kind == "final" for licence in games.rules.licence_pool], bool)
     on_table = games.licences[game]
@@ -91,74 +93,72 @@ def _columns(places: Array, records: list[Record]) -> tuple[Columns, Columns, Co
     turns = who | {"cards": laid, "count": count, "caught": caught, "worth": worth, "licence_gain": gain}
     turns |= {"mistakes": after["mistakes"], "score": after["score"]}
     turns |= {name: before[name] for name in ("hand", "cards_left", "reserve")}
-    turns |= {"open_rows": (before["rows"][..., 0] != NO_CARD).sum(1), "row_length": (lying != NO_CARD).sum(1)}
-    turns |= {"row_worth": before["row_worth"][every, row]}
+    turns |= {"open_rows": (before["row_lengths"] > 0).sum(1), "row_length": before["row_lengths"][every, row]}
+    turns |= {"row_worth": before["row_worths"][every, row]}
     turns |= {name: before[name] for name in ("best_catch", "must_catch")}
 
-    cards = np.hstack([lying, laid])[caught]
+    made = games.catches()
     catches = {name: values[caught] for name, values in who.items()}
-    catches["cards"] = cards[cards != NO_CARD].reshape(-1, CATCH)
+    catches["cards"] = made.cards[made.seat != NOBODY].astype(np.int8)
     rest = {"count": count, "worth": worth, **change, "licences_won": won, "licence_gain": gain}
     catches |= {name: values[caught] for name, values in rest.items()}
     seats = _seats(games, places, agents, np.column_stack([game, seat]), mistakes)
     return _narrow(seats), _narrow(turns), _narrow(catches)
 
 
-def _watch(replay: Replay) -> tuple[Columns, Columns, Array]:
+def _watch(batch: RecordBatch) -> tuple[Columns, Columns, Array]:
     """Return what was seen before and after each whole turn, by game and turn, and every seat's mistakes."""
-    games = replay.games
-    states, packed_rules = games._engine_arrays()
+    games = batch.games
     every = np.arange(len(games))
     seats, mask = games.current_player, games.action_mask()
     mistakes = np.zeros((len(games), games.rules.players), np.int32)
-    starts, ends = [_before(states, packed_rules, games, every)], [_after(states, games, every[:0], seats, mistakes)]
+    starts, ends = [_before_turn(games.view())], [_after_turn(games.view(where=every[:0]), seats, mistakes)]
     turn_mistakes = mistakes.copy()
-    for actions, _ in zip(replay.actions.T, replay.steps(), strict=True):
+    for actions, _ in zip(batch.actions.T, batch.steps(), strict=True):
         acts = actions != NO_ACTION
         for counts in (mistakes, turn_mistakes):
             counts[every, seats] += acts & ~mask[every, actions]
-        ended = np.flatnonzero(acts & (games.laid == 0) & (games.mistakes == 0))
-        ends.append(_after(states, games, ended, seats, turn_mistakes))
-        starts.append(_before(states, packed_rules, games, ended))
-        turn_mistakes[ended] = 0
+        between_turns = games.view(where=acts & (games.laid == 0) & (games.mistakes == 0))
+        ends.append(_after_turn(between_turns, seats, turn_mistakes))
+        starts.append(_before_turn(between_turns))
+        turn_mistakes[between_turns.game_id] = 0
         seats, mask = games.current_player, games.action_mask()
     before, after = _joined(starts), _joined(ends)
     has_ended = np.diff(before["game"], append=len(games)) == 0  # Each game's last start has no end.
     return {name: values[has_ended] for name, values in before.items()}, after, mistakes
 
 
-def _of_seat(states: Array, games: Games, chosen: Array, seats: Array) -> Columns:
+def _standing(view: View, seats: Array) -> Columns:
+    """Return how far each game has come, and what one of its seats has won."""
+    every = np.arange(len(view))
     return {
-        "game": chosen,
-        "played": states["played"][chosen],
-        "tallies": states["tallies"][chosen, seats],
-        "holds": states["holders"][chosen, : games.rules.licence_count] >> np.maximum(seats, 0)[:, None] & 1 == 1,
+        "game": view.game_id,
+        "played": (view.rules.cards_each - view.cards_left).sum(1),
+        "tallies": view.tallies[every, seats],
+        "holds": view.licence_holders[every, :, seats],
     }
 
 
-def _before(states: Array, packed_rules: Array, games: Games, chosen: Array) -> Columns:
-    now = take(states, chosen)
-    seats, every = now["seat"].copy(), np.arange(len(now))
-    options = load_engine(games.engine).turns(now, packed_rules)
-    catches = options[options["length"] == CATCH]
-    best = np.full(len(now), np.nan, np.float32)
-    np.fmax.at(best, catches["game"], catches["worth"].astype(np.float32))
-    ways, catching_ways = (np.bincount(each["game"], minlength=len(now)) for each in (options, catches))
-    return _of_seat(states, games, chosen, seats) | {
-        "seat": seats,
-        "hand": now["hands"][every, seats],
-        "cards_left": now["left"][every, seats],
-        "reserve": now["reserve"].copy(),
-        "rows": now["rows"].copy(),
-        "row_worth": now["worth"].copy(),
+def _before_turn(view: View) -> Columns:
+    turns, best = view.turns(), np.full(len(view), np.nan, np.float32)
+    np.fmax.at(best, turns.game[turns.catches], turns.worth[turns.catches].astype(np.float32))
+    return _standing(view, view.seat) | {
+        "seat": view.seat,
+        "hand": view.hand.astype(np.int8),
+        "cards_left": view.cards_left[np.arange(len(view)), view.seat],
+        "reserve": view.reserve,
+        "row_lengths": (view.rows != NO_CARD).sum(2),
+        "row_worths": view.row_worths,
         "best_catch": best,
-        "must_catch": ways == catching_ways,
+        "must_catch": np.bincount(turns.game[~turns.catches], minlength=len(view)) == 0,
     }
 
 
-def _after(states: Array, games: Games, chosen: Array, seats: Array, mistakes: Array) -> Columns:
-    where = chosen, seats[chosen]
-    return _of_seat(states, games, *where) | {"score": states["scores"][where], "mistakes": mistakes[where]}
+def _after_turn(view: View, seats: Array, mistakes: Array) -> Columns:
+    """`seats`, who have just played, and `mistakes` are those of the whole batch."""
+    seats = seats[view.game_id]
+    score = view.scores[np.arange(len(view)), seats]
+    return _standing(view, seats) | {"score": score, "mistakes": mistakes[view.game_id, seats]}
 
 
 def _seats(games: Games, places: Array, agents: Array, turns: Array, mistakes: Array) -> Columns:
@@ -166,7 +166,7 @@ def _seats(games: Games, places: Array, agents: Array, turns: Array, mistakes: A
     players, scores, done, on_table = games.rules.players, games.scores, games.done, games.licences
     seats, turn_counts = np.arange(players), np.zeros(scores.shape, np.int32)
     np.add.at(turn_counts, (turns[:, 0], turns[:, 1]), 1)
-    has_cards = (games.history.seat[..., None] == seats).cumsum(1, dtype=np.int8) < OWN_CARDS
+    has_cards = (games.history.seat[..., None] == seats).cumsum(1, dtype=np.int8) < games.rules.cards_each
     holds = games.licence_holders.transpose(0, 2, 1).reshape(scores.size, games.rules.licence_count)
     held, points = _licences(games.rules, on_table.repeat(players, 0), holds)
     grids = {
@@ -176,7 +176,7 @@ def _seats(games: Games, places: Array, agents: Array, turns: Array, mistakes: A
         "players": np.array(players),
         "finished": done[:, None],
         "score": scores,
-        "margin": scores - (scores.sum(1, keepdims=True) - scores) / (players - 1),
+        "margin": games.margins,
         "win_share": np.where(done[:, None], games.win_shares, np.nan),
         "turns": turn_counts,
         "mistakes": mistakes,

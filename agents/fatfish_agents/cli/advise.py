@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from fatfish_agents.cli.options import json_option, rules_options, seed_option
+from fatfish_agents.cli.options import json_option, print_result, rules_options, seed_option
 
 
 @click.command("advise")
 @click.option("--hand", metavar="CARDS", help='Your cards, such as "R3 B6 G2 G5".')
-@click.option("--rows", metavar="ROWS", help='The three rows, with - for a closed one: "R1 Y4 / B2 / -".')
+@click.option("--rows", metavar="ROWS", help='The rows, with - for a closed one: "R1 Y4 / B2 / -".')
 @click.option(
     "--left", "--cards-left", "left", metavar="NUMBERS", help="Cards in hand and pile: yours, or each seat's."
 )
@@ -32,7 +32,6 @@ def command(position: Any, record: str | None, game: int | None, top: int, as_js
     Give --hand and --rows, and whatever else you know; the rest is filled in. You are seat 0, so lists start with you
     and follow the order of play. Or give --position, or --record with --step.
     """
-    import json
     import sys
 
     from fatfish_agents.analysis.advice import advise
@@ -44,5 +43,8 @@ def command(position: Any, record: str | None, game: int | None, top: int, as_js
         position = nth_record(record, game or 0)
     elif game is not None:
         raise click.UsageError("--game goes with --record")
-    advice = advise(position, progress=sys.stderr.isatty(), **settings)
-    click.echo(json.dumps(advice.to_dict(), indent=2) if as_json else advice.to_text(top or None))
+    print_result(
+        lambda: advise(position, progress=sys.stderr.isatty(), **settings),
+        as_json,
+        lambda advice: advice.to_text(top or None),
+    )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fatfish_agents.analysis.estimates import columns, margins
+from fatfish_agents.analysis.estimates import columns
 from fatfish_agents.arena.intervals import mean_interval
 from fatfish_env import Games, Rules, make_agent
 from fatfish_env.players.registry import AgentLike
@@ -48,7 +48,7 @@ def duel(agent: AgentLike, opponent: AgentLike, rules: Rules, deals: int, seed: 
     """Return an agent's margin and share of wins in each deal. Unlike a match's totals, these can be paired."""
     own = in_every_seat(deals, rules.players)
     games = play(deal(rules, deals, rules.players, seed), [opponent, agent], own.astype(int), seed)
-    return margins(games.scores)[own].reshape(deals, -1).mean(1), games.win_shares[own].reshape(deals, -1).mean(1)
+    return games.margins[own].reshape(deals, -1).mean(1), games.win_shares[own].reshape(deals, -1).mean(1)
 
 
 def by_game(table: pd.DataFrame, groups: list[str], value: str, least: int = 2) -> pd.DataFrame:

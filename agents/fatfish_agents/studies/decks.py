@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from fatfish_agents.analysis.estimates import margins, mean_of, rate_of
+from fatfish_agents.analysis.estimates import mean_of, rate_of
 from fatfish_agents.studies.common import bullets, deal, duel, lines_of, listed, play, sign
 from fatfish_agents.studies.licences import catch_worth
 from fatfish_agents.studies.thumb import ThumbPlayer
@@ -32,7 +32,7 @@ def deck_findings(agent: AgentLike, players: int, decks: Mapping[str, Sequence[i
         thumbs, beginner = (duel(player, agent, rules, deals)[0] for player in (ThumbPlayer(), ThumbPlayer(())))
         findings = {
             "worth of a catch": catch_worth(games),
-            "first seat's margin": margins(games.scores)[:, 0],
+            "first seat's margin": games.margins[:, 0],
             "margin over greedy": duel(agent, "greedy", rules, deals)[0],
             "gain from rules of thumb": thumbs - beginner,
         }

@@ -25,24 +25,40 @@ def watch(agent: AgentLike, rules: Iterable[Rules], deals: int) -> Tables:
 
 
 def catch_rates(turns: pd.DataFrame) -> pd.DataFrame:
-    """Return how often a catch is made when it could be avoided, by the best worth on offer and the stage."""
+    """Return how often a catch is made when it could be avoided, by the best worth on offer and the stage.
+
+    The stage says whether the seat still has a pile, and whether the reserve still starts new rows.
+    """
     free = turns[turns["best_catch"].notna() & ~turns["must_catch"]]
-    free = free.assign(worth_on_offer=free["best_catch"].clip(-4, 22) // 2 * 2, stage=_stage(free))
+    cards = np.where(free["cards_left"] > SLOTS, "with a pile", "on its last hand")
+    rows = np.where(free["reserve"] > 0, " while the reserve lasts", " once rows close")
+    free = free.assign(worth_on_offer=free["best_catch"].clip(-4, 22) // 2 * 2, stage=cards + rows)
     return by_game(free, ["players", "stage", "worth_on_offer"], "caught", least=30)
+
+
+def catch_threshold(curve: pd.DataFrame) -> float | None:
+    """Return the lowest worth from which most catches are clearly taken, given the `catch_rates` of one stage.
+
+    The intervals of that bin and the next must lie above one half, and no later bin's rate below it.
+    """
+    is_clear = curve["caught_low"] > 0.5
+    stays_above = curve["caught"][::-1].cummin()[::-1] >= 0.5
+    worths = curve.loc[is_clear & is_clear.shift(-1, fill_value=False) & stays_above, "worth_on_offer"]
+    return float(worths.min()) if len(worths) else None
 
 
 def catch_answer(rates: pd.DataFrame, turns: pd.DataFrame) -> str:
     """Say from which worth on catches are taken, and how the poor ones come about."""
     sentences = []
     for players, own in turns.groupby("players"):
-        bars = []
+        stages = []
         for stage, curve in rates[rates["players"] == players].groupby("stage"):
-            above = curve[curve["caught"][::-1].cummin()[::-1] >= 0.5]["worth_on_offer"]
-            bars.append(f"{f'from a worth of about {above.min():.0f}' if len(above) else 'at no worth'} {stage}")
+            worth = catch_threshold(curve)
+            stages.append(f"{stage}, {'from no clear worth' if worth is None else f'from a worth of {worth:.0f}'}")
         caught = own[own["caught"]]
         poor = caught[caught["worth"] <= POOR]
         sentences.append(
-            f"**{players} players:** it takes most of the catches on offer {', and '.join(bars)}."
+            f"**{players} players:** it takes most of the catches on offer: {'; '.join(stages)}."
             f" {len(poor) / len(caught):.0%} of its catches are worth {POOR} or less. Of those,"
             f" {poor['must_catch'].mean():.0%} are forced, and {(poor['count'] == 1).mean():.0%} cost a single card."
         )
@@ -86,10 +102,6 @@ def finishing_answer(order: pd.DataFrame) -> str:
         f" {verdict(last, 'margin', 'ahead', 'behind', 'about level')}, with a margin of {figure(last, 'margin')}."
         for last in lines_of(order[order["out_of_cards"] == order["players"]])
     )
-
-
-def _stage(turns: pd.DataFrame) -> Array:
-    return np.where(turns["reserve"] > 0, "while the reserve lasts", "once rows close")
 
 
 Order = Callable[[View, Array], Array]
@@ -140,7 +152,7 @@ def hurry_to_finish(view: View, wanted: Array) -> Array:
 
 def has_no_pile(view: View) -> Array:
     """Return whether the seat on turn has drawn its last card."""
-    return np.asarray(view.cards_left[np.arange(len(view)), view.seat] + view.laid <= SLOTS)
+    return np.asarray(view.cards_left[np.arange(len(view)), view.seat] + view.laid <= view.rules.hand_size)
 
 
 ORDERS: dict[str, Order] = {

@@ -5,13 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from fatfish_agents.analysis.estimates import margins, mean_of, rate_of
+from fatfish_agents.analysis.estimates import mean_of, rate_of
 from fatfish_agents.studies.common import bullets, deal, figure, in_every_seat, lines_of, listed, sign
 from fatfish_env import Games, Licence, Rules, make_agent
-from fatfish_env.engine.state import MINUS_POINTS, PLUS_POINTS
 from fatfish_env.players.agent import ask
 from fatfish_env.players.registry import AgentLike
-from fatfish_env.rules import OWN_CARDS, ROWS, resolve_rules
+from fatfish_env.rules import resolve_rules
 from fatfish_env.utils.arrays import Array
 
 CHANGES = ("chance that it is won, in %", "worth of a catch", "number of cards in a turn")
@@ -46,10 +45,10 @@ def licence_study(
     for licence in licences:
         rules, everyone = Rules(players, licences=[licence]), np.ones((2 * deals, players), bool)
         keen, blind = (play_unaware(agent, rules, 2 * deals, aware) for aware in (everyone, ~everyone))
-        gain = margins(play_unaware(agent, rules, deals, own).scores)[own].reshape(deals, -1).mean(1)
+        gain = play_unaware(agent, rules, deals, own).margins[own].reshape(deals, -1).mean(1)
         holds = keen.licence_holders[:, 0]
         won = holds.any(1)
-        holder = (margins(keen.scores) * holds)[won].sum(1) / holds[won].sum(1)
+        holder = (keen.margins * holds)[won].sum(1) / holds[won].sum(1)
         name = {"licence": f"{licence.name} (+{licence.points})"}
         worths.append(
             name | rate_of("won", won) | mean_of("gain", gain) | (mean_of("holder", holder) if len(holder) > 1 else {})
@@ -61,12 +60,11 @@ def licence_study(
 
 def catch_worth(games: Games) -> Array:
     """Return the mean worth of a catch in each finished game."""
-    tallies = games.tallies.sum(1)
-    return np.asarray((tallies[:, PLUS_POINTS] - tallies[:, MINUS_POINTS]) / (ROWS * games.rules.players))
+    return np.asarray(games.catches().worth.mean(1))
 
 
 def _style(games: Games) -> Array:
-    cards_a_turn = OWN_CARDS * games.rules.players / (games.history.turn.max(1) + 1)
+    cards_a_turn = games.rules.cards_each * games.rules.players / (games.history.turn.max(1) + 1)
     return np.stack([100 * games.licence_holders.any((1, 2)), catch_worth(games), cards_a_turn])
 
 

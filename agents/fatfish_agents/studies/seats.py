@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from fatfish_agents.analysis.estimates import columns, margins, mean_of, rate_of
+from fatfish_agents.analysis.estimates import columns, mean_of, rate_of
 from fatfish_agents.studies.common import bullets, deal, figure, lines_of, listed, play, sign
 from fatfish_env import Rules
 from fatfish_env.players.registry import AgentLike
+from fatfish_env.scores import margins
 from fatfish_env.utils.arrays import Array
 
 CAUSES = ("who plays", "the deal", "how play falls out")
@@ -20,7 +21,7 @@ def seat_values(agent: AgentLike, tables: Iterable[Rules], deals: int) -> pd.Dat
     lines = []
     for rules in tables:
         games = play(deal(rules, deals), [agent])
-        for seat, (margin, wins) in enumerate(zip(margins(games.scores).T, games.win_shares.T, strict=True)):
+        for seat, (margin, wins) in enumerate(zip(games.margins.T, games.win_shares.T, strict=True)):
             lines.append(
                 {"players": rules.players, "seat": seat, **mean_of("margin", margin), **rate_of("win_rate", wins)}
             )
@@ -52,7 +53,7 @@ def luck_and_skill(field: Sequence[AgentLike], tables: Iterable[Rules], deals: i
     rng, lines = np.random.default_rng(0), []
     for rules in tables:
         line_up = rng.integers(len(field), size=(2 * deals, rules.players))
-        margin = margins(play(deal(rules, deals, 2), field, line_up).scores)
+        margin = play(deal(rules, deals, 2), field, line_up).margins
         edges = np.stack([margins(1.0 * (line_up == index)).ravel() for index in range(len(field))], axis=1)
         skill = (edges @ np.linalg.lstsq(edges, margin.ravel())[0]).reshape(margin.shape)
         total, rest = margin.reshape(deals, 2, -1), (margin - skill).reshape(deals, 2, -1)
@@ -70,13 +71,21 @@ def _shares(moments: Array) -> Array:
 
 
 def luck_answer(shares: pd.DataFrame) -> str:
-    """Say how much is skill, and how many games it takes to outweigh the luck."""
+    """Say how much is skill, and over how many games it explains half of the variance of a player's mean margin.
+
+    Averaging n games leaves the variance due to skill as it is, and divides the rest by n.
+    """
     skill, cards = (lines_of(shares[shares["cause"] == cause]) for cause in CAUSES[:2])
-    sentences = [
-        f"**{own['players']} players:** skill explains {figure(own, 'share', '.0%')} of one game's result, and the deal"
-        f" {figure(dealt, 'share', '.0%')}. Skill outweighs all the luck after about"
-        f" {np.ceil(1 / max(own['share'], 1e-3) - 1):.0f} games."
-        for own, dealt in zip(skill, cards, strict=True)
-    ]
+    sentences = []
+    for own, dealt in zip(skill, cards, strict=True):
+        games = "no number of games that these figures can tell"
+        if own["share_low"] > 0:
+            fewest, most = (max((1 - share) / share, 1) for share in (own["share_high"], own["share_low"]))
+            games = f"{fewest:.1f} to {most:.1f} games"
+        sentences.append(
+            f"**{own['players']} players:** skill explains {figure(own, 'share', '.0%')} of the variance of one game's"
+            f" margin, and the deal {figure(dealt, 'share', '.0%')}. It explains half of the variance of a player's"
+            f" mean margin over {games}."
+        )
     mostly_luck = [line["players"] for line in skill if sign(line, "share", 0.5) < 0]
     return f"{bullets(sentences)}\n\nThe player counts at which one game is mostly luck: {listed(mostly_luck)}."

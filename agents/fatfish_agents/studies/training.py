@@ -68,17 +68,20 @@ def curves(metrics: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def curve_answer(table: pd.DataFrame, marks: Mapping[str, float]) -> str:
-    """Say when each run first clearly passes some win rates."""
+    """Say when each run's interval first lies above some win rates. A run with several seeds is told seed by seed."""
     sentences = []
     for name, run in table.groupby("run", sort=False):
+        has_seeds = "seed" in run and run["seed"].notna().all()
+        seeds = [curve for _, curve in run.groupby("seed")] if has_seeds else [run]
         passes = []
         for what, mark in marks.items():
-            steps = run.loc[run["win_rate_low"] > mark, "steps"].min()
+            firsts = [curve.loc[curve["win_rate_low"] > mark, "steps"].min() for curve in seeds]
+            steps = [f"{first:,.0f}" for first in firsts if not pd.isna(first)]
+            misses = f" (but not in {len(seeds) - len(steps)} of the seeds)" * (len(steps) < len(seeds))
             passes.append(
-                f"never clearly passes {what}" if pd.isna(steps) else f"passes {what} within {steps:,.0f} steps"
+                f"passes {what} within {listed(steps)} steps{misses}" if steps else f"never clearly passes {what}"
             )
-        last = lines_of(run)[-1]
-        sentences.append(
-            f"**{name}** {listed(passes)}. After {last['steps']:,.0f} steps it wins {figure(last, 'win_rate', '.1%')}."
-        )
+        ends = listed(figure(lines_of(curve)[-1], "win_rate", ".1%") for curve in seeds)
+        extent = f"over {len(seeds)} seeds" if len(seeds) > 1 else "in its one seed"
+        sentences.append(f"**{name}**, {extent}, {listed(passes)}. At the end it wins {ends}.")
     return bullets(sentences)
