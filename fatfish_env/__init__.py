@@ -30,7 +30,9 @@ from fatfish_env.view import Turns, View
 
 if TYPE_CHECKING:
     from fatfish_env.envs.aec import aec_env
+    from fatfish_env.envs.parallel import parallel_env
     from fatfish_env.envs.sb3 import sb3_env
+    from fatfish_env.envs.selfplay import SelfPlayEnv
     from fatfish_env.players.collecting import collect
     from fatfish_env.players.rollout import Rollout
     from fatfish_env.records import Record, RecordWriter, read_records, transitions, write_records
@@ -57,6 +59,7 @@ __all__ = [
     "Rollout",
     "Rules",
     "RulesError",
+    "SelfPlayEnv",
     "Turns",
     "View",
     "aec_env",
@@ -65,6 +68,7 @@ __all__ = [
     "encode_action",
     "make_agent",
     "observation_layout",
+    "parallel_env",
     "read_records",
     "sb3_env",
     "transitions",
@@ -83,8 +87,10 @@ _HOMES = {
     "Record": "records",
     "RecordWriter": "records",
     "Rollout": "players.rollout",
+    "SelfPlayEnv": "envs.selfplay",
     "aec_env": "envs.aec",
     "collect": "players.collecting",
+    "parallel_env": "envs.parallel",
     "read_records": "records",
     "sb3_env": "envs.sb3",
     "transitions": "records",

@@ -7,22 +7,34 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fatfish_agents.analysis.advice import advise
+    from fatfish_agents.analysis.exploit_methods import exploit
     from fatfish_agents.analysis.tables import tables
+    from fatfish_agents.arena.comparisons import compare
     from fatfish_agents.arena.matches import match
-    from fatfish_agents.arena.referee import AgentFailure
     from fatfish_agents.arena.results import read_result
     from fatfish_agents.arena.tournaments import tournament
+    from fatfish_agents.exact.best_response import exploitability
+    from fatfish_agents.exact.solver import solve
+    from fatfish_agents.language.agent import TextAgent
+    from fatfish_agents.language.prompts import describe
     from fatfish_agents.play.replay import replay
-    from fatfish_agents.training.exploiting import exploit
     from fatfish_agents.training.trainer import train
+    from fatfish_env.formats.turns import parse_turn
+    from fatfish_env.players.agent import AgentFailure
 
 __all__ = [
     "AgentFailure",
+    "TextAgent",
     "advise",
+    "compare",
+    "describe",
     "exploit",
+    "exploitability",
     "match",
+    "parse_turn",
     "read_result",
     "replay",
+    "solve",
     "tables",
     "tournament",
     "train",
@@ -31,11 +43,17 @@ __all__ = [
 # Imported on first use, so that `fatfish --help` and playing an agent load neither torch nor pandas.
 _HOMES = {
     "AgentFailure": "arena.referee",
+    "TextAgent": "language.agent",
     "advise": "analysis.advice",
-    "exploit": "training.exploiting",
+    "compare": "arena.comparisons",
+    "describe": "language.prompts",
+    "exploit": "analysis.exploit_methods",
+    "exploitability": "exact.best_response",
     "match": "arena.matches",
+    "parse_turn": "language.agent",
     "read_result": "arena.results",
     "replay": "play.replay",
+    "solve": "exact.solver",
     "tables": "analysis.tables",
     "tournament": "arena.tournaments",
     "train": "training.trainer",
