@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import click
 
-COMMANDS = ("train", "match", "compare", "tournament", "exploit", "play", "replay", "advise")
+COMMANDS = ("train", "match", "compare", "tournament", "exploit", "solve", "play", "replay", "advise")
 """Each is the attribute ``command`` of the module with its name."""
 
 

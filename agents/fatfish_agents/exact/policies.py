@@ -1,0 +1,64 @@
+"""An agent as an exact policy. One whose play cannot be known from the view is refused, with the reason."""
+
+import numpy as np
+
+from fatfish_env import Agent, AgentError, View
+from fatfish_env.actions import ACTIONS
+from fatfish_env.players.agent import ask, call
+from fatfish_env.utils.arrays import Array
+
+_BATCH = 8192
+_CHECKED_ONE_IN, _FEWEST_CHECKED = 32, 32
+"""On how many of the views `act` is compared with `probabilities`."""
+_MAX_DEVIATIONS = 6
+"""An agent that plays by its probabilities strays this many standard deviations from them once in a billion times."""
+
+
+class ExactPolicy:
+    """Gives the probabilities of an agent's actions, and keeps checking that the agent plays by them."""
+
+    def __init__(self, agent: Agent, name: str) -> None:
+        self.agent, self.name, self._rng = agent, name, np.random.default_rng(0)
+        self._surplus = self._variance = 0.0  # of the number of times that it took its likeliest action
+        if hasattr(agent, "spawn") or hasattr(agent, "end"):
+            raise self._refusal("it has memory (spawn or end), so its play depends on more than the view")
+        if not getattr(agent, "repeatable", True) and not hasattr(agent, "probabilities"):
+            raise self._refusal("it says that it does not repeat itself, and has no probabilities(view)")
+
+    def __call__(self, view: View) -> Array:
+        """Return (games, 13) for views of seats on turn."""
+        read = self._stated if hasattr(self.agent, "probabilities") else self._observed
+        return np.concatenate([read(view[first : first + _BATCH]) for first in range(0, len(view), _BATCH)])
+
+    def _observed(self, view: View) -> Array:
+        """Return the actions of an agent that seems to be deterministic, one-hot."""
+        before = self._rng.bit_generator.state
+        actions = ask(self.agent, view[:], self._rng).copy()
+        if self._rng.bit_generator.state != before:
+            raise self._refusal("it draws random numbers without giving its probabilities: add probabilities(view)")
+        if (ask(self.agent, view, self._rng) != actions).any():
+            raise self._refusal(
+                "it chose different actions for the same view, so it has memory or draws at random; "
+                "in the second case, add probabilities(view)"
+            )
+        return np.eye(ACTIONS)[actions]
+
+    def _stated(self, view: View) -> Array:
+        probabilities: Array = call(self.agent, "probabilities", view)
+        probabilities = probabilities / probabilities.sum(1, keepdims=True)
+        self._check_act(view[self._rng.integers(len(view), size=max(len(view) // _CHECKED_ONE_IN, _FEWEST_CHECKED))])
+        return probabilities
+
+    def _check_act(self, view: View) -> None:
+        probabilities = call(self.agent, "probabilities", view).copy()
+        if not np.allclose(call(self.agent, "probabilities", view), probabilities):
+            raise self._refusal("it gave different probabilities for the same view, so it has memory or draws them")
+        actions, top = ask(self.agent, view, self._rng), probabilities.max(1).clip(max=1)
+        self._surplus += ((actions == probabilities.argmax(1)) - top).sum()
+        self._variance += (top * (1 - top)).sum()
+        is_impossible = probabilities[np.arange(len(view)), actions] == 0
+        if is_impossible.any() or abs(self._surplus) > _MAX_DEVIATIONS * (self._variance**0.5 + 1):
+            raise self._refusal("act(view, rng) does not choose with the probabilities that probabilities(view) gives")
+
+    def _refusal(self, reason: str) -> AgentError:
+        return AgentError(f"agent {self.name} cannot be measured exactly: {reason}")

@@ -1,0 +1,142 @@
+"""`solve`: an equilibrium of a small game."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fatfish_agents.arena.figures import rules_data
+from fatfish_agents.exact.cfr import CfrPlus, normalised
+from fatfish_agents.exact.deals import AllDeals
+from fatfish_agents.exact.equilibrium import EquilibriumAgent
+from fatfish_agents.exact.tree import Level, walk
+from fatfish_agents.progress import progress_bar
+from fatfish_agents.requirements import real_number
+from fatfish_env import Rules
+from fatfish_env.rules import RulesLike, resolve_rules
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import whole_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+USUAL_PRECISION = 0.0001
+_CHECK_GROWTH = 1.15
+"""The exploitability is measured each time that the number of iterations has grown by this factor."""
+_LEAST_PROBABILITY = 1e-30
+
+
+@dataclass(frozen=True)
+class Solution:
+    """An approximate equilibrium.
+
+    Attributes:
+        agent: Plays it, in either seat. ``agent.save(path)`` writes it to a file.
+        value: Seat 0's win rate when the agent plays itself.
+        value_bounds: The game's true value lies between these: each is what a best response leaves to seat 0.
+        exploitability: The agent's exact exploitability.
+        iterations: Of CFR+.
+        ends: The size of the game: its pairs of a deal and a legal line of play.
+    """
+
+    agent: EquilibriumAgent
+    value: float
+    value_bounds: tuple[float, float]
+    exploitability: float
+    iterations: int
+    ends: int
+    _checks: list[tuple[int, float, float, float]] = field(repr=False, compare=False)
+
+    @property
+    def curve(self) -> "pd.DataFrame":
+        """The solver's progress: ``iterations``, ``seconds`` since the call, ``exploitability`` and ``value``."""
+        import pandas as pd
+
+        return pd.DataFrame(self._checks, columns=["iterations", "seconds", "exploitability", "value"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what ``fatfish solve --json`` prints."""
+        figures = {name: getattr(self, name) for name in ("value", "exploitability", "iterations", "ends")}
+        more = {"value_bounds": list(self.value_bounds), "rules": rules_data(self.agent.rules)}
+        return {"format": "fatfish-solution", "version": 1} | figures | more
+
+    def __str__(self) -> str:
+        low, high = self.value_bounds
+        return (
+            f"The game has {self.ends:,} ends. After {self.iterations:,} iterations of CFR+, "
+            f"the strategy is exploitable by {self.exploitability:z.6f}.\n"
+            f"Seat 0 wins {self.value:.4%} with it; in an exact equilibrium, between {low:.4%} and {high:.4%}."
+        )
+
+
+def solve(
+    rules: RulesLike, *, precision: float | None = None, iterations: int | None = None, progress: bool = False
+) -> Solution:
+    """Find an equilibrium of a small two-player game by CFR+. The seats play for the win, and make no mistakes.
+
+    Args:
+        rules: `Rules`, ``"tiny"``, ``"small"`` or a file of rules.
+        precision: Stop once the exploitability is at most this: by default 0.0001, unless `iterations` is given.
+        iterations: Stop after so many iterations at the latest.
+        progress: Show a progress bar on standard error.
+
+    Raises:
+        ArgumentError: The game is too large, or has more than two players.
+    """
+    began, rules = time.perf_counter(), resolve_rules(rules)
+    last = math.inf if iterations is None else whole_number("iterations", iterations, 1)
+    usual = USUAL_PRECISION if iterations is None else 0.0
+    goal = usual if precision is None else real_number("precision", precision, 1e-9, 0.5)
+    parts, ends = _walk_all(rules, progress)
+    checks: list[tuple[int, float, float, float]] = []
+    done = 0
+    with progress_bar("CFR+", progress) as show:
+        while True:
+            low, value, high = np.sum([part.first_seats_wins() for part in parts], axis=0).tolist()
+            reached = (high - low) / 2
+            checks.append((done, time.perf_counter() - began, reached, value))
+            is_finished = reached <= goal or done == last
+            show(1 if is_finished else max(done / last, math.sqrt(goal / reached)), f"exploitability {reached:.6f}")
+            if is_finished:
+                return Solution(_agent(rules, parts), value, (low, high), reached, done, ends, checks)
+            done = int(min(math.ceil(done * _CHECK_GROWTH) or 1, last))
+            for part in parts:
+                while part.iterations < done:
+                    part.iterate()
+
+
+def _walk_all(rules: Rules, progress: bool) -> tuple[list[CfrPlus], int]:
+    """Return a solver for each part of the game, and the number of its ends."""
+    deals, parts, ends = AllDeals(rules, keeps_trees=True), [], 0
+    with progress_bar("Tree", progress) as show:
+        for games, probabilities in deals:
+            tree = walk(games, probabilities, [0, 1], None)
+            parts.append(CfrPlus(tree))
+            ends += len(tree.payoffs)
+            show(len(parts) / len(deals), f"{ends:,} ends")
+    return parts, ends
+
+
+def _agent(rules: Rules, parts: list[CfrPlus]) -> EquilibriumAgent:
+    tables = [(np.zeros(0, np.uint64), np.zeros(0, int), np.zeros(0))]  # A game may have no choices at all.
+    for part in parts:
+        for decisions, plan in zip(part.decisions, part.average_plans(), strict=True):
+            tables += [_by_view(level, plan[level.sequences]) for level in decisions.levels]
+    keys, sizes, weights = map(np.concatenate, zip(*tables, strict=True))
+    return EquilibriumAgent(rules, keys, sizes, weights)
+
+
+def _by_view(level: Level, plan: Array) -> tuple[Array, Array, Array]:
+    """Return the keys, sizes and probabilities of a strategy that needs no memory, and plays the same games as `plan`.
+
+    Information sets with one view differ only in when the seat drew which of its cards, and that has no bearing on
+    the future. So their strategies can be averaged, each weighted by how often the seat gets there.
+    """
+    keys, firsts, views = np.unique(level.keys, return_index=True, return_inverse=True)
+    sizes = level.sizes[firsts]
+    starts = sizes.cumsum() - sizes
+    places = np.arange(len(plan)) + (starts[views] - level.starts).repeat(level.sizes)
+    visits = np.bincount(places, plan * level.weights.repeat(level.sizes))
+    return keys, sizes, normalised(visits, starts, sizes).clip(_LEAST_PROBABILITY, 1)
