@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from fatfish_env.envs.settings import RENDER_MODES
 from fatfish_env.game import Game
 from fatfish_env.layout import HIGH, LOW, observation_size
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import one_of
 
+RENDER_MODES = ("ansi", "rgb_array", "human")
 NOT_RESET = "the environment has no game under way: call reset() first"
 
 
@@ -22,6 +23,11 @@ def observation_box(licence_block: bool) -> spaces.Box:
     """Return the space of one seat's observation."""
     size = observation_size(licence_block)
     return spaces.Box(LOW[:size], HIGH[:size], dtype=np.float32)
+
+
+def checked_render_mode(render_mode: str | None) -> str | None:
+    """Return the argument ``render_mode=``, if it is None or a mode that we have."""
+    return None if render_mode is None else one_of("render_mode", render_mode, RENDER_MODES)
 
 
 def draw(game: Game, seat: int | None, render_mode: str | None) -> Any:

@@ -6,11 +6,9 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import Any
 
+from fatfish_env.envs.common import checked_render_mode
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.rules import Rules
-from fatfish_env.utils.checks import one_of
-
-RENDER_MODES = ("ansi", "rgb_array", "human")
 
 _RULES_FIELDS = tuple(field.name for field in fields(Rules))
 _OPTIONS = ("engine", "reward", "licence_block")
@@ -64,7 +62,7 @@ class Settings:
 
     @render_mode.setter
     def render_mode(self, mode: str | None) -> None:
-        vars(self)["render_mode"] = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+        vars(self)["render_mode"] = checked_render_mode(mode)
 
 
 def check_setting_name(env: object, name: str) -> None:
