@@ -78,9 +78,8 @@ class Opponents:
     def sit_down(self, games: Games, chosen: Array, seats: Array | None = None) -> None:
         """Seat everyone in the chosen games, which have just been dealt. `seats` overrides the learner's."""
         if seats is None:
-            seats = self._next_seats[chosen]
-            if _DRAWN in seats:
-                seats = np.where(seats == _DRAWN, drawn_seats(games, chosen), seats)
+            wanted = self._next_seats[chosen]
+            seats = np.where(wanted == _DRAWN, drawn_seats(games, chosen), wanted)
         # The places before the learner's are negative, and so count from the end.
         places = np.arange(games.rules.players) - seats[:, None]
         self.seats[chosen], self.line_up[chosen] = seats, self._next_line_up[chosen[:, None], places]

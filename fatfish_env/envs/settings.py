@@ -1,28 +1,29 @@
 """A setting that reaches an environment after it was made either takes effect or is refused."""
 
 import difflib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import fields
-from operator import attrgetter
 from typing import Any
 
 from fatfish_env.envs.common import checked_render_mode
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.rules import Rules
 
-_RULES_FIELDS = tuple(field.name for field in fields(Rules))
-_OPTIONS = ("engine", "reward", "licence_block")
-KEYWORDS = ("rules", *_RULES_FIELDS, *_OPTIONS, "opponents", "seat", "render_mode", "autoreset_mode", "same_info_keys")
+KEYWORDS = (
+    *(field.name for field in fields(Rules)),
+    *("rules", "engine", "reward", "licence_block", "render_mode"),
+    *("opponents", "seat", "autoreset_mode", "same_info_keys"),
+)
 
 
 class Fixed:
     """A setting that can be read as an attribute and not changed.
 
-    With `read`, the value is kept elsewhere. Without, it is the first one that is assigned.
+    `keeper` names the environment's attribute that has the value. Without one, the first value assigned is kept.
     """
 
-    def __init__(self, read: Callable[[Any], Any] | None = None) -> None:
-        self._read = read
+    def __init__(self, keeper: str | None = None) -> None:
+        self._keeper = keeper
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -30,17 +31,24 @@ class Fixed:
     def __get__(self, env: Any, owner: type | None = None) -> Any:
         if env is None:
             return self
-        if self._read is not None:
-            return self._read(env)
+        if self._keeper is not None:
+            return getattr(getattr(env, self._keeper), self._name)
         if self._name not in vars(env):
             raise AttributeError(self._name)
         return vars(env)[self._name]
 
     def __set__(self, env: Any, value: Any) -> None:
-        if self._read is None and self._name not in vars(env):
+        if self._keeper is None and self._name not in vars(env):
             vars(env)[self._name] = value
         elif hasattr(env, self._name) and value != self.__get__(env):
             raise ArgumentError(f"{self._name} cannot be changed: make a new environment with {self._name}=...")
+
+
+class _RenderMode:
+    """Checks what is assigned. It has no ``__get__``, so each step reads the mode as fast as a plain attribute."""
+
+    def __set__(self, env: object, mode: str | None) -> None:
+        vars(env)["render_mode"] = checked_render_mode(mode)
 
 
 class Settings:
@@ -50,19 +58,20 @@ class Settings:
     """The keywords that the games are made with."""
 
     rules = Fixed()
-    players, copies, illegal, licences, licence_pool, colours, cards_each, hand_size, rows, catch_size = (
-        Fixed(attrgetter(f"rules.{name}")) for name in _RULES_FIELDS
-    )
-    engine, reward, licence_block = (Fixed(attrgetter(f"_batch.{name}")) for name in _OPTIONS)
-
-    @property
-    def render_mode(self) -> str | None:
-        """How `render` draws the table: ``"ansi"``, ``"rgb_array"``, ``"human"``, or None for not at all."""
-        return vars(self).get("render_mode")
-
-    @render_mode.setter
-    def render_mode(self, mode: str | None) -> None:
-        vars(self)["render_mode"] = checked_render_mode(mode)
+    players = Fixed("rules")
+    copies = Fixed("rules")
+    illegal = Fixed("rules")
+    licences = Fixed("rules")
+    licence_pool = Fixed("rules")
+    colours = Fixed("rules")
+    cards_each = Fixed("rules")
+    hand_size = Fixed("rules")
+    rows = Fixed("rules")
+    catch_size = Fixed("rules")
+    engine = Fixed("_batch")
+    reward = Fixed("_batch")
+    licence_block = Fixed("_batch")
+    render_mode: Any = _RenderMode()
 
 
 def check_setting_name(env: object, name: str) -> None:

@@ -24,6 +24,8 @@ _RULES_KEYS = {key: "row_count" if key == "rows" else key for key in TABLE_KEYS}
 """What a position calls each key of a rules file. Its own ``rows`` are the cards that lie in them."""
 _KEYS = (*_RULES_KEYS.values(), "drawn", "rows", "scores", "fiasco", "mistakes", "deck", "turns", "laying")
 _CLOSED = "-"
+_PLAIN = str.maketrans("\u2013\u2014\u2212", "---", "\ufeff\u200b")
+"""Undoes what word processors do to a hyphen, and drops invisible characters."""
 
 
 def write_position(game: Games) -> str:
@@ -99,7 +101,7 @@ def _fields(text: object) -> dict[str, Any]:
     if not isinstance(text, str):
         raise FormatError(f"it must be text, not {shown(text)}")
     check_size("the text", len(text))
-    parts = (part.split(None, 1) for part in text.replace("\ufeff", "").replace("\u200b", "").split(";"))
+    parts = (part.split(None, 1) for part in text.translate(_PLAIN).split(";"))
     pairs = [(part[0], "".join(part[1:]).strip()) for part in parts if part]
     if not pairs or pairs[0][0].lower() != "fatfish":
         raise FormatError(f"it must begin with 'fatfish {VERSION};', not {shown(text)}")

@@ -7,8 +7,7 @@ import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 from env_helpers import expected_return, legal_actions
-from fatfish_env import FatFishError, Game, Rules
-from fatfish_env.envs.parallel import parallel_env
+from fatfish_env import FatFishError, Game, Rules, parallel_env
 
 
 def choose(infos, rng):

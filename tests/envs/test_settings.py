@@ -9,8 +9,7 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 
 from env_helpers import ID, Diarist, episode, legal_actions
-from fatfish_env import FatFishError, Licence, Rules, aec_env, sb3_env
-from fatfish_env.envs.parallel import parallel_env
+from fatfish_env import FatFishError, Licence, Rules, aec_env, parallel_env, sb3_env
 from fatfish_env.envs.single import FatFishEnv
 
 
@@ -154,7 +153,8 @@ def test_what_cannot_take_effect_is_refused_and_changes_nothing(kind):
 @pytest.mark.parametrize("make", [FatFishEnv, aec_env, parallel_env])
 def test_settings_read_as_attributes_and_only_drawing_changes(make):
     env = make(players=3, reward="win", licences=1)
-    assert (env.players, env.reward, env.licence_block, env.cards_each) == (3, "win", True, 12)
+    assert (env.reward, env.licence_block, env.engine) == ("win", True, "numba")
+    assert {name: getattr(env, name) for name in vars(env.rules)} == vars(Rules(3, licences=1))
     env.reward, env.render_mode = "win", "ansi"
     with pytest.raises(FatFishError, match="new environment with reward="):
         env.reward = "score"

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from env_helpers import Diarist, episode, first_legal
-from fatfish_env import FatFishError, Game, Rules, aec_env
-from fatfish_env.envs.parallel import parallel_env
+from fatfish_env import FatFishError, Game, Rules, aec_env, parallel_env
 from fatfish_env.envs.single import FatFishEnv
 
 RULES = Rules(3, licences=2)

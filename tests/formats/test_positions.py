@@ -111,6 +111,10 @@ def test_impossible_positions_are_refused_with_the_reason(text, message):
         Game.from_text(text)
 
 
+def test_a_word_processor_s_dashes_are_hyphens():
+    assert Game.from_text(f"{START}; mistakes 1; fiasco 0; scores \u22125 0").scores == [-5, 0]
+
+
 def test_no_turn_follows_the_end_and_none_may_be_missing(rng):
     games = Games(Rules(2), 1, seed=0)
     games.play_out(rng)
