@@ -45,7 +45,8 @@ def drawn_seats(games: Games, chosen: Array) -> Array:
 def reseed(games: Games, chosen: Array, seeds: list[int], indices: Array | int) -> None:
     """Make the next `reset` of the chosen games start the deals that other seeds give at `indices`.
 
-    A batch has one key, and `mix` adds ``deal_id * GOLDEN`` to it, so a deal id can stand in for any other key.
+    A deal is hashed from ``key + deal_id * GOLDEN``, modulo 2**64, where the key comes from the seed. A batch has only
+    one key, so each game gets the deal id that makes this sum what the other seed's key would have made it.
     """
     keys = np.array([stream_key(seed, "play") for seed in seeds], np.uint64)
     games._deal_ids[chosen] = ((keys - games._key) * _PER_GOLDEN).view(np.int64) + indices

@@ -100,7 +100,7 @@ class FatFishVectorEnv(Settings, VectorEnv[Array, Any, Array]):
         if name in ("seat", "opponents"):
             return tuple(self.seat.tolist() if name == "seat" else self.opponents)
         is_space = name in ("observation_space", "action_space")
-        return (getattr(self, f"single_{name}" if is_space else name),) * self.num_envs
+        return tuple([getattr(self, f"single_{name}" if is_space else name)] * self.num_envs)
 
     def set_attr(self, name: str, values: Any) -> None:
         """Set an attribute as Gymnasium's `SyncVectorEnv` does: a list or a tuple has one value for each game."""

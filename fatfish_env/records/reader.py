@@ -17,7 +17,10 @@ _CHUNK = 1024
 def read_records(path: FilePath) -> Iterator[Record]:
     """Yield the records in a file, which may be gzip, each checked by a replay. Memory use does not grow with the file.
 
-    A last line that was cut off gives a warning. Any other bad line raises, after the records before it.
+    A last line that a crash has cut off gives a warning, and the whole games before it are read.
+
+    Raises:
+        FormatError: The file cannot be opened, or any other line is bad. The records before that line come first.
     """
     path = file_path(path)
     with error_context(path):

@@ -94,7 +94,10 @@ class RecordWriter:
 def write_records(path: FilePath, records: Iterable[Record] | Record) -> int:
     """Write records to a file, compressed if its name ends in ``.gz``, and return how many.
 
-    A file that exists is replaced only once all are written, so `records` may come from that same file.
+    Args:
+        path: The file. If it exists, it is replaced only once all records are written. It is refused while another
+            writer has it open.
+        records: One record or many. They are taken a few at a time, and may come from that same file.
     """
     path = file_path(path)
     with ExitStack() as stack:

@@ -67,6 +67,13 @@ def test_supersuit_stacks_its_frames(rng):
     assert not stacked.agents and len(frames) > 36
 
 
+def test_supersuit_flattens_it_and_marks_its_agents():
+    supersuit = pytest.importorskip("supersuit")
+    env = supersuit.agent_indicator_v0(supersuit.flatten_v0(parallel_env(players=3)))
+    observations, infos = env.reset(seed=0)
+    assert observations["player_1"][-3:].nonzero()[0].tolist() == [1] and infos["player_0"]["action_mask"][:12].any()
+
+
 @pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="this PettingZoo has no registry")
 def test_it_is_in_pettingzoo_s_registry():
     assert isinstance(pettingzoo.make("parallel", "FatFish-v0", players=3), pettingzoo.ParallelEnv)

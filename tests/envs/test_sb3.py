@@ -25,6 +25,7 @@ def test_a_row_is_one_seat_for_a_whole_episode_and_resets_in_the_same_step(rewar
         assert not np.shares_memory(observations, previous)
         assert observations[:, layout["on_turn"].start].all()
         np.testing.assert_array_equal([info["action_mask"] for info in infos], env.action_masks())
+        assert env.action_masks().any(1).all()
         previous, sums, lengths = observations, sums + rewards, lengths + 1
         for row, info in enumerate(infos):
             assert seats[row] == info["seat"]

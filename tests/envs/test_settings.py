@@ -199,3 +199,13 @@ def test_unseeded_episodes_repeat_from_np_random_seed(make):
     env.np_random.random()
     np.testing.assert_equal(played(env, None), played(other, env.np_random_seed))
     assert make(ID).np_random_seed != env.np_random_seed
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+def test_a_generator_that_the_user_sets_decides_the_deals(make):
+    def first_observation(seed):
+        env = make(ID)
+        env.np_random = np.random.default_rng(seed)
+        return env.reset()[0]
+
+    assert (first_observation(0) == first_observation(0)).all() and (first_observation(0) != first_observation(1)).any()

@@ -160,13 +160,19 @@ def test_opponents_play_in_batches_and_hear_of_each_ending_once(mode, rng):
         assert sorted(spawned.ended) == [(game, nth) for game in range(8) for nth in range(endings[game])]
 
 
-def test_gymnasium_s_statistics_wrapper_agrees(rng):
-    env = gymnasium.wrappers.vector.RecordEpisodeStatistics(gymnasium.make_vec(ID, 4, reward="score"))
-    infos = env.reset(seed=0)[1]
-    while "episode" not in infos:
+@pytest.mark.parametrize("mode", ["next_step", "same_step"])
+def test_gymnasium_s_statistics_wrapper_agrees(mode, rng):
+    if mode == "same_step" and tuple(map(int, gymnasium.__version__.split(".")[:2])) < (1, 4):
+        pytest.skip("the wrapper of Gymnasium 1.2.2 loses each episode's first reward in this mode")
+    env = gymnasium.wrappers.vector.RecordEpisodeStatistics(gymnasium.make_vec(ID, 4, autoreset_mode=mode))
+    infos, endings = env.reset(seed=0)[1], 0
+    while endings < 16:
         infos = env.step(legal_actions(infos["action_mask"], rng))[-1]
-    row = infos["_episode"].argmax()
-    assert infos["episode"]["r"][row] == pytest.approx(infos["scores"][row, infos["seat"][row]] / 10, abs=1e-4)
+        results = infos.get("final_info", infos)
+        for row in np.flatnonzero(infos.get("_episode", [])):
+            margin = expected_return(results["scores"][row], results["seat"][row], "margin")
+            assert infos["episode"]["r"][row] == pytest.approx(margin, abs=1e-4)
+            endings += 1
 
 
 @pytest.mark.parametrize(
