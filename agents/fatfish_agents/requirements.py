@@ -2,7 +2,7 @@
 
 from numbers import Real
 
-from fatfish_env.engine import has_numba
+from fatfish_env.utils.numba_support import has_numba
 from fatfish_env.errors import AgentError, ArgumentError, shown
 
 

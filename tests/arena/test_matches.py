@@ -200,3 +200,15 @@ def test_json_needs_no_numba(monkeypatch):
     monkeypatch.setattr(figures, "version", lambda name: version("not-installed" if name == "numba" else name))
     found = match("greedy", deals=1, progress=False).to_dict()["versions"]
     assert "numpy" in found and "numba" not in found
+
+
+def test_a_small_game_is_played_recorded_and_resumed_by_its_name(tmp_path):
+    files = {"out": tmp_path, "record": tmp_path / "games.jsonl", "progress": False}
+    result = match("heuristic", "random", rules="tiny", deals=300, **files)
+    assert result.rules == Rules.tiny() and result.win_rate_interval[0] > 0.5
+    assert str(result).startswith("the tiny game, 2 players: 300 deals")
+    assert {record.rules for record in read_records(files["record"])} == {Rules.tiny()}
+    assert match(resume=True, **files) == result
+    with pytest.raises(FatFishError, match=r"rules \(cards_each\) changed from 2 to 3"):
+        match(rules="small", resume=True, **files)
+    assert "4 players, rows 2:" in str(match("greedy", rules=Rules(cards_each=12, rows=2), deals=1, progress=False))

@@ -7,14 +7,16 @@ import secrets
 import socket
 import subprocess
 import sys
+from unittest.mock import MagicMock
 
 import numpy as np
 import psutil
 import pytest
 
-from fatfish_agents import match, tournament, train
+from fatfish_agents import compare, match, tournament, train
 from fatfish_agents.arena.referee import AgentFailure
 from fatfish_agents.parallel.cluster import connected
+from fatfish_agents.parallel.workers import run_tasks
 from fatfish_env import FatFishError, Game, Rules
 
 pytest.importorskip("ray")
@@ -53,6 +55,29 @@ def test_a_bad_address_is_refused_at_once():
         match("greedy", ray=f"127.0.0.1:{deaf.getsockname()[1]}", progress=False)
 
 
+@pytest.mark.parametrize(
+    "name", ["ray._private.services.start_api_server", "ray._private.ray_constants.ENABLE_RAY_CLUSTER"]
+)
+def test_no_local_instance_starts_if_ray_lacks_a_name_that_keeps_it_local(monkeypatch, tmp_path, name):
+    started = []
+    monkeypatch.setattr("ray.init", lambda *args, **options: started.append(args))
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    monkeypatch.setattr("ray.shutdown", lambda: None)
+    monkeypatch.delattr(name)
+    with pytest.raises(FatFishError, match=f"Ray has no {name}"):
+        match("greedy", ray="local", out=tmp_path / "out", progress=False)
+    assert not started and not (tmp_path / "out").exists()
+
+
+def test_tasks_ask_for_their_gpus(monkeypatch):
+    ray = MagicMock(is_initialized=lambda: True, cluster_resources=lambda: {"CPU": 1, "GPU": 1})
+    monkeypatch.setitem(sys.modules, "ray", ray)
+    assert list(run_tasks(abs, [], ray="auto", gpus=0.5)) == []
+    assert ray.remote.call_args.kwargs["num_gpus"] == 0.5
+    with pytest.raises(FatFishError, match="asks for 2 GPUs, and the Ray cluster has 1"):
+        match("greedy", ray="auto", gpus=2, progress=False)
+
+
 def test_a_local_instance_stays_on_loopback_and_runs_no_dashboard(cluster):
     processes = [each for each in psutil.Process().children(recursive=True) if each.status() != psutil.STATUS_ZOMBIE]
     assert not any(part.endswith("dashboard.py") for each in processes for part in each.cmdline())
@@ -81,6 +106,12 @@ def test_the_command_joins_a_cluster_by_its_address(cluster):
     on_ray = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     here = match("ppo", deals=16, progress=False)
     assert (on_ray["win_rate"], on_ray["margin"]) == (here.win_rate, here.margin)
+
+
+def test_a_comparison_is_the_same_on_ray_and_resumes_there(cluster, tmp_path):
+    here = compare("heuristic", "random", deals=20, block_size=5, out=tmp_path, progress=False)
+    (tmp_path / "blocks.jsonl").write_bytes((tmp_path / "blocks.jsonl").read_bytes().splitlines(keepends=True)[0])
+    assert compare(out=tmp_path, resume=True, ray=cluster, progress=False) == here
 
 
 def test_a_worker_killed_in_mid_run_changes_nothing(cluster, tmp_path):

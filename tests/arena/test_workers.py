@@ -1,5 +1,9 @@
 import os
+import subprocess
+import sys
 import threading
+import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -7,7 +11,7 @@ import pytest
 from fatfish_agents import match
 from fatfish_agents.arena.referee import AgentFailure
 from fatfish_agents.parallel.processes import WorkerError
-from fatfish_agents.parallel.workers import run_tasks
+from fatfish_agents.parallel.workers import run_tasks, start_tasks
 from fatfish_env import FatFishError, Game
 
 NOISY = """
@@ -17,9 +21,11 @@ import numpy as np
 class Noisy:
     def __init__(self, lock=False):
         self.lock = threading.Lock() if lock else None  # which cannot be pickled
+        self.reported_counts = {"moves": 0}
 
     def act(self, view, rng):
         print("thinking")
+        self.reported_counts["moves"] += len(view)
         return (rng.random((len(view), 13)) * view.action_mask()).argmax(1)
 """
 
@@ -36,6 +42,7 @@ def test_results_and_records_are_the_same_for_any_number_of_workers(tmp_path):
     agents = (f"{tmp_path / 'noisy.py'}:Noisy", f"{tmp_path / 'noisy.py'}:Noisy?lock=true")
     options = {"players": 2, "until_precision": 0.08, "block_size": 10, "progress": False}
     alone, shared = (match(*agents, workers=count, record=tmp_path / str(count), **options) for count in (1, 2))
+    assert shared.reported_counts == {"moves": shared.moves}
     assert alone == shared and alone.deals >= 30
     assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()
 
@@ -45,10 +52,10 @@ def test_tasks_run_on_one_thread_each_and_their_errors_come_back():
         import threadpoolctl
 
         threads = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
-        return 6 // number, os.environ["FATFISH_THREADS"], threads, os.getpid()
+        return 6 // number, os.environ["FATFISH_THREADS"] + os.environ["VECLIB_MAXIMUM_THREADS"], threads, os.getpid()
 
     results = run_tasks(task, [1, 2, 0], isolate=True)
-    assert next(results)[1][:3] == (6, "1", {1})
+    assert next(results)[1][:3] == (6, "11", {1})
     index, (quotient, _, _, process) = next(results)
     assert (index, quotient) == (1, 3) and process != os.getpid()
     with pytest.raises(ZeroDivisionError):
@@ -58,6 +65,35 @@ def test_tasks_run_on_one_thread_each_and_their_errors_come_back():
 def test_a_worker_that_dies_is_reported():
     with pytest.raises(WorkerError, match="exit status 5"):
         list(run_tasks(os._exit, [5], workers=2))
+
+
+def test_a_worker_in_a_long_call_ends_with_its_terminated_parent():
+    """The script has no guard against being run again, and its task holds the interpreter lock."""
+    script = (
+        "from fatfish_agents.parallel.workers import run_tasks; "
+        "list(run_tasks(lambda _: (print('busy', flush=True), sum(range(10**15))), [0], isolate=True))"
+    )
+    with psutil.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as parent:
+        assert parent.stderr.readline().strip() == b"busy"
+        children = parent.children()
+        parent.terminate()
+    deadline = time.monotonic() + 20
+    while (alive := [child for child in children if is_alive(child)]) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    for child in alive:
+        child.kill()
+    assert children and not alive
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+
+
+def test_started_tasks_run_meanwhile_and_end_with_the_block():
+    with start_tasks(time.sleep, [0, 10**6]) as (quick, endless):
+        assert quick.result() is None and not endless.done()
+    assert isinstance(endless.exception(), WorkerError)
 
 
 def test_a_hang_that_holds_the_interpreter_lock_stops_a_match_with_one_worker():

@@ -9,9 +9,8 @@ from fatfish_agents.arena.matches import plan_matchup
 from fatfish_agents.arena.results import ComparisonResult
 from fatfish_agents.arena.scoreboard import Scoreboard
 from fatfish_agents.arena.tallies import MARGIN
-from fatfish_env import Rules
 from fatfish_env.players.registry import AgentLike
-from fatfish_env.rules import LicenceNames
+from fatfish_env.rules import LicenceNames, RulesLike
 
 
 def compare(
@@ -22,7 +21,7 @@ def compare(
     *,
     players: int | None = None,
     licences: LicenceNames | int | None = None,
-    rules: Rules | str | os.PathLike[str] | None = None,
+    rules: RulesLike = None,
     deals: int | None = None,
     until_precision: float | None = None,
     seed: int | None = None,

@@ -20,7 +20,7 @@ def behaviour(agent: Agent, positions: int) -> str:
     chosen = []
     for rules in (Rules(players, licences=licences) for players in (2, 4, 6) for licences in (0, 3)):
         games, rng = Games(rules, positions, seed=0, stream="fingerprint"), np.random.Generator(np.random.PCG64(0))
-        stops = np.arange(positions) * (steps := 12 * rules.players) // positions
+        stops = np.arange(positions) * (steps := rules.cards_each * rules.players) // positions
         for step in range(steps):
             games.step(choose(games.action_mask(), draw_keys(rng, positions)), where=step < stops)
         chosen.append(ask(agent, games.view(), rng).astype(np.int8).tobytes())

@@ -22,7 +22,7 @@ from fatfish_env.formats.reading import file_path
 from fatfish_env.formats.rules_table import rules_from_table
 from fatfish_env.players.agent import AgentFailure
 from fatfish_env.players.registry import runs_code
-from fatfish_env.rules import LicenceNames, resolve_rules
+from fatfish_env.rules import LicenceNames, RulesLike, resolve_rules
 
 
 class _HasFiles(Protocol):
@@ -64,9 +64,7 @@ class Host:
         """Return a setting: as given, else as saved, else its default."""
         return next((value for value in (given, self.saved.get(name)) if value is not None), default)
 
-    def rules(
-        self, rules: Rules | str | os.PathLike[str] | None, players: int | None, licences: LicenceNames | int | None
-    ) -> Rules:
+    def rules(self, rules: RulesLike, players: int | None, licences: LicenceNames | int | None) -> Rules:
         """Return the rules as given, else as saved."""
         if rules is None and self.folder is not None and self.saved:
             with error_context(self.folder.settings_file):

@@ -15,7 +15,7 @@ from fatfish_agents.arena.scoreboard import Scoreboard
 from fatfish_env import ArgumentError, Rules
 from fatfish_env.formats.reading import file_path
 from fatfish_env.players.registry import AgentLike
-from fatfish_env.rules import LicenceNames
+from fatfish_env.rules import LicenceNames, RulesLike
 from fatfish_env.utils.checks import whole_number
 
 __all__ = ["MatchResult", "match", "plan_matchup"]
@@ -30,7 +30,7 @@ def match(
     *,
     players: int | None = None,
     licences: LicenceNames | int | None = None,
-    rules: Rules | str | os.PathLike[str] | None = None,
+    rules: RulesLike = None,
     deals: int | None = None,
     until_precision: float | None = None,
     seed: int | None = None,

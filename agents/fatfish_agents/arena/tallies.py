@@ -66,8 +66,7 @@ class Tally:
             return np.bincount(cells, None if values is None else values.ravel(), deals * agents).reshape(deals, agents)
 
         seats = by_deal_and_agent(None)
-        margins = (players * scores - (scores @ np.ones(players))[:, None]) / (players - 1)
-        means = np.stack([by_deal_and_agent(values) for values in (games.win_shares, margins, scores)])
+        means = np.stack([by_deal_and_agent(values) for values in (games.win_shares, games.margins, scores)])
         means /= np.maximum(seats, 1)
         for figure, values in enumerate(means):
             self.moments[:, figure] += np.stack([(seats > 0).sum(0), values.sum(0), (values**2).sum(0)], axis=1)

@@ -17,9 +17,9 @@ from fatfish_agents.arena.scoreboard import Scoreboard
 from fatfish_agents.arena.standard import play_suite
 from fatfish_agents.arena.tallies import GROUPS
 from fatfish_agents.scripted.baselines import GreedyAgent
-from fatfish_env import ArgumentError, Rules
+from fatfish_env import ArgumentError
 from fatfish_env.players.registry import AgentLike
-from fatfish_env.rules import LicenceNames
+from fatfish_env.rules import LicenceNames, RulesLike
 from fatfish_env.utils.checks import flag, whole_number
 
 USUAL_DEALS = 1000
@@ -38,7 +38,7 @@ def tournament(  # type: ignore[misc]
     *agents: Agents,
     players: int | None = None,
     licences: LicenceNames | int | None = None,
-    rules: Rules | str | os.PathLike[str] | None = None,
+    rules: RulesLike = None,
     deals: int | None = None,
     mixed: bool | None = None,
     seed: int | None = None,

@@ -14,6 +14,7 @@ from rich.text import Text
 from fatfish_agents.arena.figures import Figures, as_json, flattened
 from fatfish_agents.arena.intervals import Interval
 from fatfish_env import Rules
+from fatfish_env.rules import PRINTED_SIZES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,10 +90,21 @@ def interval_plot(rows: Sequence[tuple[str, float, Interval]], axis: str, title:
 
 
 def described(rules: Rules) -> str:
-    """Return a table in a few words."""
+    """Return a table in a few words, with whatever sets it apart from the printed game."""
+    parts = [f"{rules.players} players"]
     if isinstance(rules.licences, int):
-        return f"{rules.players} players, {rules.licences} drawn licence{'s' * (rules.licences > 1)}"
-    return f"{rules.players} players" + (f", licences {', '.join(rules.licences)}" if rules.licences else "")
+        parts.append(f"{rules.licences} drawn licence{'s' * (rules.licences > 1)}")
+    elif rules.licences:
+        parts.append(f"licences {', '.join(rules.licences)}")
+    for name, game in (("tiny", Rules.tiny()), ("small", Rules.small())):
+        if _changed_sizes(rules) == _changed_sizes(game):
+            return ", ".join([f"the {name} game", *parts])
+    return ", ".join(parts + _changed_sizes(rules))
+
+
+def _changed_sizes(rules: Rules) -> list[str]:
+    names = ("copies", *PRINTED_SIZES)
+    return [f"{name} {getattr(rules, name)}" for name in names if getattr(rules, name) != getattr(Rules(), name)]
 
 
 def escaped(text: str) -> str:

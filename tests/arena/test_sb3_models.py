@@ -9,14 +9,17 @@ import subprocess
 import sys
 import zipfile
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from fatfish_agents import match
 from fatfish_agents.arena.entrants import enter
-from fatfish_agents.networks import sb3_models as outside
+from fatfish_agents.networks import sb3_files, sb3_models
+from fatfish_agents.parallel.processes import pack
 from fatfish_env import FatFishError, Games, Rules, make_agent, sb3_env
 from helpers import advance
 
@@ -58,7 +61,7 @@ class Canary:
         return os.mkdir, (self.path,)
 
 
-@pytest.mark.parametrize("activation", [None, *outside._ACTIVATIONS, "GELU"])
+@pytest.mark.parametrize("activation", [None, *sb3_models._ACTIVATIONS, "GELU"])
 def test_a_model_and_its_zip_play_as_predict_does(tmp_path, rng, activation):
     licences = 3 * (activation == "ReLU")
     policy = (
@@ -74,13 +77,103 @@ def test_a_model_and_its_zip_play_as_predict_does(tmp_path, rng, activation):
     expected = own.predict(observations, action_masks=games.action_mask(), deterministic=True)[0]
     for agent in (*agents, pickle.loads(pickle.dumps(agents[1]))):
         assert agent.act(games.view(), rng).tolist() == expected.tolist()
+    inputs = torch.as_tensor(observations)
+    with torch.no_grad():
+        policy = own.policy.get_distribution(inputs, games.action_mask()).distribution.probs
+        values = own.policy.predict_values(inputs)[:, 0]
+    live = ~games.done
+    for agent in agents:
+        assert agent.evaluate(games.view())[0] == pytest.approx(policy.numpy(), abs=1e-5)
+        assert agent.evaluate(games.view())[1][live] == pytest.approx(values.numpy()[live], abs=1e-5)
+        assert agent.probabilities(games.view()).tolist() == np.eye(13)[expected].tolist()
 
 
-def test_a_model_can_draw_its_actions_and_plays_in_a_match(saved, rng):
-    view = Games(Rules(), deal_ids=[0] * 4000, seed=0).view()
-    drawn = np.bincount(make_agent(saved, deterministic=False).act(view, rng), minlength=13) / 4000
-    assert drawn == pytest.approx(view.action_mask()[0] / view.action_mask()[0].sum(), abs=0.03)
-    assert match(saved, deals=1, progress=False).mistakes == 0
+def test_a_model_can_draw_its_actions_from_its_policy(saved, tmp_path, rng):
+    bias = torch.linspace(-2, 2, 13)
+    path = changed(
+        saved, tmp_path, "policy.pth", with_tensors(action_net__bias=bias, action_net__weight=torch.zeros(13, 64))
+    )
+    view, agent = Games(Rules(), deal_ids=[0] * 4000, seed=0).view(), make_agent(path, deterministic=False)
+    weights = bias.exp().numpy() * view.action_mask()[0]
+    assert np.bincount(agent.act(view, rng), minlength=13) / 4000 == pytest.approx(weights / weights.sum(), abs=0.025)
+    assert agent.probabilities(view)[0] == pytest.approx(weights / weights.sum(), abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["ppo_lr0.002", "plain"])
+def test_a_model_is_found_under_the_name_that_it_was_saved_with(tmp_path, name):
+    model().save(path := str(tmp_path / name))
+    assert (
+        match(path, deals=1, progress=False).mistakes == match(path, deals=1, trust=True, progress=False).mistakes == 0
+    )
+
+
+def trained(env):
+    return MaskablePPO("MlpPolicy", env, n_steps=32, batch_size=64, n_epochs=1, seed=0, device="cpu").learn(64)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_statistics_of_vec_normalize_are_applied(tmp_path, rng):
+    own = trained(env := VecNormalize(sb3_env(2, players=2), clip_obs=3))
+    own.save(path := tmp_path / "model.zip"), env.save(stats := tmp_path / "stats.pkl")
+    (tmp_path / "newer.pkl").write_bytes(pickle.dumps(env, protocol=5))
+    games = advance(Games(Rules(2), 200, seed=0), rng, 10)
+    expected, unnormalised = (
+        own.predict(observations, action_masks=games.action_mask(), deterministic=True)[0].tolist()
+        for observations in (env.normalize_obs(games.observe()), games.observe())
+    )
+    agents = [
+        *(make_agent(own), make_agent(own.policy, vec_normalize=env), make_agent(f"{path}?vec_normalize={stats}")),
+        make_agent(path, vec_normalize=tmp_path / "newer.pkl", trust=True),
+    ]
+    own.learn(64)  # which changes no agent that was made before
+    for agent in (*agents, pickle.loads(pack(agents[2]))):
+        assert agent.act(games.view(), rng).tolist() == expected != unnormalised
+    for without_statistics in (path, f"{path}?trust=true", MaskablePPO.load(path)):
+        with pytest.warns(UserWarning, match="trained under VecNormalize.*vec_normalize=stats.pkl"):
+            make_agent(without_statistics)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_normalised_rewards_need_no_statistics_and_wrong_statistics_are_refused(tmp_path):
+    own = trained(VecNormalize(sb3_env(2, players=2), norm_obs=False))
+    own.save(path := tmp_path / "model.zip")
+    assert make_agent(own).normaliser is make_agent(path).normaliser is None
+    canary, stats = tmp_path / "ran", tmp_path / "stats.pkl"
+    for content, message in [
+        (pickle.dumps(VecNormalize(sb3_env(2))), "were not normalised"),
+        (pickle.dumps(VecNormalize(sb3_env(2, licences=1))), "reads 228 numbers, and the statistics"),
+        (pickle.dumps(Canary(canary)), "holds a mkdir"),
+        (pickle.dumps(VecNormalize(sb3_env(2)))[:-9], r"stats\.pkl: it is damaged"),
+    ]:
+        stats.write_bytes(content)
+        with pytest.raises(FatFishError, match=message):
+            make_agent(path, vec_normalize=stats)
+    assert not canary.exists()
+
+
+def single(wrapper):
+    return DummyVecEnv([lambda: wrapper(gymnasium.make("FatFish-v0", players=2))] * 2)
+
+
+def halved(env):
+    return gymnasium.wrappers.TransformObservation(env, lambda observation: observation / 2, None)
+
+
+@pytest.mark.parametrize(
+    ("make_env", "message"),
+    [
+        (lambda: VecFrameStack(sb3_env(2, players=2), 3), "3 observations at once"),
+        (lambda: single(lambda env: gymnasium.wrappers.FrameStackObservation(env, 2)), "2 observations at once"),
+        (lambda: single(gymnasium.wrappers.NormalizeObservation), "under (a|the) wrapper"),
+        (lambda: single(halved), "under (a|the) wrapper"),
+        (lambda: VecNormalize(single(halved)), "under (a|the) wrapper"),
+    ],
+)
+def test_a_model_that_was_trained_under_another_wrapper_is_refused(tmp_path, make_env, message):
+    (own := trained(make_env())).save(tmp_path / "model.zip")
+    for source in (own, tmp_path / "model.zip"):
+        with pytest.raises(FatFishError, match=message):
+            make_agent(source)
 
 
 def test_loading_leaves_the_global_generators_alone(saved):
@@ -129,7 +222,7 @@ def test_a_damaged_or_foreign_model_is_refused(saved, tmp_path, member, change, 
 
 
 def test_oversized_weights_are_refused_before_they_are_unpacked(saved, monkeypatch):
-    monkeypatch.setattr(outside, "MAX_WEIGHT_BYTES", 1000)
+    monkeypatch.setattr(sb3_files, "MAX_WEIGHT_BYTES", 1000)
     monkeypatch.setattr(torch, "load", pytest.fail)
     with pytest.raises(FatFishError, match=r"policy\.pth.* bytes, and the limit"):
         make_agent(saved)
