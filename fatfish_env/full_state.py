@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fatfish_env.cards import COLOUR_OF, COLOURS, NO_CARD, VALUE_OF
-from fatfish_env.layout import CARD_SIZE, HIGH, LOW, PARTS, observation_size
+from fatfish_env.cards import NO_CARD
+from fatfish_env.layout import CARD_NUMBERS, CARD_SIZE, HIGH, LOW, observation_size
 from fatfish_env.rules import MAX_PLAYERS, MAX_RESERVE, OWN_CARDS, SLOTS
 from fatfish_env.utils.arrays import Array
 
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 _PILE = OWN_CARDS - SLOTS
 _HIDDEN = MAX_PLAYERS * OWN_CARDS + MAX_RESERVE
-_CARD_NUMBERS = np.column_stack([COLOUR_OF[:, None] == np.arange(len(COLOURS)), VALUE_OF]) / PARTS["hand"].divisor
 
 
 def full_state(games: "Games") -> Array:
@@ -33,7 +32,7 @@ def full_state(games: "Games") -> Array:
         count, OWN_CARDS * players
     )
     cards[:, -MAX_RESERVE:] = _last(decks, games.reserve, MAX_RESERVE)
-    hidden = _CARD_NUMBERS.astype(np.float32)[cards].reshape(count, _HIDDEN * CARD_SIZE)
+    hidden = CARD_NUMBERS[cards].reshape(count, _HIDDEN * CARD_SIZE)
     return np.concatenate([games.observe(), hidden], axis=1)
 
 

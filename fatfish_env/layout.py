@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fatfish_env.actions import END_TURN
-from fatfish_env.cards import CARDS, COLOURS, NO_CARD, NO_COLOUR, VALUES
+from fatfish_env.cards import CARDS, COLOUR_OF, COLOURS, NO_CARD, NO_COLOUR, VALUE_OF, VALUES
 from fatfish_env.licences import CATCH_MEASURES, KINDS, MAX_POINTS, TALLIES
 from fatfish_env.rules import CATCH, MAX_COPIES, MAX_LICENCES, MAX_PLAYERS, MAX_RESERVE, OWN_CARDS, ROWS, SLOTS, Rules
 from fatfish_env.utils.arrays import Array
@@ -99,6 +99,8 @@ def _spread(field: str) -> Array:
 DIVISORS = _spread("divisor")
 SCALES = 1 / DIVISORS
 LOW, HIGH = _spread("low") * SCALES, _spread("high") * SCALES
+CARD_NUMBERS = np.column_stack([COLOUR_OF[:, None] == np.arange(len(COLOURS)), VALUE_OF]) * SCALES[:CARD_SIZE]
+"""Each card, and NO_CARD, as the observation shows it."""
 
 
 def observation_size(licence_block: bool) -> int:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 
-from fatfish_env.cards import COLOUR_NAMES, COLOURS, VALUES
+from fatfish_env.cards import COLOUR_NAMES, COLOURS, VALUES, Card
 from fatfish_env.errors import RulesError, shown
 from fatfish_env.formats.reading import spelled
 from fatfish_env.utils.arrays import Array
@@ -100,6 +100,10 @@ class Licence:
         if self.at_least is None and self.at_most is None:
             return f"Goes to whoever made the catch with the {best} so far; a tie does not take it."
         return f"Goes to the first player who {self._feat()}, then to whoever beats that for the {best}."
+
+    def counts(self, card: Card) -> bool:
+        """Return whether the measure is ``count``, and this card is one that it counts."""
+        return self.measure == "count" and self.colour in (None, card.colour) and self.value in (None, card.value)
 
     def leaders(self, tallies: Array) -> list[int]:
         """Return the seats that would score a final licence if the game ended now.

@@ -7,15 +7,15 @@ arrays' layout may change between releases.
 """
 
 from fatfish_env.engine.compiler import Compiler, Shortcut, int64, uint8
+from fatfish_env.engine.numba_engine.bits import lowest
 from fatfish_env.engine.numba_engine.catches import Catch, catch_of, figure_of, split, wins_licence, worth_change
-from fatfish_env.engine.numba_engine.chance import choose, lowest
+from fatfish_env.engine.numba_engine.chance import choose
 from fatfish_env.engine.numba_engine.dealing import start
 from fatfish_env.engine.numba_engine.following import ends_with, following_slots, may_follow
 from fatfish_env.engine.numba_engine.history import history_entry
-from fatfish_env.engine.numba_engine.observation import seat_after
 from fatfish_env.engine.numba_engine.play import act, margin, win_share
 from fatfish_env.engine.numba_engine.secrets import deal_unseen
-from fatfish_env.engine.numba_engine.table import clear_row, extend_row
+from fatfish_env.engine.numba_engine.table import clear_row, extend_row, seat_after
 from fatfish_env.engine.numba_engine.whole_turns import highest_in, list_turns
 from fatfish_env.engine.state import (
     COLOUR_COUNT,

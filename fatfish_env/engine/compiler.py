@@ -31,8 +31,7 @@ _ENGINE_SOURCES = (
         _PACKAGE / name
         for name in ("actions.py", "cards.py", "layout.py", "licences.py", "rules.py", "utils/chance.py")
     ),
-    *sorted(_PACKAGE.glob("engine/*.py")),
-    *sorted(_PACKAGE.glob("engine/numba_engine/*.py")),
+    *sorted(_PACKAGE.glob("engine/**/*.py")),
 )
 _config: Any = numba.config
 _event: Any = event
@@ -75,7 +74,7 @@ class Compiler:
 
 
 class Shortcut:
-    """Calls a kernel on a batch of one without Numba's look at the argument types, which costs more than the work.
+    """Calls a kernel without Numba's look at the argument types, which costs more than the work on a small batch.
 
     The first call fixes the types. Later ones are checked for each array's dimensions and item size only.
     """

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fatfish_env.actions import ACTIONS
-from fatfish_env.cards import CARDS, COLOURS, NO_CARD
-from fatfish_env.layout import LICENCE_TRAITS
+from fatfish_env.cards import CARDS, COLOURS, NO_CARD, Card
+from fatfish_env.layout import AT, LICENCE_TRAITS, SCALES
 from fatfish_env.licences import CATCH_MEASURES, KINDS, MAX_BOUND, MAX_POOL, TALLIES, Licence
 from fatfish_env.rules import (
     CATCH,
@@ -89,9 +89,13 @@ TURN = np.dtype(
 MAX_TURNS = ROWS * (1 + 4 + 12 + 24 + 24)
 """Room for every ordered choice of up to four cards on every row."""
 
+LEAST_FIGURE = min(low for low, _ in CATCH_MEASURES.values())
+_FIGURES = np.arange(LEAST_FIGURE, max(high for _, high in CATCH_MEASURES.values()) + 1)
 _SIZES = ("players", *PRINTED_SIZES, "catches", "reserve_size", "deal_size", "licence_count")
 PACKED_RULES = np.dtype(
     [
+        # For a measure and a figure less LEAST_FIGURE: bit p is set if that meets the bounds of licence p of the pool.
+        ("met", "i8", (len(CATCH_MEASURES), len(_FIGURES))),
         ("box_size", "i2"),
         *((name, "i1") for name in _SIZES),  # as in `Rules`
         ("drawn", "?"),  # whether each deal draws its own licences
@@ -102,7 +106,8 @@ PACKED_RULES = np.dtype(
         # One entry for each licence of the pool. `direction` is 1 for highest or most, -1 for lowest or fewest.
         *((name, "i1", (MAX_POOL,)) for name in ("kind", "measure", "low", "high", "colour", "value", "points")),
         ("direction", "i1", (MAX_POOL,)),
-        ("traits", "i1", (MAX_POOL, LICENCE_TRAITS)),  # the same as the observation shows it
+        ("counted", "i1", (MAX_POOL, CARDS + 1)),  # 1 for the cards that the measure `count` counts
+        ("traits", "f4", (MAX_POOL, LICENCE_TRAITS)),  # the licence as the observation shows it
     ],
     align=True,
 )
@@ -182,6 +187,10 @@ def pack_rules(rules: Rules) -> Array:
     for place, licence in enumerate(rules.licence_pool):
         for column, entry in _entries(licence).items():
             packed[column][place] = entry
+        if licence.kind != "final":
+            meets = (packed["low"][place] <= _FIGURES) & (packed["high"][place] >= _FIGURES)
+            packed["met"][packed["measure"][place]] |= meets.astype(np.int64) << place
+    packed["met"][COUNT] = np.bitwise_or.reduce(packed["met"][COUNT])  # Each counts other cards, so any may be met.
     packed_rules.flags.writeable = False
     return packed_rules
 
@@ -198,7 +207,9 @@ def _entries(licence: Licence) -> dict[str, Any]:
         "value": licence.value or ANY,
         "points": licence.points,
         "direction": direction,
-        "traits": [
+        "counted": [licence.counts(Card(code)) for code in range(CARDS)] + [False],
+        "traits": SCALES[AT.licences :][:LICENCE_TRAITS]
+        * [
             *(kind == licence.kind for kind in KINDS),
             *(measure == licence.measure for measure in (*CATCH_MEASURES, *TALLIES)),
             *(colour == licence.colour for colour in COLOURS),

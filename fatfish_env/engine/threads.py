@@ -1,8 +1,9 @@
 """Large batches are split over threads, whose kernels release the GIL.
 
-Idle threads sleep. The caller does one share itself, and then any that no thread has started, so the cores are not
-oversubscribed beside torch's threads. The pool is made anew after a fork, where the old threads are gone. It is our own
-because a part takes some hundred microseconds, and with `concurrent.futures` a second thread gains next to nothing.
+Each thread gets the same part of a batch at every call, so those games stay in its core's cache. Idle threads sleep.
+The caller does one part itself, and then any that no thread has started, so the cores are not oversubscribed beside
+torch's threads. The threads are started anew after a fork, where the old ones are gone. They are our own because a
+part takes some hundred microseconds, and with `concurrent.futures` a second thread gains next to nothing.
 """
 
 import os
@@ -45,15 +46,15 @@ class _Part:
 
 
 @cache
-def _pool(process: int, threads: int) -> SimpleQueue[_Part]:
+def _worker(process: int, number: int) -> SimpleQueue[_Part]:
+    """Start a thread, once in each process, and return its queue."""
     parts: SimpleQueue[_Part] = SimpleQueue()
 
     def serve() -> None:
         while True:
             parts.get().finish()
 
-    for _ in range(threads - 1):
-        threading.Thread(target=serve, name="fatfish", daemon=True).start()
+    threading.Thread(target=serve, name=f"fatfish-{number}", daemon=True).start()
     return parts
 
 
@@ -66,10 +67,9 @@ def run_split(kernel: Callable[..., object], share: int, batched: tuple[Array, .
     pieces, lead = min(threads, count // share), share // 2  # The caller gets ahead while the others wake.
     bounds = [0, *(lead + (count - lead) * piece // pieces for piece in range(1, pieces + 1))]
     parts = [_Part(kernel, (*(array[low:high] for array in batched), *shared)) for low, high in pairwise(bounds)]
-    pool = _pool(os.getpid(), threads)
     try:
-        for part in parts[1:]:
-            pool.put(part)
+        for number in range(1, pieces):
+            _worker(os.getpid(), number).put(parts[number])
         parts[0].finish()
     finally:  # Even after an interrupt every part is done, so that no game of the batch is left behind.
         for part in reversed(parts):

@@ -4,6 +4,8 @@ import pkgutil
 from functools import cache
 
 _PRIVATE_NAMES = (
+    "numba.core.base:BaseContext.get_data_type",
+    "numba.core.base:BaseContext.make_array",
     "numba.core.caching:FunctionCache.load_overload",
     "numba.core.caching:FunctionCache.save_overload",
     "numba.core.caching:FunctionCache.flush",
@@ -15,7 +17,6 @@ _PRIVATE_NAMES = (
     "numba.core.dispatcher:Dispatcher.typeof_pyval",
     "numba.core.event:Listener",
     "numba.core.event:register",
-    "numba.cpython.unsafe.numbers:trailing_zeros",
 )
 """What the engine uses of Numba beyond its stable interface."""
 

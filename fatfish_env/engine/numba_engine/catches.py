@@ -2,21 +2,37 @@
 
 from typing import NamedTuple
 
-from fatfish_env.cards import COLOUR_OF, VALUE_OF
+import numpy as np
+
+from fatfish_env.cards import COLOUR_OF, COLOURS, VALUE_OF, VALUES
 from fatfish_env.engine.compiler import inner, int64, uint8
+from fatfish_env.engine.numba_engine.bits import bit_count, lowest
 from fatfish_env.engine.state import (
-    ANY,
     CATCHES,
+    COLOUR_COUNT,
     COUNT,
     FINAL,
+    LAID,
+    LEAST_FIGURE,
     MINUS_CARDS,
     MINUS_POINTS,
     PLUS_CARDS,
     PLUS_POINTS,
     ROAMING,
+    TOTAL,
+    WORTH,
     Struct,
 )
+from fatfish_env.licences import CATCH_MEASURES, MAX_POOL
+from fatfish_env.rules import MAX_LICENCES, MAX_PLAYERS
 from fatfish_env.utils.arrays import Array
+
+PIPS = (2 ** VALUE_OF.astype(np.int64) - 1) << VALUES * COLOUR_OF.astype(np.int64)
+"""A card as bits: one for each pip, in the six bits of its colour. Several cards together set as many bits of a colour
+as the highest has pips, and as many twice as the second highest has."""
+FIRST_PIPS = sum(1 << VALUES * colour for colour in range(len(COLOURS)))
+_MEASURE_WEIGHTS = np.eye(len(CATCH_MEASURES), dtype=np.int8)
+"""Picks a measure by multiplying. A branch on it would be mispredicted whenever the licences are drawn."""
 
 Catch = tuple[int, int, int, int, int]
 """The cards of a catch. In a smaller game some of the places, any of them, hold NO_CARD."""
@@ -47,52 +63,59 @@ def catch_of(cards: Array, last: int) -> Catch:
 @inner
 def split(cards: Catch) -> Split:
     """Divide a catch: the top card of each colour is plus, or the top two if there is one colour."""
-    tops = colours = total = plus_points = second = 0  # `tops` has four bits for each colour
+    once = twice = total = 0
     for card in cards:
-        shift, value = 4 * COLOUR_OF[uint8(card)], VALUE_OF[uint8(card)]
-        top = tops >> shift & 15
-        rise = max(value - top, 0)
-        tops += rise << shift
-        plus_points += rise
-        total += value
-        colours += (top == 0) & (value > 0)
-        second = max(second, min(top, value))
-    if colours == 1:
-        plus_points += second
+        twice |= once & PIPS[uint8(card)]
+        once |= PIPS[uint8(card)]
+        total += VALUE_OF[uint8(card)]
+    colours = bit_count(once & FIRST_PIPS)
+    plus_points = bit_count(once) + (colours == 1) * bit_count(twice)
     return Split(colours, total, max(colours, 2), plus_points, 2 * plus_points - total)
 
 
 @inner
 def figure_of(rules: Struct, place: int, cards: Catch, catch: Split, laid: int) -> int:
     """Return what a catch shows on the measure of a licence."""
-    measure = rules.measure[place]
-    if measure != COUNT:
-        return (catch.worth, catch.total, catch.colours, laid)[measure]
-    colour, value, count = rules.colour[place], rules.value[place], 0
+    weights = _MEASURE_WEIGHTS[uint8(rules.measure[uint8(place)])]
+    figure = weights[WORTH] * catch.worth + weights[TOTAL] * catch.total
+    figure += weights[COLOUR_COUNT] * catch.colours + weights[LAID] * laid
     for card in cards:
-        count += (colour == ANY or colour == COLOUR_OF[card]) and (value == ANY or value == VALUE_OF[card])
-    return count
+        figure += rules.counted[uint8(place), uint8(card)]
+    return int(figure)
 
 
 @inner
 def wins_licence(game: Struct, rules: Struct, licence: int, figure: int) -> bool:
     """Return whether a catch that shows this figure wins a licence of the game."""
-    place = game.licences[licence]
+    place = uint8(game.licences[licence])
     kind, direction = rules.kind[place], rules.direction[place]
-    if kind == FINAL or not rules.low[place] <= figure <= rules.high[place]:
-        return False
-    beats = direction == 0 or direction * (figure - game.figure[licence]) > 0
-    return bool(game.holders[licence] == 0 or (kind == ROAMING and beats))
+    meets = (kind != FINAL) & (rules.low[place] <= figure) & (figure <= rules.high[place])
+    beats = (direction == 0) | (direction * (figure - game.figure[licence]) > 0)
+    return bool(meets & ((game.holders[licence] == 0) | (kind == ROAMING) & beats))
+
+
+@inner
+def _licences_in_reach(game: Struct, rules: Struct, catch: Split, laid: int) -> int:
+    """Return one bit for each licence of the game whose bounds a catch may meet. The others need no closer look."""
+    met = rules.met[WORTH, uint8(catch.worth - LEAST_FIGURE)] | rules.met[TOTAL, uint8(catch.total - LEAST_FIGURE)]
+    met |= rules.met[COLOUR_COUNT, uint8(catch.colours - LEAST_FIGURE)] | rules.met[LAID, uint8(laid - LEAST_FIGURE)]
+    met |= rules.met[COUNT, 0]
+    in_reach = 0
+    for licence in range(MAX_LICENCES):
+        in_reach |= (met >> (game.licences[licence] & MAX_POOL - 1) & 1) << licence
+    return int(in_reach & (1 << rules.licence_count) - 1)
 
 
 @inner
 def licence_gain(game: Struct, rules: Struct, cards: Catch, catch: Split, laid: int) -> int:
     """Return the licence points that a catch would add to the score of the seat on turn."""
-    gain = 0
-    for licence in range(rules.licence_count):
-        place, is_held = game.licences[licence], game.holders[licence] >> game.seat & 1
-        if not is_held and wins_licence(game, rules, licence, figure_of(rules, place, cards, catch, laid)):
-            gain += rules.points[place]
+    gain, waiting = 0, _licences_in_reach(game, rules, catch, laid) if rules.licence_count else 0
+    while waiting:
+        licence = lowest(waiting)
+        waiting &= waiting - 1
+        place, is_new = game.licences[licence], ~game.holders[licence] >> game.seat & 1
+        wins = wins_licence(game, rules, licence, figure_of(rules, place, cards, catch, laid))
+        gain += rules.points[uint8(place)] * (wins & is_new)
     return gain
 
 
@@ -106,7 +129,10 @@ def score_catch(game: Struct, rules: Struct, cards: Catch) -> None:
     game.tallies[seat, MINUS_CARDS] += rules.catch_size - catch.plus_cards
     game.tallies[seat, PLUS_POINTS] += catch.plus_points
     game.tallies[seat, MINUS_POINTS] += catch.total - catch.plus_points
-    for licence in range(rules.licence_count):
+    waiting = _licences_in_reach(game, rules, catch, int64(game.laid)) if rules.licence_count else 0
+    while waiting:
+        licence = lowest(waiting)
+        waiting &= waiting - 1
         figure = figure_of(rules, game.licences[licence], cards, catch, int64(game.laid))
         if wins_licence(game, rules, licence, figure):
             game.figure[licence] = figure
@@ -131,7 +157,7 @@ def score_final_licences(game: Struct, rules: Struct) -> None:
 @inner
 def _hand_over(game: Struct, rules: Struct, licence: int, holders: int) -> None:
     """Pass a licence and its points to the seats whose bits are given."""
-    for seat in range(rules.players):
-        change = (holders >> seat & 1) - (game.holders[licence] >> seat & 1)
-        game.scores[seat] += change * rules.points[game.licences[licence]]
+    before, points = int64(game.holders[licence]), int64(rules.points[uint8(game.licences[licence])])
+    for seat in range(MAX_PLAYERS):
+        game.scores[seat] += ((holders >> seat & 1) - (before >> seat & 1)) * points
     game.holders[licence] = holders

@@ -1,16 +1,11 @@
 """The hashes of `fatfish_env.utils.chance`, for one key at a time."""
 
-from typing import Any
-
 import numpy as np
-from numba.cpython.unsafe import numbers
 
 from fatfish_env.engine.compiler import inner
 from fatfish_env.engine.state import MASKS
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import GOLDEN, MIX_1, MIX_2
-
-_trailing_zeros: Any = numbers.trailing_zeros
 
 # For every set of actions, as bits: how many it has, and which they are.
 _SIZES = MASKS.sum(1).astype(np.int8)
@@ -37,12 +32,6 @@ def choose(actions: int, key: np.uint64, counter: int) -> int:
     """Return one action, chosen uniformly from those whose bits are set."""
     line = np.uint64(actions)
     return int(np.int64(_MEMBERS[line, below(key, counter, _SIZES[line])]))
-
-
-@inner
-def lowest(actions: int) -> int:
-    """Return the lowest action whose bit is set."""
-    return int(_trailing_zeros(np.int64(actions)))
 
 
 @inner

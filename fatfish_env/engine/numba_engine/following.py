@@ -5,6 +5,7 @@ import numpy as np
 from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.cards import COLOUR_OF, NO_COLOUR
 from fatfish_env.engine.compiler import inner, lean_kernel, uint8
+from fatfish_env.engine.numba_engine.vectors import copy_numbers
 from fatfish_env.engine.state import MASKS, Struct
 from fatfish_env.rules import NO_ROW, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
@@ -59,9 +60,7 @@ def update_legal(game: Struct) -> None:
 @inner
 def write_mask(mask: Array, game: Struct) -> None:
     """Write which actions are legal."""
-    legal = np.uint16(game.legal)
-    for action in range(ACTIONS):
-        mask[action] = MASKS[legal, action]
+    copy_numbers(mask, 0, MASKS[np.uint16(game.legal)], ACTIONS)
 
 
 @lean_kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from fatfish_env.cards import CARDS, COLOUR_OF, VALUE_OF
 from fatfish_env.engine.compiler import inner, int64, lean_kernel, uint8
-from fatfish_env.engine.numba_engine.observation import seat_after
+from fatfish_env.engine.numba_engine.table import seat_after
 from fatfish_env.engine.state import Struct
 from fatfish_env.engine.threads import run_split
 from fatfish_env.layout import PADDING_TOKEN, STARTER_SEAT, TOKEN_COLUMNS

@@ -5,11 +5,12 @@ import numpy as np
 from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import CARDS, NO_CARD
 from fatfish_env.engine.compiler import Shortcut, inner, int8, int64, lean_kernel, uint8
+from fatfish_env.engine.numba_engine.bits import lowest
 from fatfish_env.engine.numba_engine.catches import catch_of, score_catch, score_final_licences
-from fatfish_env.engine.numba_engine.chance import choose, lowest
+from fatfish_env.engine.numba_engine.chance import choose
 from fatfish_env.engine.numba_engine.following import update_legal
 from fatfish_env.engine.numba_engine.table import clear_row, extend_row, sort_hand, start_row
-from fatfish_env.engine.state import LOG_BITS, MARGIN, POINTS_PER_REWARD, SCORE, Struct
+from fatfish_env.engine.state import LOG_BITS, MARGIN, POINTS_PER_REWARD, WIN, Struct
 from fatfish_env.engine.threads import run_split
 from fatfish_env.rules import (
     FIASCO_POINTS,
@@ -207,14 +208,14 @@ def _scores(game: Struct) -> tuple[int, ...]:
 @inner
 def _pay(game: Struct, rules: Struct, before: tuple[int, ...], rewards: Array, reward: int) -> None:
     """Write each seat's reward for a step, given the scores `before` it."""
-    players, total = rules.players, 0
-    for seat in range(players):
+    players, total = int64(rules.players), 0
+    for seat in range(MAX_PLAYERS):  # A constant bound is unrolled; indexing a tuple by a variable would be a jump.
         total += game.scores[seat] - before[seat]
-    for seat in range(players):
-        change = game.scores[seat] - before[seat]
-        if reward == SCORE:
-            rewards[seat] = change / POINTS_PER_REWARD
-        elif reward == MARGIN:
-            rewards[seat] = (players * change - total) / (POINTS_PER_REWARD * (players - 1))
-        elif game.seat == NOBODY:
+    for seat in range(MAX_PLAYERS):
+        if seat < players and reward != WIN:
+            change = game.scores[seat] - before[seat]
+            lead, others = (players * change - total, players - 1) if reward == MARGIN else (change, 1)
+            rewards[seat] = lead / (POINTS_PER_REWARD * others)
+    if reward == WIN and game.seat == NOBODY:
+        for seat in range(players):
             rewards[seat] = win_share(game, rules, seat) - 1 / players

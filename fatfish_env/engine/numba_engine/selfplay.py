@@ -4,16 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from fatfish_env.engine.compiler import int64, lean_kernel, uint8
+from fatfish_env.engine.compiler import Shortcut, int64, lean_kernel, uint8
 from fatfish_env.engine.numba_engine.chance import choose
 from fatfish_env.engine.numba_engine.dealing import BLANK, set_up, shuffle_deal
 from fatfish_env.engine.numba_engine.following import write_mask
 from fatfish_env.engine.numba_engine.observation import write_observation
 from fatfish_env.engine.numba_engine.play import step_game
+from fatfish_env.engine.numba_engine.vectors import CACHE_LINE, prefetch
 from fatfish_env.engine.state import MAX_BOX, Deals, Outputs
 from fatfish_env.engine.threads import run_split
 from fatfish_env.rules import NOBODY
 from fatfish_env.utils.arrays import Array
+
+_BLOCK = 64
+"""So many games are stepped, and then observed while the processor's first cache still holds them."""
+_AHEAD = 2
+"""The memory of an observation is fetched so many games before it is written."""
+_THREAD_SHARE = 1024
 
 
 def advance(
@@ -21,11 +28,11 @@ def advance(
 ) -> None:
     """Step, start the next episode of each finished game, and describe it all for the seats on turn."""
     key, deal_ids, episodes = deals
-    run_split(_advance_part, 1024, (states, log, actions, deal_ids, episodes, *out), packed_rules, reward, key)
+    run_split(_advance_part, _THREAD_SHARE, (states, log, actions, deal_ids, episodes, *out), packed_rules, reward, key)
 
 
 def _advance_part(*arguments: Any) -> None:
-    _advance(*arguments, BLANK, np.empty(MAX_BOX, np.int8))  # Each thread shuffles in a pool of its own.
+    _advance_shortcut.call(*arguments, BLANK, np.empty(MAX_BOX, np.int8))  # Each thread shuffles in a pool of its own.
 
 
 @lean_kernel
@@ -51,20 +58,29 @@ def _advance(
     rules = packed_rules[0]
     for place in range(rewards.size):
         rewards.flat[place] = final_scores.flat[place] = 0
-    for index in range(len(states)):
-        game = states[index]
-        step_game(game, rules, int64(actions[index]), log[index], rewards[index], reward)
-        done[index] = game.seat == NOBODY
-        if game.seat == NOBODY:
-            for seat in range(rules.players):
-                final_scores[index, seat] = game.scores[seat]
-            episodes[index] += 1
-            states[index] = blank[0]
-            shuffle_deal(game.deck, game.licences, rules, key, deal_ids[index], int64(episodes[index]), pool)
-            set_up(game, rules)
-        seats[index], legal[index] = game.seat, game.legal
-        write_mask(masks[index], game)
-        write_observation(observations[index], game, rules, int64(uint8(game.seat)))
+    for first in range(0, len(states), _BLOCK):
+        block = range(np.uint64(first), np.uint64(min(first + _BLOCK, len(states))))
+        for index in block:
+            game = states[index]
+            step_game(game, rules, int64(actions[index]), log[index], rewards[index], reward)
+            done[index] = game.seat == NOBODY
+            if game.seat == NOBODY:
+                for seat in range(rules.players):
+                    final_scores[index, seat] = game.scores[seat]
+                episodes[index] += 1
+                states[index] = blank[0]
+                shuffle_deal(game.deck, game.licences, rules, key, deal_ids[index], int64(episodes[index]), pool)
+                set_up(game, rules)
+        for index in block:
+            game, out = states[index], observations[index]
+            for offset in range(_AHEAD * out.nbytes, (_AHEAD + 1) * out.nbytes, CACHE_LINE):
+                prefetch(out, offset)
+            seats[index], legal[index] = game.seat, game.legal
+            write_mask(masks[index], game)
+            write_observation(out, game, rules, int64(uint8(game.seat)))
+
+
+_advance_shortcut = Shortcut(_advance)
 
 
 def random_actions(legal: Array, key: np.uint64) -> Array:

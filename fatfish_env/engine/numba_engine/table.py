@@ -1,10 +1,21 @@
-"""Moving cards on and off the rows."""
+"""Moving cards on and off the rows, and counting round the table."""
+
+import numpy as np
 
 from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
-from fatfish_env.engine.compiler import inner, uint8
+from fatfish_env.engine.compiler import inner, int64, uint8
 from fatfish_env.engine.numba_engine.catches import worth_change
 from fatfish_env.engine.state import Struct
-from fatfish_env.rules import CATCH
+from fatfish_env.rules import CATCH, MAX_PLAYERS
+
+_AROUND = (np.arange(2 * MAX_PLAYERS) % np.maximum(np.arange(MAX_PLAYERS + 1), 1)[:, None]).astype(np.uint8)
+"""By the number of players: the seats, twice round the table."""
+
+
+@inner
+def seat_after(rules: Struct, seat: int, places: int) -> int:
+    """Return the seat that sits some places, at most once round the table, after this one."""
+    return int64(_AROUND[uint8(rules.players), np.uint64(seat + places)])
 
 
 @inner

@@ -5,8 +5,8 @@ import numpy as np
 from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
 from fatfish_env.engine.compiler import inner, lean_kernel, uint8
+from fatfish_env.engine.numba_engine.bits import lowest
 from fatfish_env.engine.numba_engine.catches import catch_of, licence_gain, split, worth_change
-from fatfish_env.engine.numba_engine.chance import lowest
 from fatfish_env.engine.numba_engine.following import following_slots
 from fatfish_env.engine.state import MAX_TURNS, TURN, Struct
 from fatfish_env.rules import CATCH, NO_ROW, NOBODY, ROWS, SLOTS

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from fatfish_env.cards import COLOUR_OF, NO_CARD, VALUE_OF
 from fatfish_env.engine.numpy_engine.lines import batch_last, get_lines, set_lines
-from fatfish_env.engine.state import ANY, FINAL, ROAMING, Struct
+from fatfish_env.engine.state import FINAL, ROAMING, Struct
 from fatfish_env.utils.arrays import Array
 
 
@@ -58,12 +58,11 @@ def licences_won(states: Array, rules: Struct, games: Array, cards: Array, laid:
     """Return (n, licences): whether each catch wins each licence of its game, and the figure that it shows."""
     count = rules["licence_count"]
     places = states["licences"][games, :count]
-    kind, colour, value, direction = (rules[name][places] for name in ("kind", "colour", "value", "direction"))
-    right_colour = (colour == ANY)[..., None] | (colour[..., None] == COLOUR_OF[cards][:, None])
-    right_value = (value == ANY)[..., None] | (value[..., None] == VALUE_OF[cards][:, None])
+    kind, direction = rules["kind"][places], rules["direction"][places]
+    counted = rules["counted"][places[..., None], cards[:, None]].sum(2)
     catch = split(cards)
     measures = [measure[:, None] for measure in (catch.worth, catch.total, catch.colours, laid)]
-    figure = np.choose(rules["measure"][places], [*measures, (right_colour & right_value).sum(2)])
+    figure = np.choose(rules["measure"][places], [*measures, counted])
 
     meets = (kind != FINAL) & (rules["low"][places] <= figure) & (figure <= rules["high"][places])
     is_free = states["holders"][games, :count] == 0

@@ -118,7 +118,7 @@ def _write_what_if(out: Array, states: Array, rules: Struct, seats: Array, hand:
 def _write_licences(part: dict[str, Array], states: Array, rules: Struct, around: Array) -> None:
     count, players = rules["licence_count"], rules["players"]
     places, holders = batch_last(states["licences"][:, :count]), batch_last(states["holders"][:, :count])
-    part["licences"][:count] = rules["traits"][places].transpose(0, 2, 1)
+    part["licences"][:count] = (rules["traits"] * PARTS["licences"].divisor).astype(np.int8)[places].transpose(0, 2, 1)
     part["licence_holders"][:count, :players] = holders[:, None] >> around & 1
     part["licence_figures"][:] = states["figure"].T
     tallies = states["tallies"][np.arange(len(states)), around, rules["measure"][places][:, None]]

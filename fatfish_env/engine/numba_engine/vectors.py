@@ -1,0 +1,80 @@
+"""Writing numbers: one, or a fixed count of them with the processor's vector instructions.
+
+Numba unrolls a short loop into single moves, since it cannot rule out that its arrays overlap. The observation is
+mostly such loops, so they are given to LLVM as vectors here. Arrays must be contiguous, and `count` must be a constant.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from fatfish_env.engine.compiler import inner
+from fatfish_env.layout import SCALES
+from fatfish_env.utils.arrays import Array
+
+_intrinsic: Any = intrinsic(prefer_literal=True)
+CACHE_LINE = 64
+
+
+@inner
+def put(out: Array, start: int, offset: int, number: int) -> None:
+    """Write one whole number into an observation, at an offset from `start` and scaled like the number there."""
+    out[np.uint64(start + offset)] = np.float32(number) * SCALES[np.uint64(start)]
+
+
+@_intrinsic
+def copy_numbers(_: Any, out: Any, start: Any, numbers: Any, count: Any) -> Any:
+    """Do ``out[start : start + count] = numbers[:count]``, for arrays of one dtype."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source, target = _pointers(context, builder, signature, arguments)
+        builder.store(builder.load(source, align=1), target, align=1)
+
+    return types.none(out, types.intp, numbers, count), generate
+
+
+@_intrinsic
+def scale_numbers(_: Any, out: Any, start: Any, numbers: Any, count: Any, scale: Any) -> Any:
+    """Do ``out[start : start + count] = numbers[:count] * scale``, from signed integers to float32."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source, target = _pointers(context, builder, signature, arguments)
+        floats = scales = builder.sitofp(
+            builder.load(source, align=1), ir.VectorType(ir.FloatType(), count.literal_value)
+        )
+        for place in range(count.literal_value):
+            scales = builder.insert_element(scales, arguments[-1], ir.IntType(32)(place))
+        builder.store(builder.fmul(floats, scales), target, align=1)
+
+    return types.none(out, types.intp, numbers, count, types.float32), generate
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask the processor to fetch the memory at an offset in bytes into an array. Any offset is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        byte, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        data = builder.bitcast(context.make_array(array)(context, builder, arguments[0]).data, byte)
+        function = builder.module.declare_intrinsic(
+            "llvm.prefetch", [byte], ir.FunctionType(ir.VoidType(), [byte, *[number] * 3])
+        )
+        for_writing, keep_in_cache, is_data = number(1), number(3), number(1)
+        builder.call(function, [builder.gep(data, [arguments[1]]), for_writing, keep_in_cache, is_data])
+
+    return types.none(array, types.intp), generate
+
+
+def _pointers(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
+    """Return the start of `numbers` and the place `start` of `out`, each as a pointer to a vector."""
+
+    def pointer(argument: int, offset: Any) -> Any:
+        array = signature.args[argument]
+        data = context.make_array(array)(context, builder, arguments[argument]).data
+        vector = ir.VectorType(context.get_data_type(array.dtype), signature.args[3].literal_value)
+        return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+
+    return pointer(2, ir.IntType(32)(0)), pointer(0, arguments[1])
