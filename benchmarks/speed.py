@@ -24,38 +24,57 @@ from fatfish_env.engine.threads import thread_count
 
 SIZES = (1, 16, 256, 4096, 40_960)
 LEDUC, UNO = "Pgx `leduc_holdem`, batch 4,096", "RLCard UNO"
-SYNC = "`SyncVectorEnv` over 1,024 single envs"
+SELF_PLAY, ONE_THREAD = "`SelfPlayEnv`, batch 4,096", "`SelfPlayEnv`, one thread"
+TWO_PROCESSES, LICENCES = "Two processes of one thread, 4,096 games each", "`SelfPlayEnv`, one thread, six licences"
+AEC, SINGLE = "One PettingZoo AEC env", "One Gymnasium env, `greedy` opponents, every seat's steps"
+VECTOR, SYNC = "`make_vec`, 1,024 envs, the learner's steps", "`SyncVectorEnv` over 1,024 single envs"
+PLAYOUTS, HUGE = "Playouts without observations, one thread", "`Games`, batch 409,600"
 CURVES: dict[str, Callable[[int], loops.Loop]] = {
-    "Numba engine": lambda size: loops.batch(size, "numba"),
-    "NumPy engine": lambda size: loops.batch(size, "numpy"),
+    "`SelfPlayEnv`": loops.self_play,
+    "`Games`": lambda size: loops.batch(size, "numba"),
+    "`Games`, NumPy engine": lambda size: loops.batch(size, "numpy"),
     "Pgx `leduc_holdem`": lambda size: loops.pgx_batch("leduc_holdem", size),
 }
-OTHERS: dict[str, Callable[[], loops.Loop]] = {
-    "Numba engine, batch 409,600": lambda: loops.batch(409_600, "numba"),
-    "Numba engine, batch 4,096, one thread": lambda: loops.on_one_thread(loops.batch(4096, "numba")),
-    "Numba engine, batch 4,096, six licences": lambda: loops.batch(4096, "numba", Rules(4, licences=6)),
-    "Playouts without observations, one thread": lambda: loops.on_one_thread(loops.playouts()),
-    "One PettingZoo AEC env": loops.aec,
-    "One Gymnasium env, `greedy` opponents, every seat's steps": loops.single,
-    "`make_vec`, 1,024 envs, the learner's steps": lambda: loops.vector(1024, "vector_entry_point"),
+MAKERS: dict[str, Callable[[], loops.Loop]] = {
+    **{f"{name}, batch {size:,}": partial(make, size) for name, make in CURVES.items() for size in SIZES},
+    ONE_THREAD: lambda: loops.on_one_thread(loops.self_play(4096)),
+    TWO_PROCESSES: lambda: loops.on_one_thread(loops.self_play(4096)),
+    LICENCES: lambda: loops.on_one_thread(loops.self_play(4096, rules=Rules(4, licences=6))),
+    "`SelfPlayEnv`, `copy=True`": lambda: loops.self_play(4096, copy=True),
+    "`SelfPlayEnv`, NumPy engine": lambda: loops.self_play(4096, "numpy"),
+    HUGE: lambda: loops.batch(409_600, "numba"),
+    PLAYOUTS: lambda: loops.on_one_thread(loops.playouts()),
+    AEC: loops.aec,
+    SINGLE: loops.single,
+    VECTOR: lambda: loops.vector(1024, "vector_entry_point"),
     SYNC: lambda: loops.vector(1024, "sync"),
     "Pgx `sparrow_mahjong`, batch 4,096": lambda: loops.pgx_batch("sparrow_mahjong", 4096),
     UNO: lambda: loops.rlcard_single("uno"),
     "OpenSpiel `crazy_eights`": lambda: loops.openspiel_single("crazy_eights"),
     "OpenSpiel `leduc_poker`": lambda: loops.openspiel_single("leduc_poker"),
 }
-TARGETS = (
-    ("NumPy engine, batch 4,096", LEDUC, 0.6),
-    ("Numba engine, batch 4,096", LEDUC, 4),
-    ("Playouts without observations, one thread", LEDUC, 8),
-    ("One PettingZoo AEC env", UNO, 2),
-    ("One Gymnasium env, `greedy` opponents, every seat's steps", UNO, 2),
-    ("`make_vec`, 1,024 envs, the learner's steps", SYNC, 20),
-    ("Numba engine, batch 409,600", "Numba engine, batch 40,960", 0.5),
+
+Row = tuple[str, str | None, float | None]
+"""A loop, the loop that it is set against, and the ratio that it should reach."""
+SELF_PLAY_ROWS: tuple[Row, ...] = (
+    (SELF_PLAY, LEDUC, 9),
+    (ONE_THREAD, LEDUC, 6),
+    (TWO_PROCESSES, ONE_THREAD, None),
+    (LICENCES, ONE_THREAD, 0.5),
+    ("`SelfPlayEnv`, `copy=True`", LEDUC, None),
+    ("`SelfPlayEnv`, NumPy engine", LEDUC, None),
+    ("`Games`, batch 4,096", LEDUC, 4),
+    (LEDUC, None, None),
 )
-
-
-MAKERS = {f"{name}, batch {size:,}": partial(make, size) for name, make in CURVES.items() for size in SIZES} | OTHERS
+OTHER_ROWS: tuple[Row, ...] = (
+    ("`Games`, NumPy engine, batch 4,096", LEDUC, 0.6),
+    (HUGE, "`Games`, batch 40,960", 0.5),
+    (PLAYOUTS, LEDUC, 8),
+    (AEC, UNO, 2),
+    (SINGLE, UNO, 2),
+    (VECTOR, SYNC, 20),
+    *((name, None, None) for name in MAKERS if name.startswith(("Pgx `sparrow", "RLCard", "OpenSpiel"))),
+)
 
 
 @cache
@@ -77,14 +96,19 @@ def rate(name: str, seconds: float) -> float:
     return steps / elapsed
 
 
-def measure(repeats: int, seconds: float) -> dict[str, float]:
+def measure(names: list[str], repeats: int, seconds: float) -> dict[str, float]:
     """Return each loop's median rate. Each has its own process, so that none meets another's heap or threads."""
-    rates: dict[str, list[float]] = {name: [] for name in MAKERS}
+    rates: dict[str, list[float]] = {name: [] for name in names}
     with ExitStack() as stack, progress_bar("measuring") as update:
-        homes = {name: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for name in MAKERS}
+
+        def processes(count: int) -> list[ProcessPoolExecutor]:
+            return [stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for _ in range(count)]
+
+        homes = {name: processes(2 if name == TWO_PROCESSES else 1) for name in names}
         for repeat in range(repeats):
-            for name, home in homes.items():
-                rates[name].append(home.submit(rate, name, seconds).result())
+            for name in names:
+                running = [home.submit(rate, name, seconds) for home in homes[name]]
+                rates[name].append(sum(each.result() for each in running))
             update((repeat + 1) / repeats, "")
     return {name: median(values) for name, values in rates.items()}
 
@@ -111,18 +135,18 @@ def rounded(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.0f}"
 
 
-def print_tables(rates: dict[str, float]) -> None:
-    print(f"{machine()}\n\n| What | Steps/s | Against | Ratio | Target |\n|---|--:|---|--:|--:|")
-    for name, yardstick, target in TARGETS:
-        ratio = rates[name] / rates[yardstick]
-        verdict = "" if ratio >= target else ", missed"
-        print(f"| {name} | {rounded(rates[name])} | {yardstick} | {ratio:.2f} | {target}{verdict} |")
-    print("\n| What | Steps/s |\n|---|--:|")
-    targeted = {name for name, _, _ in TARGETS}
-    for name, value in rates.items():
-        if name not in targeted and (name in OTHERS or any(name == yardstick for _, yardstick, _ in TARGETS)):
-            print(f"| {name} | {rounded(value)} |")
-    print(f"\nA game holds {state_bytes():.0f} bytes; the target is under 512.")
+def print_table(rows: tuple[Row, ...], rates: dict[str, float]) -> None:
+    """Print a table for the docs, and under it whether each target is met."""
+    print("\n| What | Steps/s | Against | Ratio |\n|---|--:|---|--:|")
+    verdicts = []
+    for name, yardstick, target in rows:
+        ratio = f"{rates[name] / rates[yardstick]:.2f}" if yardstick else ""
+        print(f"| {name} | {rounded(rates[name])} | {yardstick or ''} | {ratio} |")
+        if target:
+            verdicts.append(
+                f"{'met' if float(ratio) >= target else 'MISSED'}: {ratio} for a target of {target}, {name}"
+            )
+    print("", *verdicts, sep="\n")
 
 
 def draw(rates: dict[str, float], path: Path) -> None:
@@ -130,8 +154,8 @@ def draw(rates: dict[str, float], path: Path) -> None:
 
     figure = Figure(figsize=(7.5, 4.6), layout="constrained")
     axes = figure.subplots()
-    for name, marker in zip(CURVES, "os^", strict=True):
-        label = name.replace("`", "") if name.startswith("Pgx") else f"Fat Fish, {name}"
+    for name, marker in zip(CURVES, "*os^", strict=True):
+        label = (name if name.startswith("Pgx") else f"Fat Fish, {name}").replace("`", "")
         axes.loglog(SIZES, [rates[f"{name}, batch {size:,}"] for size in SIZES], marker=marker, label=label)
     points = (("Pgx `sparrow_mahjong`, batch 4,096", 4096), (UNO, 1), ("OpenSpiel `crazy_eights`", 1))
     for (name, size), marker in zip(points, "vDP", strict=True):
@@ -148,15 +172,21 @@ def draw(rates: dict[str, float], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=21)
-    parser.add_argument("--seconds", type=float, default=0.2, help="for each loop in each repeat")
+    parser.add_argument("--repeats", type=int, default=11)
+    parser.add_argument("--seconds", type=float, default=0.15, help="for each loop in each repeat")
     parser.add_argument("--image", type=Path, default=Path(__file__).parents[1] / "docs" / "images" / "speed.png")
+    parser.add_argument("--self-play", action="store_true", help="only the first table, and no image")
     options = parser.parse_args()
     if options.repeats < 1 or not options.seconds > 0:
         parser.error("--repeats and --seconds must be positive")
-    rates = measure(options.repeats, options.seconds)
-    print_tables(rates)
-    draw(rates, options.image)
+    names = [name for name, _, _ in SELF_PLAY_ROWS] if options.self_play else list(MAKERS)
+    rates = measure(names, options.repeats, options.seconds)
+    print(machine())
+    print_table(SELF_PLAY_ROWS, rates)
+    if not options.self_play:
+        print_table(OTHER_ROWS, rates)
+        print(f"\nA game holds {state_bytes():.0f} bytes; the target is under 512.")
+        draw(rates, options.image)
 
 
 if __name__ == "__main__":

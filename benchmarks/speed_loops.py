@@ -58,6 +58,30 @@ def batch(count: int, engine: str, rules: Rules = RULES) -> Loop:
     return loop
 
 
+def self_play(count: int, engine: str = "numba", rules: Rules = RULES, copy: bool = False) -> Loop:
+    env, rng = fatfish_env.SelfPlayEnv(count, rules, seed=0, engine=engine, copy=copy), np.random.default_rng(1)
+    env.games = games_under_way(count, engine, rules)
+    env.reset()
+
+    def loop() -> int:
+        env.step(env.random_actions(rng))
+        return count
+
+    return loop
+
+
+def scripted(name: str, count: int = 1024) -> Loop:
+    """A scripted agent plays every seat, with no observations."""
+    games, agent, rng = games_under_way(count, "numba"), make_agent(name), np.random.default_rng(1)
+
+    def loop() -> int:
+        games.step(agent.act(games.view(), rng))
+        games.reset(games.done)
+        return count
+
+    return loop
+
+
 def playouts(count: int = 4096) -> Loop:
     games, rng = Games(RULES, count, seed=0, engine="numba"), np.random.default_rng(0)
 

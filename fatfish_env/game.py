@@ -96,6 +96,9 @@ class Game:
 
     __copy__ = copy
 
+    def __deepcopy__(self, memo: object) -> "Game":
+        return self.copy()
+
     def __repr__(self) -> str:
         status = "over" if self.done else f"seat {self.current_player} on turn"
         return f"<Game of {self.rules}: {status}, scores {self.scores}>"

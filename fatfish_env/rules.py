@@ -157,6 +157,9 @@ class Rules:
             changed["licence_pool"] = tuple(each.name if each in BUILT_IN else each for each in self.licence_pool)
         return f"Rules({_as_keywords(changed)})"
 
+    def __deepcopy__(self, memo: object) -> "Rules":
+        return self
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state if PRINTED_SIZES.keys() <= state.keys() else state | PRINTED_SIZES)  # as in version 1.0
 

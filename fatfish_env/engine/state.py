@@ -1,6 +1,7 @@
 """The arrays that both engines work on: one `STATE` record a game, and one `PACKED_RULES` for the rules."""
 
 from functools import lru_cache
+from math import perm
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ Struct = Any
 
 DECK = DEALT_PER_PLAYER * MAX_PLAYERS
 MAX_BOX = CARDS * MAX_COPIES
-NO_LICENCE = ANY = -1
+NO_LICENCE = -1
 
 REWARDS = ("margin", "score", "win")
 MARGIN, SCORE, WIN = range(3)
@@ -86,7 +87,7 @@ TURN = np.dtype(
     ],
     align=True,
 )
-MAX_TURNS = ROWS * (1 + 4 + 12 + 24 + 24)
+MAX_TURNS = ROWS * sum(perm(SLOTS, count) for count in range(SLOTS + 1))
 """Room for every ordered choice of up to four cards on every row."""
 
 LEAST_FIGURE = min(low for low, _ in CATCH_MEASURES.values())
@@ -104,7 +105,7 @@ PACKED_RULES = np.dtype(
         ("copies", "i1", (CARDS,)),
         ("box", "i1", (MAX_BOX,)),  # every card, sorted
         # One entry for each licence of the pool. `direction` is 1 for highest or most, -1 for lowest or fewest.
-        *((name, "i1", (MAX_POOL,)) for name in ("kind", "measure", "low", "high", "colour", "value", "points")),
+        *((name, "i1", (MAX_POOL,)) for name in ("kind", "measure", "low", "high", "points")),
         ("direction", "i1", (MAX_POOL,)),
         ("counted", "i1", (MAX_POOL, CARDS + 1)),  # 1 for the cards that the measure `count` counts
         ("traits", "f4", (MAX_POOL, LICENCE_TRAITS)),  # the licence as the observation shows it
@@ -203,8 +204,6 @@ def _entries(licence: Licence) -> dict[str, Any]:
         "measure": (TALLIES if licence.kind == "final" else tuple(CATCH_MEASURES)).index(licence.measure),
         "low": -MAX_BOUND if licence.at_least is None else licence.at_least,  # Short catches fall below `bounds`.
         "high": high,
-        "colour": ANY if licence.colour is None else COLOURS.index(licence.colour),
-        "value": licence.value or ANY,
         "points": licence.points,
         "direction": direction,
         "counted": [licence.counts(Card(code)) for code in range(CARDS)] + [False],

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from fatfish_env.actions import ACTIONS, NO_ACTION
 from fatfish_env.engine import load_engine
 from fatfish_env.engine.state import Outputs
-from fatfish_env.envs.common import NOT_RESET, checked_render_mode, draw, observation_box
+from fatfish_env.envs.common import NOT_RESET, draw, observation_box
+from fatfish_env.envs.settings import Settings
 from fatfish_env.errors import ActionError
 from fatfish_env.game import Game
 from fatfish_env.games import Games
@@ -43,7 +44,7 @@ class Step:
     final_scores: Array
 
 
-class SelfPlayEnv:
+class SelfPlayEnv(Settings):
     """Many games in which every seat is yours. A game that ends is dealt anew in the same step.
 
     Args:
@@ -77,13 +78,17 @@ class SelfPlayEnv:
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1)
         self.rules = resolve_rules(rules, **rule_fields)
-        self.render_mode = checked_render_mode(render_mode)
+        self.render_mode = render_mode
         self._copy = flag("copy", copy, True)
-        self._options: dict[str, Any] = {"reward": reward, "engine": engine, "licence_block": licence_block}
+        self._options = {"reward": reward, "engine": engine, "licence_block": licence_block}
         self.games = Games(self.rules, self.num_envs, seed=seed, **self._options)
         self.single_observation_space = observation_box(self.games.licence_block)
         self.single_action_space = spaces.Discrete(ACTIONS)
         self._outputs: Outputs | None = None
+
+    @property
+    def _batch(self) -> Games:
+        return self.games
 
     def __repr__(self) -> str:
         return f"<SelfPlayEnv: {self.num_envs} of {self.rules}>"

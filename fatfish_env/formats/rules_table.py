@@ -3,12 +3,9 @@
 from collections.abc import Collection
 from typing import Any
 
-from fatfish_env.formats.rules_file import LICENCE_KEYS, TABLE_KEYS, settings_from_table, with_built_in
+from fatfish_env.formats.rules_file import LICENCE_KEYS, settings_from_table, with_built_in
 from fatfish_env.licences import BUILT_IN
 from fatfish_env.rules import PRINTED_SIZES, Rules
-
-RULES_KEYS = tuple(key for key in TABLE_KEYS if key not in PRINTED_SIZES)
-"""The keys of a table of the printed game. That of a smaller game adds the sizes that differ."""
 
 
 def rules_to_table(rules: Rules, spelt_out: Collection[str] = ()) -> dict[str, Any]:

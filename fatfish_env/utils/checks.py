@@ -1,16 +1,17 @@
 """Checks on arguments. Compiled code tests no bounds, so everything passes here first."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fatfish_env.errors import ArgumentError, FatFishError, shown, unknown
+from fatfish_env.utils.memory import free_memory
 
 Selection = int | slice | list[int] | list[bool] | NDArray[Any]
 """Some games of a batch: an index, a slice, a list of indices or a mask."""
+_WORTH_CHECKING = 2**26
 
 
 def whole_number(
@@ -61,16 +62,8 @@ def selected(selection: Selection, count: int) -> NDArray[np.intp]:
 
 
 def fits_in_memory(what: str, size: int) -> None:
-    """Refuse `what` at once if its `size` in bytes is more than the machine has free."""
-    if size < 2**26:
-        return
-    import psutil
-
-    free = psutil.virtual_memory().available
-    container_limit = Path("/sys/fs/cgroup/memory.max")
-    if container_limit.is_file() and (limit := container_limit.read_text("ascii").strip()).isdigit():
-        free = min(free, int(limit))
-    if size > free:
+    """Refuse `what` at once if its `size` in bytes is more than this process can still get."""
+    if size >= _WORTH_CHECKING and size > (free := free_memory()):
         raise ArgumentError(f"{what} would need {size >> 20:,} MiB of memory, and {free >> 20:,} MiB are free")
 
 

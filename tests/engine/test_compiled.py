@@ -80,10 +80,18 @@ def test_a_read_only_install_works_with_or_without_a_cache_folder(install, tmp_p
     assert any(tmp_path.rglob("*.nbc")) == has_cache
 
 
-def test_without_numba_there_is_one_warning_and_the_same_game():
-    code = """
-import pickle, sys, warnings
-sys.modules["numba"] = None
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ('sys.modules["numba"] = None', "Numba cannot be imported"),
+        ('os.environ["NUMBA_DISABLE_JIT"] = "1"', "NUMBA_DISABLE_JIT turns Numba off"),
+        ("import numba.core.caching; del numba.core.caching.FunctionCache", "lacks numba.core.caching:FunctionCache"),
+    ],
+)
+def test_without_a_usable_numba_there_is_one_warning_and_the_same_game(fault, reason):
+    code = f"""
+import os, pickle, sys, warnings
+{fault}
 import numpy as np
 from fatfish_env import FatFishError, Game, Games, Rules, make_agent
 warnings.simplefilter("always")
@@ -91,7 +99,7 @@ games = Games(Rules(2), 3, seed=0)
 games.step(make_agent("greedy").act(games.view(), np.random.default_rng(0)))
 Game().observe()
 games.engine = "numba"  # as if it had been pickled on another machine
-pickle.loads(pickle.dumps(games)).observe()
+make_agent("random").act(pickle.loads(pickle.dumps(games)).view(), np.random.default_rng(0))
 try:
     Game(engine="numba")
 except FatFishError as error:
@@ -99,7 +107,7 @@ except FatFishError as error:
 print(games.decks.tolist())
 """
     done = python(code)
-    assert done.stderr.count("Warning") == done.stderr.count("Numba cannot be imported") == 1
+    assert done.stderr.count("Warning") == done.stderr.count(reason) == 1
     assert 'use engine="numpy"' in done.stdout
     assert str(Games(Rules(2), 3, seed=0, engine="numba").decks.tolist()) in done.stdout
 

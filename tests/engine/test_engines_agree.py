@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fatfish_env import Games, Rules
+from fatfish_env import Games, Licence, Rules
 from helpers import ENGINES, advance, midgame, some_actions
 
 
@@ -58,3 +58,14 @@ def test_any_thread_count(threads, monkeypatch):
         results.append([games._states, rewards, games.observe(), sample._states])
     for plain, fast in zip(*results, strict=True):
         assert_same(plain, fast)
+
+
+def test_the_last_licences_of_the_largest_pool(rng):
+    pool = [Licence(f"over_{n}", kind="roaming", measure="total", at_least=n % 25, points=n) for n in range(64)]
+    rules = Rules(2, licence_pool=pool, licences=pool[-3:] + pool[30:33])
+    plain, fast = (Games(rules, 30, seed=0, engine=engine) for engine in ENGINES)
+    while not plain.done.all():
+        assert_same(plain.observe(), fast.observe())
+        actions = some_actions(plain, rng)
+        assert_same(plain.step(actions), fast.step(actions))
+    assert plain.licence_holders.any((0, 2)).all()

@@ -48,9 +48,8 @@ def test_results_depend_neither_on_threads_nor_on_the_engine(monkeypatch):
 def test_arrays_are_reused_only_on_request(copies, rng):
     env = SelfPlayEnv(4, seed=0, copy=copies)
     first, second = env.reset(), env.step(env.random_actions(rng))
-    assert [np.shares_memory(*pair) for pair in zip(*map(dict.values, map(vars, (first, second))), strict=True)] == [
-        not copies
-    ] * 6
+    for name, array in vars(first).items():
+        assert np.shares_memory(array, getattr(second, name)) != copies
 
 
 def test_random_actions_are_legal_and_uniform_whatever_was_done_to_the_mask(rng):
@@ -96,6 +95,12 @@ def test_bad_input_changes_no_game(engine, rng):
 def test_bad_arguments_are_named(count, options, message):
     with pytest.raises(ArgumentError, match=message):
         SelfPlayEnv(count, **options)
+
+
+def test_a_setting_cannot_be_changed_without_effect():
+    env = SelfPlayEnv(1, reward="win")
+    with pytest.raises(ArgumentError, match="reward cannot be changed"):
+        env.reward = "score"
 
 
 def test_copies_play_on_alike_even_from_read_only_memory(rng):
