@@ -13,7 +13,7 @@ from fatfish_agents.requirements import real_number, require_numba
 from fatfish_env import View
 from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.chance import draw_keys, mix
+from fatfish_env.utils.chance import draw_actions
 
 SHIPPED = Path(__file__).parents[1] / "models" / "ppo-v1"
 
@@ -98,12 +98,6 @@ def softmax(logits: Array) -> Array:
     """Return the probabilities for each line of logits."""
     weights = np.exp(logits - logits.max(1, keepdims=True))
     return np.asarray(weights / weights.sum(1, keepdims=True))
-
-
-def draw_actions(logits: Array, rng: np.random.Generator) -> Array:
-    """Draw from the softmax of each line, by adding Gumbel noise."""
-    bits = mix(draw_keys(rng, len(logits))[:, None], np.arange(ACTIONS)) >> np.uint64(12)
-    return np.asarray((logits - np.log(-np.log((bits + 0.5) / 2**52))).argmax(1))
 
 
 @cache

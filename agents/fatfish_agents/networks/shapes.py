@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fatfish_env.actions import ACTIONS
-from fatfish_env.engine.layout import observation_size
+from fatfish_env.layout import observation_size
 from fatfish_env.utils.arrays import Array
 
 POLICIES = ("scorer", "mlp")
@@ -24,7 +24,9 @@ class Inputs(NamedTuple):
 
 def first_lines(masks: Array) -> Array:
     """Return where each game's lines start in `Inputs.actions`, and last their number."""
-    return np.append(0, masks.sum(1).cumsum())
+    starts = np.zeros(len(masks) + 1, np.int64)
+    np.cumsum(np.einsum("ij->i", masks.view(np.uint8)), out=starts[1:])  # `sum` is slow along so short an axis
+    return starts
 
 
 def layer_sizes(policy: str, width: int, licence_block: bool) -> dict[str, tuple[int, int]]:

@@ -1,6 +1,7 @@
 """Learning curves: measuring a point, and drawing them."""
 
 import io
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -20,6 +21,8 @@ from fatfish_env.formats.storage import write_atomically
 EVALUATION_SEED = 2**32 + 1
 """The deals of the final evaluation, which no match with an ordinary seed plays. Those of the curve follow."""
 _FEWEST_DEALS = 10
+_BLOCK_SIZE = 512
+"""Deals that are played as one batch. Left alone, a match cuts even a few deals into many small batches."""
 
 
 def measure(plan: Plan, weights: Weights, games: int, team: Team) -> dict[str, float]:
@@ -30,7 +33,8 @@ def measure(plan: Plan, weights: Weights, games: int, team: Team) -> dict[str, f
     tables, agent = plan.settings.distinct_rules, plan.agent(weights)
     deals = max(games // team.size // sum(rules.players for rules in tables), min(games, _FEWEST_DEALS))
     opponent, seed = plan.agents[plan.settings.curve_opponent], EVALUATION_SEED + 1 + team.rank
-    results = [match(agent, opponent, rules=rules, deals=deals, seed=seed, progress=False) for rules in tables]
+    play = partial(match, agent, opponent, deals=deals, seed=seed, block_size=min(deals, _BLOCK_SIZE), progress=False)
+    results = [play(rules=rules) for rules in tables]
     own = [(result.win_rate, result.win_rate_interval, result.margin) for result in results]
     rates, intervals, margins = zip(*(figures for share in team.gather(own) for figures in share), strict=True)
     low, high = average_interval(rates, intervals)

@@ -30,7 +30,6 @@ from fatfish_env.actions import ACTIONS
 from fatfish_env.errors import AgentError, FormatError, error_context, shown
 from fatfish_env.players.agent import AgentFailure, call, guard
 from fatfish_env.players.collecting import collect
-from fatfish_env.rules import OWN_CARDS
 from fatfish_env.utils.arrays import Array
 
 _WIN_SCALE = 3
@@ -148,8 +147,8 @@ class SelfPlayPPO(MaskablePPO):
     def _games_per_table(self, league: League, steps_left: float) -> int:
         """Return the games of a usual rollout or, for the last one, enough to spend what is left of the budget."""
         tables = self.plan.settings.rules
-        cards = sum(rules.players * OWN_CARDS for rules in tables)
-        own_cards = sum(league.learner_seats(rules.players) * OWN_CARDS for rules in tables)
+        cards = sum(rules.players * rules.cards_each for rules in tables)
+        own_cards = sum(league.learner_seats(rules.players) * rules.cards_each for rules in tables)
         usual = math.ceil(self.plan.settings.rollout / (_ACTIONS_PER_CARD * cards))
         is_last = steps_left < 2 * usual * own_cards
         return max(math.ceil(steps_left / own_cards) if is_last else usual, 2)

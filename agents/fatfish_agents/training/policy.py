@@ -9,11 +9,11 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from fatfish_agents.networks.module_agent import finite_arrays, per_legal_action, read_inputs, run_module
-from fatfish_agents.networks.player import draw_actions
 from fatfish_agents.training.buffer import Arrays
 from fatfish_env import View
 from fatfish_env.errors import AgentError
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import draw_actions
 
 
 class ModulePolicy(MaskableActorCriticPolicy):
