@@ -6,7 +6,7 @@ import torch
 
 from fatfish_agents.networks.module_agent import load_weights, read_inputs, run_module, weights_of
 from fatfish_agents.training import learner as learner_module
-from fatfish_agents.training.buffer import joined
+from fatfish_agents.training.buffer import ArrayLog
 from fatfish_agents.training.league import LEARNER, League, opponent_shares
 from fatfish_agents.training.learner import SelfPlayPPO
 from fatfish_agents.training.request import Request
@@ -82,8 +82,15 @@ def test_the_league_seats_its_mix(rng):
 
 
 def test_inputs_of_different_lengths_are_padded_with_zeros():
-    parts = [{"tokens": np.ones((1, 1, 2), int)}, {"tokens": np.full((1, 2, 2), 2)}]
-    assert joined(parts)["tokens"].tolist() == [[[1, 1], [0, 0]], [[2, 2], [2, 2]]]
+    log = ArrayLog()
+    log.append({"tokens": np.full((9, 5), 7)})
+    log.clear()
+    for tokens in ([[1]], [[2, 2], [3, 3]], [[4] * 6]):
+        log.append({"tokens": np.array(tokens)})
+        expected = [[1, 0, 0, 0, 0, 0], [2, 2, 0, 0, 0, 0], [3, 3, 0, 0, 0, 0], [4] * 6]
+        found = log.arrays()["tokens"]
+        assert found.tolist() == [line[: len(tokens[0])] for line in expected[: len(found)]]
+    assert found.shape == (4, 6)
 
 
 def test_opponents_with_options():

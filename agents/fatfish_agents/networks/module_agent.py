@@ -78,7 +78,7 @@ def read_inputs(module: nn.Module, view: View, licence_block: bool) -> dict[str,
 
 
 def checked_arrays(what: str, found: object, games: int, ragged: tuple[str, ...] = ()) -> dict[str, Array]:
-    """Return a module's dict as new arrays, with float32 for float64. All but the `ragged` have the games first."""
+    """Return a module's dict as arrays, with float32 for float64. All but the `ragged` have the games first."""
     if not isinstance(found, Mapping):
         raise AgentError(f"{what} must return a dict of arrays, not {shown(found)}")
     arrays = {}
@@ -89,7 +89,7 @@ def checked_arrays(what: str, found: object, games: int, ragged: tuple[str, ...]
                 f"{what} must return numbers with the {games} games on the first axis, "
                 f"but {shown(name)} is {array.dtype} of shape {array.shape}"
             )
-        arrays[name] = array.astype(np.float32 if array.dtype == np.float64 else array.dtype)
+        arrays[name] = np.require(array, np.float32 if array.dtype == np.float64 else None, ["C", "W"])
     return arrays
 
 

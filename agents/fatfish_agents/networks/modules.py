@@ -49,7 +49,7 @@ class Scorer(_LinearLayers):
         head = self["head_in"](actions).add_(self["context"](trunk).index_select(0, games)).relu_()
         scores, added_values = self["head_out"](self["head_hidden"](head).relu_()).unbind(1)
         logits = torch.full_like(masks, ILLEGAL, dtype=scores.dtype).index_put_(legal, scores)
-        probabilities = logits.detach().softmax(1)[legal]
+        probabilities = logits.detach().T.softmax(0).T[legal]  # faster than along a short last axis
         return logits, self["value"](trunk).squeeze(1).index_add(0, games, probabilities * added_values)
 
 

@@ -13,20 +13,50 @@ from fatfish_env.utils.arrays import Array
 Arrays = dict[str, Array]
 
 
-def joined(parts: list[Arrays]) -> Arrays:
-    """Join the arrays of each name along their first axis. Later axes that differ are padded with zeros."""
-    if len(parts) == 1:
-        return parts[0]
-    if any(part.keys() != parts[0].keys() for part in parts):
-        raise AgentError("a module's inputs must have the same names at every call")
-    return {name: _concatenated([part[name] for part in parts]) for name in parts[0]}
+class ArrayLog:
+    """Named arrays that grow along their first axis. Later axes that differ are padded with zeros.
+
+    It keeps its memory from one rollout to the next, since fresh pages cost more than the copying.
+    """
+
+    def __init__(self) -> None:
+        self._stores: Arrays = {}
+        self._shapes: dict[str, tuple[int, ...]] = {}
+
+    def clear(self) -> None:
+        """Forget what was appended."""
+        self._shapes = {}
+
+    def append(self, arrays: Arrays) -> None:
+        """Add a copy of each array to those of its name."""
+        if self._shapes and arrays.keys() != self._shapes.keys():
+            raise AgentError("its arrays must have the same names at every call")
+        for name, array in arrays.items():
+            start, *later_axes = self._shapes.get(name, (0, *array.shape[1:]))
+            shape = (start + len(array), *map(max, zip(later_axes, array.shape[1:], strict=True)))
+            lines = self._store(name, array, shape)[start : shape[0]]
+            if lines.shape != array.shape:
+                lines[:] = 0
+            lines[_corner(array.shape)] = array
+            self._shapes[name] = shape
+
+    def arrays(self) -> Arrays:
+        """Return all that was appended. It is valid until the log is cleared."""
+        return {name: np.ascontiguousarray(self._stores[name][_corner(shape)]) for name, shape in self._shapes.items()}
+
+    def _store(self, name: str, like: Array, shape: tuple[int, ...]) -> Array:
+        """Return the memory for a name, with room for this shape."""
+        old = self._stores.get(name, like[:0])
+        if name not in self._stores or any(needed > size for needed, size in zip(shape, old.shape, strict=True)):
+            sizes = [size if needed <= size else needed * 3 // 2 for needed, size in zip(shape, old.shape, strict=True)]
+            self._stores[name] = np.zeros(sizes, like.dtype)
+            if name in self._shapes:
+                self._stores[name][_corner(self._shapes[name])] = old[_corner(self._shapes[name])]
+        return self._stores[name]
 
 
-def _concatenated(arrays: list[Array]) -> Array:
-    if len(shapes := {array.shape[1:] for array in arrays}) > 1:
-        widest = np.max(list(shapes), axis=0)
-        arrays = [np.pad(array, [(0, 0), *((0, gap) for gap in widest - array.shape[1:])]) for array in arrays]
-    return np.concatenate(arrays)
+def _corner(shape: tuple[int, ...]) -> tuple[slice, ...]:
+    return tuple(map(slice, shape))
 
 
 class DecisionBuffer(MaskableRolloutBuffer):

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from fatfish_agents.networks.architectures import seeded
 from fatfish_agents.networks.module_agent import checked_arrays, load_weights, per_legal_action, weights_of
 from fatfish_agents.parallel.processes import WorkerError
-from fatfish_agents.training.buffer import Arrays, DecisionBuffer, joined
+from fatfish_agents.training.buffer import ArrayLog, Arrays, DecisionBuffer
 from fatfish_agents.training.league import LEARNER, PAST, League, opponent_shares
 from fatfish_agents.training.optimiser import trained_parameters
 from fatfish_agents.training.plan import Plan
@@ -61,7 +61,7 @@ class SelfPlayPPO(MaskablePPO):
 
     def __init__(self, plan: Plan, team: Team) -> None:
         self.plan, self.team, settings = plan, team, plan.settings
-        self.module = _new_module(plan)
+        self.module, self._inputs = _new_module(plan), ArrayLog()
         with guard(f"{settings.policy} with the optimiser {settings.optimiser}", "__init__"):
             optimiser = plan.optimiser(self.module, settings.learning_rate[0])
         super().__init__(
@@ -99,7 +99,7 @@ class SelfPlayPPO(MaskablePPO):
             played = len(decisions["action"])
             used = np.arange(played) if played <= left else rng.permutation(played)[: int(left)]
             counts = team.gather(len(used))
-            steps_per_epoch = max(min(counts) // settings.minibatch, 1)  # the same for every member
+            steps_per_epoch = max(min(sum(counts) // settings.minibatch, min(counts) // 2), 1)  # alike for all members
             epochs = (np.array_split(rng.permutation(used), steps_per_epoch) for _ in range(settings.epochs))
             minibatches = [minibatch for epoch in epochs for minibatch in epoch]
             self.rollout_buffer.fill(inputs, per_legal_action(self.module), decisions, minibatches)
@@ -112,13 +112,13 @@ class SelfPlayPPO(MaskablePPO):
     def _play(self, state: State, number: int, steps_left: float, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
         """Return the module's inputs at each of the learner's decisions, and what came of those decisions."""
         settings = self.plan.settings
-        explorer = Explorer(self.module.eval(), settings.policy, bool(settings.licence_block), self.device)
+        explorer = Explorer(self.module, settings, self.device, self._inputs)
         shares, opponents = opponent_shares(settings.opponents), dict(self.plan.agents)
         if state.snapshots and PAST in shares:
             opponents[PAST] = self.plan.agent(state.snapshots[rng.integers(len(state.snapshots))], PAST, temperature=1)
         league = League(explorer, shares, opponents)
         count, first_deal = self._games_per_table(league, steps_left), number * _DEALS_PER_ROLLOUT
-        decisions, targets = [], []
+        decisions, targets = ArrayLog(), ArrayLog()
         for rules, repeats in Counter(settings.rules).items():
             rollout = collect(
                 league.agents,
@@ -139,10 +139,10 @@ class SelfPlayPPO(MaskablePPO):
             advantages = own.advantages(columns["value"], settings.gamma, settings.gae_lambda)
             decisions.append(columns | {"mask": own.mask, "action": own.action, "advantage": advantages})
             targets.append(_selected(self._targets(rollout), lines))
-        columns = joined(decisions)
+        columns = decisions.arrays()
         order = np.empty_like(columns["index"])
         order[columns["index"]] = np.arange(len(order))  # from the order of the games to that of the inputs
-        return joined(explorer.inputs) | _selected(joined(targets), order), _selected(columns, order)
+        return self._inputs.arrays() | _selected(targets.arrays(), order), _selected(columns, order)
 
     def _games_per_table(self, league: League, steps_left: float) -> int:
         """Return the games of a usual rollout or, for the last one, enough to spend what is left of the budget."""
@@ -157,7 +157,7 @@ class SelfPlayPPO(MaskablePPO):
         if not hasattr(self.module, "targets"):
             return {}
         with guard(self.plan.settings.policy, "targets"):
-            return checked_arrays("targets(rollout)", call(self.module, "targets", rollout), len(rollout))
+            return checked_arrays("targets(rollout)", self.module.targets(rollout), len(rollout))
 
     def _update(self, progress: float) -> dict[str, float]:
         self._current_progress_remaining, self.ent_coef = 1 - progress, scheduled(self.plan.settings.entropy, progress)
@@ -211,7 +211,7 @@ def _new_module(plan: Plan) -> torch.nn.Module:
     if plan.start is not None:
         with error_context(f"start {settings.start} is unlike this run's policy"):
             load_weights(module, plan.start)
-    explorer = Explorer(module.eval(), settings.policy, bool(settings.licence_block), torch.device("cpu"))
+    explorer = Explorer(module, settings, torch.device("cpu"), ArrayLog())
     with seeded(settings.seed):  # Lazy layers take their sizes, and draw their weights, at the first call.
         call(explorer, "decide", Games(settings.rules[0], 2, seed=0).view(), np.random.default_rng(0))
     if not trained_parameters(module):

@@ -9,7 +9,8 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from fatfish_agents.networks.module_agent import finite_arrays, per_legal_action, read_inputs, run_module
-from fatfish_agents.training.buffer import Arrays
+from fatfish_agents.training.buffer import ArrayLog, Arrays
+from fatfish_agents.training.settings import Settings
 from fatfish_env import View
 from fatfish_env.errors import AgentError
 from fatfish_env.utils.arrays import Array
@@ -30,12 +31,13 @@ class ModulePolicy(MaskableActorCriticPolicy):
     def evaluate_actions(self, obs: Any, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
         """Return the values, the log-probabilities of the actions, and the entropies. `obs` are the module's inputs."""
         logits, values, extra_loss = run_module(self.module, obs, action_masks, actions.device)
-        log_probs = logits.log_softmax(1)
-        chosen = log_probs.gather(1, actions[:, None]).squeeze(1)
+        by_action = logits.T.contiguous()  # A softmax along a last axis this short is many times slower.
+        log_probs = by_action.log_softmax(0)
+        chosen = log_probs.gather(0, actions[None]).squeeze(0)
         if extra_loss is not None:
             self.extra_losses.append(extra_loss.item())
             chosen = _WithExtraLoss.apply(chosen, extra_loss)  # type: ignore[no-untyped-call]
-        return values, chosen, -(log_probs.exp() * log_probs).sum(1)
+        return values, chosen, -(by_action.softmax(0) * log_probs).sum(0)
 
 
 class _WithExtraLoss(torch.autograd.Function):
@@ -51,16 +53,15 @@ class _WithExtraLoss(torch.autograd.Function):
 
 
 class Explorer:
-    """Draws actions from a module's policy, and keeps the module's inputs for the update.
+    """Draws actions from a module's policy, and logs the module's inputs for the update.
 
-    Attributes:
-        inputs: Those of each call. The extra ``index`` of a decision is its place among all of them.
+    The extra ``index`` of a decision is its place in that log.
     """
 
-    def __init__(self, module: nn.Module, name: str, licence_block: bool, device: torch.device) -> None:
-        self.module, self.name, self.licence_block, self.device = module, name, licence_block, device
-        self.inputs: list[Arrays] = []
-        self._count = 0
+    def __init__(self, module: nn.Module, settings: Settings, device: torch.device, log: ArrayLog) -> None:
+        self.module, self.name, self.licence_block = module.eval(), settings.policy, bool(settings.licence_block)
+        self.device, self._log, self._count = device, log, 0
+        log.clear()
 
     @torch.no_grad()
     def decide(self, view: View, rng: np.random.Generator) -> tuple[Array, Arrays]:
@@ -70,10 +71,10 @@ class Explorer:
             if len(inputs[name]) != np.count_nonzero(masks):
                 raise AgentError(f"its input {name!r} must have one line for each legal action")
         outputs = run_module(self.module, inputs, masks, self.device)
-        log_probs, values = finite_arrays(outputs._replace(logits=outputs.logits.log_softmax(1)))
+        log_probs, values = finite_arrays(outputs._replace(logits=outputs.logits.T.log_softmax(0).T))
         actions, games = draw_actions(log_probs, rng), np.arange(len(view))
         extras = {"index": self._count + games, "log_prob": log_probs[games, actions], "value": values}
-        self.inputs.append(inputs)
+        self._log.append(inputs)
         self._count += len(view)
         return actions, extras
 

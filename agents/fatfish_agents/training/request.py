@@ -13,7 +13,6 @@ from fatfish_agents.arena.fingerprints import fingerprint, refuse_changed
 from fatfish_agents.networks.architectures import Architecture, is_same_class, named_architecture, stored_architecture
 from fatfish_agents.networks.checkpoint import WEIGHTS, Network, checkpoint_folder, load_network
 from fatfish_agents.networks.modules import MLP, Scorer
-from fatfish_agents.networks.player import PolicyAgent
 from fatfish_agents.networks.shapes import POLICIES
 from fatfish_agents.training import run_folder
 from fatfish_agents.training.league import PAST, SELF, opponent_shares, shares_text
@@ -173,10 +172,10 @@ class Request:
         if folder is not None and (self.architecture is not None or self.stored is not None):
             return load_network(folder)  # The class is known, so the one that the checkpoint names needs no trust.
         agent = self._agent(settings.start, "start")
-        if not isinstance(agent, PolicyAgent):
+        if not isinstance(network := getattr(agent, "network", None), Network):
             raise ArgumentError(f"start must be ppo or a run's folder, not {shown(settings.start)}")
         self.architecture = self.architecture or getattr(agent, "architecture", None)
-        return agent.network
+        return network
 
     def _shaped_like(self, start: Network, settings: Settings) -> Settings:
         shape = {"policy": self.architecture.name if self.architecture else start.policy}
