@@ -19,8 +19,9 @@ def command(
     rules: str | None, licences: int | str | None, out: Path | None, overwrite: bool, as_json: bool, **limits: Any
 ) -> None:
     """Find an equilibrium of a small game, by default tiny."""
+    from fatfish_agents import solve
     from fatfish_agents.exact.equilibrium import checked_path
-    from fatfish_agents.exact.solver import Solution, solve
+    from fatfish_agents.exact.solver import Solution
     from fatfish_env import Rules
     from fatfish_env.rules import resolve_rules
 

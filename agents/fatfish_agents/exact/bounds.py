@@ -1,5 +1,6 @@
 """A lower bound on how beatable an agent is, from a match of some response against it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ from fatfish_env.players.registry import AgentLike
 from fatfish_env.utils.checks import whole_number
 
 _MAX_WORLDS = 2**14
+_BLOCKS, _MAX_BLOCK_SIZE = 4, 125
+"""The search is much faster on large batches of games, so its blocks are larger than a match's usual ones."""
 
 
 class LowerBound:
@@ -82,5 +85,6 @@ def search_bound(
     (model,) = enter([agent], trust)
     if hasattr(model.agent, "end") and not hasattr(model.agent, "spawn"):
         raise AgentError(f"agent {model.name} has end but no spawn, so the search's questions would change its memory")
-    result = match(LocalBestResponse(model.agent, worlds), agent, rules=rules, deals=deals, trust=trust, **playing)
+    responder, block_size = LocalBestResponse(model.agent, worlds), min(math.ceil(deals / _BLOCKS), _MAX_BLOCK_SIZE)
+    result = match(responder, agent, rules=rules, deals=deals, block_size=block_size, trust=trust, **playing)
     return SearchBound(model.name, worlds, result)

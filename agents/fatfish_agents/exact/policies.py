@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fatfish_agents.exact.views import ask_once
 from fatfish_env import Agent, AgentError, View
 from fatfish_env.actions import ACTIONS
 from fatfish_env.players.agent import ask, call
@@ -27,6 +28,9 @@ class ExactPolicy:
 
     def __call__(self, view: View) -> Array:
         """Return (games, 13) for views of seats on turn."""
+        return ask_once(self._in_batches, view)
+
+    def _in_batches(self, view: View) -> Array:
         read = self._stated if hasattr(self.agent, "probabilities") else self._observed
         return np.concatenate([read(view[first : first + _BATCH]) for first in range(0, len(view), _BATCH)])
 

@@ -15,7 +15,7 @@ from fatfish_env.utils.arrays import Array
 
 _TURNS_READ = 3
 """Older turns say little of the present hands, and each turn that is read rules out most of the deals."""
-_ATTEMPTS, _ENOUGH = 4, 1 / 8
+_ATTEMPTS, _ENOUGH = 4, 1 / 5
 """Further deals are drawn, up to so many times, while the effective sample size is below this share of `deals`."""
 _ACTION_OF = np.array([[encode_action(slot, row) for slot in range(SLOTS)] for row in range(ROWS)])
 

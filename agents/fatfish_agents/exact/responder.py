@@ -30,7 +30,7 @@ class Phase(NamedTuple):
 
 
 _PHASES = (Phase(9, 0.25, 44), Phase(6, 0.5, 25), Phase(0, 1.0, 7))
-_SOLVED_CARDS, _SOLVING_EFFORT = 6, 0.5
+_SOLVED_CARDS, _SOLVING_EFFORT = 6, 0.3
 """With so many cards still to be laid, or fewer, the responder tries all its later turns too."""
 _WINS_A_NAT = 0.007
 """The network's opinion of a turn: this share of a win for each unit of its log probability."""
@@ -40,7 +40,7 @@ _USUAL_VARIANCE, _USUAL_PLAYOUTS = 0.06, 4
 _FIRST_ROUND = 8
 _LEAST_GAIN = 0.7
 """A turn is dropped once knowing its true worth would gain less than this share of a win, divided by the worlds."""
-_WORLDS_AT_ONCE = 2**14
+_WORLDS_AT_ONCE = 2**15
 
 
 class LocalBestResponse:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fatfish_agents.exact.views import Policy, ask_once, view_keys
+from fatfish_agents.exact.views import Policy, view_keys
 from fatfish_env import AgentError, Game, Games, View
 from fatfish_env.actions import ACTIONS
 from fatfish_env.rules import NOBODY
@@ -110,7 +110,7 @@ def walk(games: Games, weights: Array, free: list[int], policy: Policy | None, r
         moves = is_mid_turn if is_mid_turn.any() else is_live
         branches = np.where(moves[:, None], masks, np.outer(is_live, np.arange(ACTIONS) == 0)).astype(float)
         if policy is not None and (is_fixed := moves & ~np.isin(seats, free)).any():
-            branches[is_fixed] = _with_one_mistake(ask_once(policy, games.view(where=is_fixed)), games, is_fixed)
+            branches[is_fixed] = _with_one_mistake(policy(games.view(where=is_fixed)), games, is_fixed)
         parents, actions = branches.nonzero()
         fits_in_memory("the tree of this game", len(parents) * _BYTES_A_NODE)
         sizes = np.bincount(parents, minlength=len(games))

@@ -1,6 +1,7 @@
 """Telling views apart, so that each is looked up, or shown to an agent, only once."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -17,11 +18,15 @@ def view_keys(view: View, *more: Array) -> Array:
 
     Saved equilibria hold these keys, so they must not change.
     """
-    history = view.history
-    columns = np.column_stack(
-        [view.hand, view.laid, view.licences, view.starters, history.card, history.row, history.turn, *more]
-    )
-    return np.asarray(columns.view(np.uint64) @ mix(np.zeros(1, np.uint64), np.arange(columns.shape[1])))
+    tokens = view.history_tokens(view.rules.deal_size)[0].reshape(len(view), -1).view(np.uint64)
+    others = np.column_stack([view.hand, view.laid, view.licences, *more]).view(np.uint64)
+    factors = _factors(tokens.shape[1] + others.shape[1])
+    return np.asarray(tokens @ factors[: tokens.shape[1]] + others @ factors[tokens.shape[1] :])
+
+
+@cache
+def _factors(count: int) -> Array:
+    return mix(np.zeros(1, np.uint64), np.arange(count))
 
 
 def ask_once(policy: Policy, view: View) -> Array:
