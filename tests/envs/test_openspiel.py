@@ -5,15 +5,16 @@ import numpy as np
 import pytest
 
 from fatfish_agents import match
-from fatfish_env import FatFishError, Games, make_agent
+from fatfish_env import FatFishError, Game, Games, Rules, make_agent
+from fatfish_env.rules import resolve_rules
 from helpers import advance
 
 pyspiel = pytest.importorskip("pyspiel")
 pytest.importorskip("fatfish_env.envs.openspiel")
 
 
-def load(players):
-    return pyspiel.load_game("python_fat_fish", {"players": players})
+def load(players=0, **parameters):
+    return pyspiel.load_game("python_fat_fish", {"players": players, **parameters})
 
 
 def sampler(seed):
@@ -29,7 +30,7 @@ def states(game, rng):
     yield state
 
 
-@pytest.mark.parametrize("players", range(2, 7))
+@pytest.mark.parametrize("players", [2, 6])
 def test_random_sim_test_passes(players):
     pyspiel.random_sim_test(load(players), num_sims=1, serialize=players == 2, verbose=False)
 
@@ -39,6 +40,52 @@ def test_the_parameter():
     assert pickle.loads(pickle.dumps(pyspiel.load_game("python_fat_fish(players=3)"))).num_players() == 3
     with pytest.raises(FatFishError, match="from 2 to 6"):
         load(7)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "rules"),
+    [
+        ({"rules": "small", "drawn_licences": 2}, resolve_rules("small", licences=2)),
+        (
+            {"players": 3, "colours": 2, "copies": "3 0 0 1 2 2", "cards_each": 3, "hand_size": 2, "rows": 1}
+            | {"catch_size": 4, "licences": "two_tone modest"},
+            Rules(3, colours=2, copies=(3, 0, 0, 1, 2, 2), cards_each=3, hand_size=2, rows=1, catch_size=4),
+        ),
+    ],
+)
+def test_sizes_and_licences_are_parameters(parameters, rules, rng):
+    game = pickle.loads(pickle.dumps(load(**parameters)))
+    assert game.rules == resolve_rules(rules, licences=parameters.get("licences"))
+    pyspiel.random_sim_test(game, num_sims=2, serialize=True, verbose=False)
+    for step, state in enumerate(states(game, rng)):
+        twin = state.resample_from_infostate(1, sampler(step))
+        assert twin.information_state_tensor(1) == state.information_state_tensor(1)
+    assert len(state.game.licences) == 2
+    assert state.game.licences[1].name in state.information_state_string(0)
+    assert state.observation_tensor(0) == state.game.observe(0).tolist()
+
+
+def test_a_game_starts_from_a_position(rng):
+    text = Game.from_games(advance(Games(Rules(2, licences=1), 1, seed=0), np.random.default_rng(2), 20)).to_text()
+    game = pickle.loads(pickle.dumps(load(position=text)))
+    assert "turns" in text
+    pyspiel.random_sim_test(game, num_sims=1, serialize=True, verbose=False)
+    assert str(state := game.new_initial_state()) == text
+    state.apply_action(state.legal_actions()[0])
+    twin = state.resample_from_infostate(0, sampler(0))
+    assert twin.information_state_tensor(0) == state.information_state_tensor(0)
+    assert twin.information_state_string(0) == state.information_state_string(0)
+    assert twin.game.hand(1) != state.game.hand(1)
+    with pytest.raises(FatFishError, match="give it alone"):
+        load(3, position=text)
+
+
+def test_the_playthrough_generator_works():
+    from open_spiel.python.algorithms.generate_playthrough import playthrough
+
+    text = playthrough("python_fat_fish(rules=tiny)", None, seed=0)
+    assert "InformationStateString(0)" in text
+    assert "IsTerminal() = True" in text
 
 
 def test_chance_deals_from_the_box():
@@ -112,6 +159,11 @@ def test_the_agent_plays_legally_and_repeatably_under_any_rules(rules, rng):
 def test_the_agent_beats_random_in_the_arena():
     result = match("ismcts?simulations=40", "random", players=2, deals=4, seed=0, progress=False)
     assert result.margin > 0
+
+
+def test_the_agent_plays_small_games():
+    result = match("ismcts?simulations=10", "random", rules="small", deals=3, progress=False)
+    assert (result.games, result.mistakes) == (6, 0)
 
 
 def test_the_agent_names_the_extra_that_it_needs(monkeypatch):

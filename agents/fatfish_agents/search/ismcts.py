@@ -47,7 +47,7 @@ class IsmctsAgent:
 
         from fatfish_env.envs.openspiel import FatFishGame
 
-        game, rng = FatFishGame({"players": view.rules.players}), np.random.default_rng(key)
+        game, rng = FatFishGame.with_rules(view.rules), np.random.default_rng(key)
 
         def sample_world(*_: object) -> Any:
             return game.new_initial_state().begin(Game.from_games(view.sample(rng)))

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fatfish_env.cards import CARDS, NO_CARD, card_text
-from fatfish_env.engine.layout import BASE_PARTS
+from fatfish_env.layout import PARTS, observation_layout
 from fatfish_env.render.text import draw_text
-from fatfish_env.rules import OWN_CARDS, ROWS, SLOTS
+from fatfish_env.rules import Rules
 from fatfish_env.utils.arrays import Array
 
 
@@ -26,32 +26,32 @@ class _Observer:
 class Observation(_Observer):
     """The observation of the other environments."""
 
-    def __init__(self) -> None:
-        super().__init__({name: part.shape for name, part in BASE_PARTS.items()})
+    def __init__(self, rules: Rules) -> None:
+        super().__init__({name: PARTS[name].shape for name in observation_layout(rules)})
 
     def set_from(self, state: Any, player: int) -> None:
         """Write what `player` sees of a `FatFishState`."""
-        self.tensor[:] = 0 if state.game is None else state.game.observe(player)
+        self.tensor[:] = 0 if state.game is None else state.game.observe(state.seat_of(player))
 
     def string_from(self, state: Any, player: int) -> str:
         """Return the table as `player` sees it."""
-        return "" if state.game is None else draw_text(state.game, player)
+        return "" if state.game is None else draw_text(state.game, state.seat_of(player))
 
 
 class InformationState(_Observer):
     """All that a seat has seen and done. The tensor starts with its observation."""
 
-    def __init__(self, players: int) -> None:
-        laid = OWN_CARDS * players
+    def __init__(self, rules: Rules) -> None:
+        players, laid = rules.players, rules.cards_each * rules.players
         super().__init__(
             {
-                "observation": Observation().tensor.shape,
+                "observation": Observation(rules).tensor.shape,
                 "seat": (players,),
-                "drawn": (OWN_CARDS - SLOTS + 1, CARDS),  # the first hand, and a card or more after each turn
-                "slots": (OWN_CARDS, SLOTS),
-                "starters": (ROWS * players, CARDS),
+                "drawn": (rules.cards_each - rules.hand_size + 1, CARDS),  # the first hand, then a line a turn
+                "slots": (rules.cards_each, rules.hand_size),
+                "starters": (rules.catches, CARDS),
                 "laid_card": (laid, CARDS),
-                "laid_row": (laid, ROWS),
+                "laid_row": (laid, rules.rows),
                 "laid_by": (laid, players),
                 "begins_turn": (laid,),
             }
@@ -59,17 +59,17 @@ class InformationState(_Observer):
 
     def set_from(self, state: Any, player: int) -> None:
         """Write what `player` knows of a `FatFishState`."""
-        parts = self.dict
+        parts, seat = self.dict, state.seat_of(player)
         self.tensor[:] = 0
-        parts["seat"][player] = 1
+        parts["seat"][seat] = 1
         if state.game is None:
             return
-        view = state.game.view(player)
+        view = state.game.view(seat)
         history, starters = view.history, view.starters[0]
         parts["observation"][:] = view.observe()[0]
-        for line, codes in zip(parts["drawn"], state.drawn[player], strict=False):
+        for line, codes in zip(parts["drawn"], state.drawn[seat], strict=False):
             np.add.at(line, list(codes), 1)
-        _one_hot(parts["slots"], state.slots[player])
+        _one_hot(parts["slots"], state.slots[seat])
         _one_hot(parts["starters"], starters[starters != NO_CARD])
         is_laid = history.seat[0] >= 0
         for name, column in (("laid_card", history.card), ("laid_row", history.row), ("laid_by", history.seat)):
@@ -78,8 +78,9 @@ class InformationState(_Observer):
 
     def string_from(self, state: Any, player: int) -> str:
         """Return the seat's draws and slots, then a line for each turn: the rows, the seat, its cards and row."""
-        drawn, slots = ", ".join(map(card_text, state.drawn[player])), "".join(map(str, state.slots[player]))
-        return f"seat {player} drew {drawn}; used slots {slots}{state.public}"
+        seat = state.seat_of(player)
+        drawn, slots = ", ".join(map(card_text, state.drawn[seat])), "".join(map(str, state.slots[seat]))
+        return f"seat {seat} drew {drawn}; used slots {slots}{state.public}"
 
 
 def _one_hot(out: Array, places: Array | list[int]) -> None:
