@@ -22,7 +22,7 @@ def test_samples_look_to_the_seat_like_its_view(rng):
     rules = Rules(3, licences=2)
     games = advance(Games(rules, 60, seed=0), rng, 30, mistakes=0.03)
     view = games.view(where=(games.laid == 0) & (games.mistakes == 0) & (games.fiasco != games.current_player))
-    worlds = Posterior(view, policy_of(make_agent("greedy"), rng), 4, rng).sample(np.arange(len(view)), 2)
+    worlds = Posterior(view, policy_of(make_agent("greedy"), rng), rng).sample(np.arange(len(view)), 2)
     assert (view.fiasco >= 0).any()
     np.testing.assert_array_equal(worlds.observe(), view.observe().repeat(2, axis=0))
     np.testing.assert_array_equal(worlds.history, np.repeat(view.history, 2, axis=1))
@@ -30,10 +30,10 @@ def test_samples_look_to_the_seat_like_its_view(rng):
 
 def test_the_true_hand_is_like_a_sample_from_the_posterior(rng):
     games, agent = Games(Rules(2), 300, seed=0), Lowest()
-    while (goes_on := (games.cards_left[:, 0] > 9) | (games.current_player == 0)).any():
+    while (goes_on := (games.cards_left[:, 0] > 10) | (games.current_player == 0)).any():
         games.step(agent.act(games.view(), rng), where=goes_on)
-    view, count = games.view(), 8
-    weighed = Posterior(view, policy_of(agent, rng), 64, rng).sample(np.arange(len(games)), count)
+    view, count = games.view(), 12
+    weighed = Posterior(view, policy_of(agent, rng), rng).sample(np.arange(len(games)), count)
     uniform = view[np.arange(len(games)).repeat(count)].sample(rng)
     truth = games.hands[:, 0].mean(0)
     np.testing.assert_allclose(weighed.hands[:, 0].mean(0), truth, atol=1)

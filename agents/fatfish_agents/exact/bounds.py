@@ -14,7 +14,7 @@ from fatfish_env.players.registry import AgentLike
 from fatfish_env.utils.checks import whole_number
 
 _MAX_WORLDS = 2**14
-_BLOCKS, _MAX_BLOCK_SIZE = 4, 125
+_BLOCKS, _MAX_BLOCK_SIZE = 4, 250
 """The search is much faster on large batches of games, so its blocks are larger than a match's usual ones."""
 
 
@@ -78,7 +78,7 @@ class SearchBound(LowerBound):
 
 
 def search_bound(
-    agent: AgentLike, rules: Rules, *, worlds: int = 256, deals: int = 1000, trust: bool = False, **playing: Any
+    agent: AgentLike, rules: Rules, *, worlds: int = 512, deals: int = 1000, trust: bool = False, **playing: Any
 ) -> SearchBound:
     """Play the local best response against a table of `agent`. The arguments after `worlds` are those of `match`."""
     worlds, deals = whole_number("worlds", worlds, 1, _MAX_WORLDS), whole_number("deals", deals, 2)

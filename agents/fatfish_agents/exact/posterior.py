@@ -13,25 +13,24 @@ from fatfish_env.cards import CARDS
 from fatfish_env.rules import NOBODY, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
 
-_TURNS_READ = 3
+_TURNS_READ = 2
 """Older turns say little of the present hands, and each turn that is read rules out most of the deals."""
-_ATTEMPTS, _ENOUGH = 4, 1 / 5
-"""Further deals are drawn, up to so many times, while the effective sample size is below this share of `deals`."""
+_DEALS_A_SAMPLE, _MORE_DEALS_A_SAMPLE = 3, 12
+"""The further deals are drawn where the effective sample size of the first is below a third of the samples wanted."""
 _ACTION_OF = np.array([[encode_action(slot, row) for slot in range(SLOTS)] for row in range(ROWS)])
 
 
 class Posterior:
-    """Weighted deals for each game of a view, whose seats are all about to begin a turn.
+    """Draws complete games for a view, whose seats are all about to begin a turn.
 
     Args:
         view: The games.
         policy: What the other seats play by.
-        deals: How many to draw at a time for each game.
-        rng: Draws them, and the later samples.
+        rng: Draws them.
     """
 
-    def __init__(self, view: View, policy: Policy, deals: int, rng: np.random.Generator) -> None:
-        self._view, self._rng, self._history = view, rng, view.history
+    def __init__(self, view: View, policy: Policy, rng: np.random.Generator) -> None:
+        self._view, self._policy, self._rng, self._history = view, policy, rng, view.history
         seats, turns = self._history.seat, self._history.turn
         self._begins_turn = np.diff(turns, prepend=-1) > 0
         self._ends_turn = (np.diff(turns, append=-1) != 0) & (seats != NOBODY)
@@ -41,29 +40,28 @@ class Posterior:
         self._laid_before = (by_seat.cumsum(1) * by_seat).sum(2) - 1  # by the seat that laid each card
         self._is_fixed = self._fixed_places(by_seat)
 
-        self._decks = np.zeros((len(view), _ATTEMPTS, deals, view.rules.deal_size), np.int8)
-        weights, games = np.zeros(self._decks.shape[:-1]), np.arange(len(view))
-        for attempt in range(_ATTEMPTS):
-            owners = games.repeat(deals)
-            decks = self._draw_decks(owners)
-            self._decks[games, attempt] = decks.reshape(len(games), deals, -1)
-            weights[games, attempt] = self._replay(owners, decks, policy)[1].reshape(len(games), deals)
-            games = np.flatnonzero(weights.sum((1, 2)) ** 2 <= _ENOUGH * deals * (weights**2).sum((1, 2)))
-            if not len(games):
-                break
-        weights[~weights.any((1, 2)), 0] = 1  # If no deal explains the turns, nothing is read into them.
-        totals = weights.reshape(len(view), -1).cumsum(1)
-        self._cumulative = (totals / totals[:, -1:] + np.arange(len(view))[:, None]).ravel()
-
     def sample(self, games: Array, count: int) -> Games:
         """Return `count` complete games for each of some games of the view, by systematic resampling.
 
         The cards that no seat has yet held during a turn are dealt afresh, since the weights do not depend on them.
         """
-        quantiles = (self._rng.random((len(games), 1)) + np.arange(count)) / count
-        chosen = np.searchsorted(self._cumulative, (games[:, None] + quantiles).ravel(), side="right")
-        owners, decks = games.repeat(count), self._decks.reshape(len(self._cumulative), -1)[chosen]
+        first, more = count * _DEALS_A_SAMPLE, count * _MORE_DEALS_A_SAMPLE
+        decks = np.zeros((len(games), first + more, self._view.rules.deal_size), np.int8)
+        weights = np.zeros(decks.shape[:2])
+        decks[:, :first], weights[:, :first] = self._weighted_decks(games, first)
+        if (too_few := weights.sum(1) ** 2 <= count / 3 * (weights**2).sum(1)).any():
+            decks[too_few, first:], weights[too_few, first:] = self._weighted_decks(games[too_few], more)
+        weights[~weights.any(1), :first] = 1  # If no deal explains the turns, nothing is read into them.
+
+        totals, quantiles = weights.cumsum(1), (self._rng.random((len(games), 1)) + np.arange(count)) / count
+        chosen = [line.searchsorted(line[-1] * some, "right") for line, some in zip(totals, quantiles, strict=True)]
+        owners, decks = games.repeat(count), np.concatenate(decks[np.arange(len(games))[:, None], chosen])
         return self._replay(owners, self._redealt(decks, self._is_fixed[owners]), None)[0]
+
+    def _weighted_decks(self, games: Array, count: int) -> tuple[Array, Array]:
+        decks = self._draw_decks(owners := games.repeat(count))
+        weights = self._replay(owners, decks, self._policy)[1]
+        return decks.reshape(len(games), count, -1), weights.reshape(len(games), count)
 
     def _fixed_places(self, by_seat: Array) -> Array:
         """Return which places of each deck hold a card that the seat has seen, or another seat has had a turn with."""

@@ -1,6 +1,6 @@
 """The local best response: an agent that searches against one known policy."""
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 from scipy.special import ndtr
@@ -14,33 +14,19 @@ from fatfish_env import Agent, Games, View
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.utils.arrays import Array
 
-
-class Phase(NamedTuple):
-    """How a part of the game is searched.
-
-    Attributes:
-        cards_a_seat: It lasts while the seats have more cards left than this, on average.
-        effort: The share of the worlds that it gets. Most is to be gained late.
-        trust: How many playouts the network's opinion of a turn is worth.
-    """
-
-    cards_a_seat: int
-    effort: float
-    trust: int
-
-
-_PHASES = (Phase(9, 0.25, 44), Phase(6, 0.5, 25), Phase(0, 1.0, 7))
-_SOLVED_CARDS, _SOLVING_EFFORT = 6, 0.3
-"""With so many cards still to be laid, or fewer, the responder tries all its later turns too."""
+_TRUST = ((5, 8, 11), (7, 25, 44))
+"""With the first numbers of cards left to each seat, the network's opinion of a turn is worth so many playouts."""
 _WINS_A_NAT = 0.007
-"""The network's opinion of a turn: this share of a win for each unit of its log probability."""
-_TIE_BREAK = 1e-6
+"""That opinion: this share of a win for each unit of the turn's log probability."""
 _USUAL_VARIANCE, _USUAL_PLAYOUTS = 0.06, 4
 """The difference between two turns' results is taken to have shown this variance in so many playouts beforehand."""
-_FIRST_ROUND = 8
-_LEAST_GAIN = 0.7
-"""A turn is dropped once knowing its true worth would gain less than this share of a win, divided by the worlds."""
-_WORLDS_AT_ONCE = 2**15
+_FIRST_ROUND, _GROWTH = 13, 1.5
+"""Each later round has this many times the worlds of all rounds before it."""
+_LEAST_GAIN = 0.22
+"""A turn is dropped once a playout is expected to gain less than this share of a win, over ``worlds ** 1.5``."""
+_SOLVED_CARDS, _SOLVED_ONE_IN = 6, 4
+"""Without the network, the last cards are solved, on this part of the worlds."""
+_WORLDS_AT_ONCE, _SOLVED_AT_ONCE = 2**17, 2**12
 
 
 class LocalBestResponse:
@@ -63,56 +49,49 @@ class LocalBestResponse:
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Return one action for each game of the view, in all of which the same seat is on turn."""
-        beginning, at_once = np.flatnonzero(view.laid == 0), max(_WORLDS_AT_ONCE // self.worlds, 1)
-        for first in range(0, len(beginning), at_once):
-            some = view[beginning[first : first + at_once]]
+        for games in _batches(np.flatnonzero(view.laid == 0), _WORLDS_AT_ONCE // self.worlds):
+            some = view[games]
             self._plans.update(zip(some.game_id.tolist(), self._best_turns(some, rng), strict=True))
         return np.array([self._plans[game][laid] for game, laid in zip(view.game_id, view.laid, strict=True)])
 
     def _best_turns(self, view: View, rng: np.random.Generator) -> Array:
-        others, cards = policy_of(self.opponent, rng), view.cards_left.sum(1)
+        others = policy_of(self.opponent, rng)
         playouts = Playouts(view.rules, others, rng)
         candidates = shortlist(view, playouts.network, rng)
-        best, is_open = np.zeros(len(view), int), np.isfinite(candidates.log_probabilities[:, 1])
-
-        def search(games: Array, effort: float) -> _Search:
-            tried = Candidates(*(array[games] for array in candidates))
-            return _Search(view[games], tried, others, max(round(effort * self.worlds), 1), rng)
-
-        if (games := is_open & (cards <= _SOLVED_CARDS)).any():
-            best[games], is_open = search(games, _SOLVING_EFFORT).solve(), is_open & ~games
-        for phase in _PHASES:
-            if (games := is_open & (cards > phase.cards_a_seat * view.rules.players)).any():
-                trust = 0 if playouts.network is None else phase.trust
-                best[games] = search(games, phase.effort).race(playouts, trust, _LEAST_GAIN / self.worlds)
-                is_open &= ~games
+        search = _Search(view, candidates, others, rng)
+        has_choice = np.isfinite(candidates.log_probabilities[:, 1])
+        is_solved = (view.cards_left.sum(1) <= _SOLVED_CARDS) & (playouts.network is None)
+        best = search.race(has_choice & ~is_solved, playouts, self.worlds)
+        solved, worlds = np.flatnonzero(has_choice & is_solved), math.ceil(self.worlds / _SOLVED_ONE_IN)
+        for games in _batches(solved, _SOLVED_AT_ONCE // worlds):
+            best[games] = search.solve(games, worlds)
         return np.asarray(candidates.actions[np.arange(len(view)), best])
 
 
 class _Search:
     """Tries the candidate turns of some games on worlds from the posterior. Its methods return each game's best."""
 
-    def __init__(self, view: View, candidates: Candidates, others: Policy, worlds: int, rng: np.random.Generator):
-        self._seat, self._candidates, self._others, self._worlds = int(view.seat[0]), candidates, others, worlds
-        self._posterior = Posterior(view, others, worlds, rng)
+    def __init__(self, view: View, candidates: Candidates, others: Policy, rng: np.random.Generator) -> None:
+        self._view, self._seat, self._candidates, self._others = view, int(view.seat[0]), candidates, others
+        self._is_candidate, self._posterior = np.isfinite(candidates.log_probabilities), Posterior(view, others, rng)
 
-    def solve(self) -> Array:
-        """Choose by the exact best response on the sampled worlds, which tries every later turn as well."""
-        is_tried, worlds = np.isfinite(self._candidates.log_probabilities), self._worlds
-        games, roots = self._after_turns(is_tried, worlds), np.arange(is_tried.sum())
-        tree = walk(games, np.full(len(games), 1 / worlds), [self._seat], self._others, roots.repeat(worlds))
-        wins = _TIE_BREAK * self._candidates.log_probabilities
-        wins[is_tried] += tree.best_response()[roots]
-        return np.asarray(wins.argmax(1))
+    def solve(self, games: Array, worlds: int) -> Array:
+        """Choose by the exact best response on sampled worlds, which tries every later turn as well."""
+        is_tried = self._is_candidate & np.isin(np.arange(len(self._view)), games)[:, None]
+        after, roots = self._after_turns(is_tried, worlds), np.arange(is_tried.sum())
+        tree = walk(after, np.ones(len(after)), [self._seat], self._others, roots.repeat(worlds))
+        wins = np.full(is_tried.shape, -1.0)
+        wins[is_tried] = tree.best_response()[roots]
+        return np.asarray(wins[games].argmax(1))
 
-    def race(self, playouts: Playouts, trust: int, least_gain: float) -> Array:
+    def race(self, chosen: Array, playouts: Playouts, worlds: int) -> Array:
         """Choose by playouts, in rounds. A turn is dropped once it is unlikely to prove much better than the leader."""
-        is_tried = np.isfinite(self._candidates.log_probabilities)
+        is_tried, games = self._is_candidate & chosen[:, None], np.flatnonzero(chosen)
         priors = _WINS_A_NAT * np.where(is_tried, self._candidates.log_probabilities, 0)
-        wins, leaders = np.zeros((*is_tried.shape, self._worlds)), np.zeros(len(is_tried), int)
-        played, games = 0, np.arange(len(is_tried))
-        while played < self._worlds and len(games):
-            count = min(max(played // 2, _FIRST_ROUND), self._worlds - played)
+        trust = np.interp(self._view.cards_left.mean(1, keepdims=True), *_TRUST) * (playouts.network is not None)
+        wins, leaders, played = np.zeros((*is_tried.shape, worlds)), np.zeros(len(is_tried), int), 0
+        while played < worlds and len(games):
+            count = min(math.ceil(played * _GROWTH) or _FIRST_ROUND, worlds - played)
             results = playouts.wins(self._after_turns(is_tried, count), self._seat)
             wins[is_tried, played : played + count] = results.reshape(-1, count)
             played += count
@@ -121,7 +100,9 @@ class _Search:
             differences = wins[games, :, :played] - wins[games, leaders[games], None, :played]
             variances = (played * differences.var(2) + _USUAL_PLAYOUTS * _USUAL_VARIANCE) / (played + _USUAL_PLAYOUTS)
             gaps = means[games].max(1, keepdims=True) - means[games]
-            is_tried[games] &= _expected_gain(gaps, np.sqrt(variances / (played + trust))) > least_gain
+            evidence = played + trust[games]
+            gains = _expected_gain(gaps, np.sqrt(variances / evidence))
+            is_tried[games] &= gains / evidence > _LEAST_GAIN / worlds**1.5
             is_tried[games, leaders[games]] = True
             is_tried[is_tried.sum(1) == 1] = False
             games = np.flatnonzero(is_tried.any(1))
@@ -134,6 +115,10 @@ class _Search:
         for actions in self._candidates.actions[is_tried].repeat(count, axis=0).T:
             worlds.step(actions, where=actions != NO_ACTION)
         return worlds
+
+
+def _batches(games: Array, size: int) -> list[Array]:
+    return [games[first : first + max(size, 1)] for first in range(0, len(games), max(size, 1))]
 
 
 def _expected_gain(gaps: Array, errors: Array) -> Array:

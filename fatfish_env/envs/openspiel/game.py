@@ -1,5 +1,6 @@
 """The game's parameters and type, as OpenSpiel wants them."""
 
+from functools import cached_property
 from typing import Any
 
 import pyspiel
@@ -34,7 +35,7 @@ GAME_TYPE = pyspiel.GameType(
 
 
 class FatFishGame(pyspiel.Game):  # type: ignore[misc]
-    """What ``pyspiel.load_game("python_fat_fish", params)`` returns. `rules` holds its `Rules`.
+    """What ``pyspiel.load_game("python_fat_fish", params)`` returns.
 
     Args:
         params: ``players`` and the sizes, as in `Rules`; ``copies`` and ``licences`` as text with spaces;
@@ -43,11 +44,8 @@ class FatFishGame(pyspiel.Game):  # type: ignore[misc]
     """
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
-        params = {name: value for name, value in (params or {}).items() if value != _NOT_GIVEN.get(name)}
-        self.position = Game.from_text(params["position"]) if "position" in params else None
-        if self.position is not None and len(params) > 1:
-            raise ArgumentError(f"a position has its own rules, so give it alone, and not among {', '.join(params)}")
-        self.rules = _rules(params) if self.position is None else self.position.rules
+        params = _given(params or {})
+        self.position, self.rules = _position(params), _rules(params)
         players = self.rules.players
         info = pyspiel.GameInfo(
             num_distinct_actions=ACTIONS,
@@ -60,10 +58,21 @@ class FatFishGame(pyspiel.Game):  # type: ignore[misc]
         )
         super().__init__(GAME_TYPE, info, params if self.position else params | {"players": players})
 
+    @cached_property
+    def rules(self) -> Rules:
+        """The rules. An unpickled game has only its parameters, so they are read again."""
+        return _rules(_given(self.get_parameters()))
+
+    @cached_property
+    def position(self) -> Game | None:
+        """Where every game starts, if not with the deal."""
+        return _position(_given(self.get_parameters()))
+
     @classmethod
     def with_rules(cls, rules: Rules) -> "FatFishGame":
         """Return a game of any rules, for use in this process: its parameters cannot spell licences of your own."""
-        game = cls({name: getattr(rules, name) for name in ("players", *PRINTED_SIZES)} | {"copies": _text(rules)})
+        sizes = {name: getattr(rules, name) for name in ("players", *PRINTED_SIZES)}
+        game = cls(sizes | {"copies": " ".join(map(str, rules.copies))})
         game.rules = rules
         return game
 
@@ -90,11 +99,19 @@ class FatFishGame(pyspiel.Game):  # type: ignore[misc]
         return InformationState(self.rules) if kind.perfect_recall else Observation(self.rules)
 
 
-def _text(rules: Rules) -> str:
-    return " ".join(map(str, rules.copies))
+def _given(params: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in params.items() if value != _NOT_GIVEN.get(name)}
+
+
+def _position(params: dict[str, Any]) -> Game | None:
+    if "position" in params and len(params) > 1:
+        raise ArgumentError(f"a position has its own rules, so give it alone, and not among {', '.join(params)}")
+    return Game.from_text(params["position"]) if "position" in params else None
 
 
 def _rules(params: dict[str, Any]) -> Rules:
+    if position := _position(params):
+        return position.rules
     settings = dict(params)
     if "drawn_licences" in settings:
         if "licences" in settings:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -15,7 +14,7 @@ from fatfish_env.cards import NO_CARD
 from fatfish_env.envs.openspiel.game import FatFishGame
 from fatfish_env.envs.openspiel.state import FatFishState
 from fatfish_env.errors import AgentError
-from fatfish_env.rules import Rules, resolve_rules
+from fatfish_env.rules import MAX_PLAYERS, Rules, resolve_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_actions
 from fatfish_env.view import View
@@ -113,6 +112,8 @@ class BotPlayer:
     """One OpenSpiel bot for all seats, or one for each seat."""
 
     def __init__(self, bots: Sequence[Any]) -> None:
+        if any(isinstance(bot, pyspiel.ISMCTSBot) for bot in bots):
+            raise AgentError("OpenSpiel's C++ ISMCTSBot crashes on games written in Python: use its Python ISMCTSBot")
         self.bots, self.name = list(bots), type(bots[0]).__name__
         self._players = [_player_of(bot) for bot in bots]
 
@@ -126,32 +127,42 @@ class BotPlayer:
             if player >= players:
                 raise AgentError(f"{self.name} is a bot for player {player}, and this game has {players} players")
             state.first_seat = (seat - player) % players
-        bot = self.bots[place]
-        if type(bot).restart_at is not pyspiel.Bot.restart_at:  # It keeps track of the game, and this is another one.
-            bot.restart_at(state)
-        return int(bot.step(state))
+        return _step(self.bots[place], state)
 
 
-class _Probe(FatFishState):
-    """A state in which all players seem to be on turn. It stops a bot that asks for one's actions, and notes whose."""
+class _Asked(Exception):
+    """Stops a bot when it asks for a player's actions. The argument is that player."""
 
-    asked: int | None = None
+
+class _ProbeState(FatFishState):
+    """A state in which all players seem to be on turn."""
 
     def current_player(self) -> int:
         return int(pyspiel.PlayerId.SIMULTANEOUS)
 
     def _legal_actions(self, player: int) -> list[int]:
-        self.asked = player if player >= 0 else None
-        raise InterruptedError
+        raise _Asked(player)
+
+
+class _ProbeGame(FatFishGame):
+    def new_initial_state(self) -> FatFishState:
+        return _ProbeState(self)
 
 
 def _player_of(bot: Any) -> int | None:
-    """Return the player that a bot is tied to, if any. The C++ bots do not tell, and crash when it is not on turn."""
+    """Return the player that a bot is tied to, if any. The plain C++ bots do not tell, and crash when it is off turn."""
     if callable(getattr(bot, "player_id", None)):
         return int(bot.player_id())
-    if not type(bot).__module__.endswith("pyspiel"):
-        return None
-    probe = _Probe(_game_of(Rules(6)))
-    with suppress(InterruptedError, pyspiel.SpielError):
-        bot.step(probe)
-    return probe.asked
+    if type(bot) is pyspiel.Bot:
+        try:
+            _step(bot, _ProbeGame({"players": MAX_PLAYERS}).new_initial_state())
+        except _Asked as question:
+            return question.args[0] if question.args[0] >= 0 else None
+    return None
+
+
+def _step(bot: Any, state: FatFishState) -> int:
+    """Return a bot's action. One that keeps track of the game starts anew, since each state has other hidden cards."""
+    if type(bot) is pyspiel.Bot or type(bot).restart_at is not pyspiel.Bot.restart_at:
+        bot.restart_at(state)
+    return int(bot.step(state))
