@@ -127,4 +127,4 @@ def test_a_bot_of_player_0_plays_for_itself_in_seat_1():
     games.step(games.action_mask().argmax(1))
     make_agent(Farsighted()).act(games.view(1), np.random.default_rng(0))
     assert {(player, own - of_seat) for player, own, of_seat in seen} == {(0, 0)}
-    assert len({own for _, own, _ in seen}) > 1
+    assert any(own != 0.5 for _, own, _ in seen)

@@ -122,6 +122,8 @@ class BotPlayer:
         seat, players = state.current_player(), state.rules.players
         if len(self.bots) not in (1, players):
             raise AgentError(f"give one bot, or one for each of the {players} seats, and not {len(self.bots)}")
+        if len(legal := state.legal_actions()) == 1:  # Its PolicyBot gives no action if 0 is the only one.
+            return int(legal[0])
         place = seat % len(self.bots)
         if (player := self._players[place]) is not None:
             if player >= players:
@@ -141,7 +143,9 @@ class _ProbeState(FatFishState):
         return int(pyspiel.PlayerId.SIMULTANEOUS)
 
     def _legal_actions(self, player: int) -> list[int]:
-        raise _Asked(player)
+        if player >= 0:
+            raise _Asked(player)
+        return [END_TURN]
 
 
 class _ProbeGame(FatFishGame):
@@ -157,7 +161,7 @@ def _player_of(bot: Any) -> int | None:
         try:
             _step(bot, _ProbeGame({"players": MAX_PLAYERS}).new_initial_state())
         except _Asked as question:
-            return question.args[0] if question.args[0] >= 0 else None
+            return int(question.args[0])
     return None
 
 
