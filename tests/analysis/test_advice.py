@@ -42,7 +42,7 @@ def test_a_held_licence_changes_hands():
 
 def test_turns_with_the_same_outcome_are_listed_once():
     view = arranged("R1 Y4 B2", "R3 R3 R3 R5").view()
-    listed = sorted(" ".join(sorted(map(str, option.cards))) for option in options(view))
+    listed = sorted(" ".join(sorted(map(str, option.turn.cards))) for option in options(view))
     assert listed == ["R3", "R3 R3", "R3 R3 R3", "R3 R3 R3 R5", "R3 R3 R5", "R3 R5", "R5"]
 
 

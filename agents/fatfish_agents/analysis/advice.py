@@ -139,8 +139,8 @@ def advise(
     order = np.argsort(-margin.mean(1), kind="stable")
     lines = [
         {
-            "cards": " ".join(map(str, choices[index].cards)),
-            "row": choices[index].row,
+            "cards": " ".join(map(str, choices[index].turn.cards)),
+            "row": choices[index].turn.row,
             "actions": choices[index].actions,
             "catch": choices[index].worth,
             **mean_of("margin", margin[index]),

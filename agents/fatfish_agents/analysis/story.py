@@ -4,21 +4,23 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fatfish_env import Card, Game
-from fatfish_env.actions import END_TURN
-from fatfish_env.render.sight import look
+from fatfish_env.cards import cards_of
+from fatfish_env.formats.notation import Turn
 from fatfish_env.render.text import cards_text
-from fatfish_env.rules import MAX_MISTAKES
+from fatfish_env.rules import MAX_MISTAKES, NOBODY
 
 
 @dataclass(frozen=True)
 class PlayedTurn:
-    """A turn as it was played, mistakes included.
+    """A turn in a game's past: where it began, which actions it took, and what came of it.
 
     Attributes:
         before: The game at its start.
+        actions: All of them, mistakes included.
         cards, row: What stayed on the table.
-        worth: Of its catch, or None.
+        worth: Of its catch, or None if it made none.
         licences: The names of those that its catch won.
+        mistakes: How many of its actions were mistakes.
         is_whole: False if the actions ran out in mid-turn.
     """
 
@@ -36,10 +38,10 @@ class PlayedTurn:
         """Who played it."""
         return self.before.current_player
 
-    def steps_seen_by(self, seat: int | None) -> int:
-        """Return how many of its actions a seat sees. The others cannot tell whether it ended by choice."""
-        ends_by_choice = self.is_whole and self.actions[-1] == END_TURN and self.mistakes < MAX_MISTAKES
-        return len(self.actions) - (ends_by_choice and seat not in (None, self.seat))
+    @property
+    def turn(self) -> Turn:
+        """Its row and cards."""
+        return Turn(self.row, self.cards)
 
     def told(self, colour: bool = False) -> str:
         """Return what the seat did, such as ``lays R3 B6 on row 1, catches 12, wins rainbow``."""
@@ -53,6 +55,12 @@ class PlayedTurn:
         return ", ".join(part for part, applies in parts.items() if applies)
 
 
+def is_between_turns(game: Game) -> bool:
+    """Return whether the seat on turn, if there is one, has neither laid a card nor made a mistake yet."""
+    view = game.view()
+    return bool(view.laid[0] == view.mistakes[0] == 0)
+
+
 def play_turns(game: Game, actions: Iterable[int]) -> Iterator[PlayedTurn]:
     """Take actions in a game that is at the start of a turn, and yield each turn when it is over."""
     before, taken, mistakes = game.copy(), [], 0
@@ -60,27 +68,29 @@ def play_turns(game: Game, actions: Iterable[int]) -> Iterator[PlayedTurn]:
         mistakes += action not in game.legal_actions()
         game.step(action)
         taken.append(action)
-        view = game.view()
-        if view.laid[0] == view.mistakes[0] == 0:
-            yield _compare(before, game, taken, mistakes, True)
+        if is_between_turns(game):
+            yield _played_turn(before, game, taken, mistakes)
             before, taken, mistakes = game.copy(), [], 0
     if taken:
-        yield _compare(before, game, taken, mistakes, False)
+        yield _played_turn(before, game, taken, mistakes)
 
 
-def _compare(before: Game, after: Game, actions: list[int], mistakes: int, is_whole: bool) -> PlayedTurn:
+def _played_turn(before: Game, after: Game, actions: list[int], mistakes: int) -> PlayedTurn:
     old, new, seat = before.view(), after.view(), before.current_player
-    history, sight = new.history, look(after)
+    history = new.history
     laid = (history.seat[0] == seat) & (old.history.seat[0] != seat)
-    catch = sight.last_catch if history.catches[0, laid].any() else None
+    worth = None
+    if history.catches[0, laid].any():
+        catches = new.catches()
+        worth = int(catches.worth[catches.seat != NOBODY][-1])
     gained = new.licence_holders[0, :, seat] & ~old.licence_holders[0, :, seat]
     return PlayedTurn(
         before,
         tuple(actions),
-        tuple(map(Card, history.card[0, laid])),
+        cards_of(history.card[0, laid]),
         int(history.row[0, laid].max(initial=0)),
-        catch.worth if catch else None,
+        worth,
         tuple(each.name for each, won in zip(after.licences, gained, strict=True) if won and each.kind != "final"),
         mistakes,
-        is_whole,
+        is_between_turns(after),
     )

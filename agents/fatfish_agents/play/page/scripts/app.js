@@ -1,0 +1,154 @@
+// Puts the parts together: draws them all after each change, and passes clicks and keys on to `commands`.
+
+const TURN_MS = 1100;
+const CARD_MS = 180;
+const CATCH_MS = 900;
+const DOUBLE_CLICK_MS = 500;
+const PANELS = { turns: null, review: reviewPanel, hint: hintPanel, unseen: unseenPanel };
+
+/** The frame that the list of turns was last scrolled to. */
+let listedFrame = null;
+/** The frame whose turn is on show, and the timer that goes on from it. */
+let pacing = { at: null, timer: null };
+
+function receive(news) {
+  if (game && news.live && news.live.version < game.live.version) return;
+  const wasChoosing = game && isChoosing();
+  const hasMoved = game && news.turns.length > latest();
+  game = news;
+  if (hasMoved) clearDraft();
+  if (hasMoved && wasChoosing) look.at += 1; // one's own turn needs no showing
+  look.at = Math.min(look.at, latest());
+  checkDraft();
+  draw();
+}
+
+function draw() {
+  byId("start").hidden = Boolean(game);
+  byId("game").hidden = !game;
+  drawHeader();
+  if (game) {
+    if (look.at === latest() && (!game.live || game.live.is_stopped)) look.follows = false;
+    drawTable();
+    drawDock();
+    drawTimeline();
+    drawPanels();
+    keepFocusOnTable();
+  }
+  pace();
+  writeAddress();
+}
+
+function drawHeader() {
+  const live = game?.live;
+  const view = game && (game.viewer === null ? "Every hand is open" : ["As seen by ", seatLabel(game.viewer)]);
+  fill("whose", live?.origin && html("b", { class: "tag" }, "What if"), view);
+  fill(
+    "menu",
+    game && button("Rules", "showRules"),
+    live?.origin && html("a", { class: "button", href: `#game=${live.origin.id}&turn=${live.origin.number}` }, "Return"),
+    live && !live.is_stopped && button("Stop", "giveUp", { title: "Stop this game, and open every hand" }),
+    live && html("a", { class: "button", href: "#" }, "Games"),
+  );
+}
+
+function drawPanels() {
+  const names = Object.keys(PANELS).filter((name) => name !== "hint" || game.live);
+  if (!names.includes(look.tab)) look.tab = "turns";
+  const tab = (name) => {
+    const isOpen = name === look.tab;
+    const attributes = { role: "tab", "aria-selected": String(isOpen), "aria-controls": `${name}-panel` };
+    return html("button", { id: `${name}-tab`, tabindex: isOpen ? 0 : -1, ...attributes, ...does("openTab", name) }, name);
+  };
+  fill("tabs", names.map(tab));
+  for (const name of Object.keys(PANELS)) byId(`${name}-panel`).hidden = name !== look.tab;
+  if (look.tab !== "turns") {
+    listedFrame = null;
+    fill(`${look.tab}-panel`, PANELS[look.tab]());
+    return;
+  }
+  drawTurns();
+  if (listedFrame !== look.at) followInList();
+  listedFrame = look.at;
+}
+
+/** When the control in focus has gone with the last turn, go on from the hand. */
+function keepFocusOnTable() {
+  if (document.activeElement === document.body && isChoosing()) byId("slot-0").focus({ preventScroll: true });
+}
+
+/** While the page follows the game, leave each turn on the table for long enough to be read. */
+function pace() {
+  const at = game && look.follows && turnNow() ? look.at : null;
+  if (at === pacing.at) return;
+  clearTimeout(pacing.timer);
+  pacing = { at, timer: null };
+  if (at === null) return;
+  const { cards, catches } = turnNow();
+  pacing.timer = setTimeout(() => {
+    look.at += 1;
+    draw();
+  }, TURN_MS + CARD_MS * cards.length + CATCH_MS * catches);
+}
+
+/** On a narrow screen the lists lie below the table. Wait, so that a second click finds the list in its place. */
+function bringTableIntoSight() {
+  if (byId("rows").getBoundingClientRect().top < 0) setTimeout(() => scrollTo(0, 0), DOUBLE_CLICK_MS);
+}
+
+commands.openTab = (name) => {
+  look.tab = name;
+  return `${name}-tab`;
+};
+
+/** Run a command, draw its effect, and move the focus to the element whose id it returns. */
+function run(command, argument) {
+  const focus = commands[command](argument);
+  if (game) draw();
+  if (focus) byId(focus)?.focus();
+}
+
+/** Return the command and the argument that a key stands for, if any. */
+function commandFor({ key, target }) {
+  const step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[key];
+  const beside = (items, item) => items.at((items.indexOf(item) + step) % items.length);
+  if (step && target.role === "tab") return ["openTab", beside([...byId("tabs").children], target).textContent];
+  if (step && isChoosing() && look.picked !== null) {
+    return ["focus", beside([...document.querySelectorAll(".legal .target")], target).id];
+  }
+  if (step && isChoosing() && target.parentNode === byId("hand")) return ["focus", beside([...byId("hand").children], target).id];
+  if (step) return ["stepBy", step];
+  if (/^[1-9]$/.test(key)) return ["pickCard", key - 1];
+  if (key === "Enter" && target === document.body) return ["confirm"];
+  return { Home: ["goTo", 0], End: ["goToEnd"], Backspace: ["takeBack"], Escape: ["takeBack"], h: ["hint"], H: ["hint"] }[key];
+}
+
+commands.focus = (id) => id;
+
+function openAddress() {
+  const before = look.id;
+  look = readAddress();
+  if (embedded) return receive(embedded);
+  if (look.id === null) return showStart();
+  if (look.id !== before) game = listedFrame = null;
+  scrollTo(0, 0);
+  refresh();
+}
+
+document.addEventListener("click", (event) => {
+  const source = event.target.closest("[data-do]");
+  if (source) run(source.dataset.do, JSON.parse(source.dataset.with ?? "null"));
+});
+document.addEventListener("keydown", (event) => {
+  if (!game || byId("rules").open || event.altKey || event.ctrlKey || event.metaKey) return;
+  const command = commandFor(event);
+  if (!command) return;
+  event.preventDefault();
+  run(...command);
+});
+byId("chart").addEventListener("click", (event) => run("goTo", turnAtPointer(event)));
+byId("slider").addEventListener("input", (event) => run("goTo", Number(event.target.value)));
+byId("new-game").addEventListener("change", showFields);
+byId("new-game").addEventListener("submit", deal);
+window.addEventListener("hashchange", openAddress);
+openAddress();
