@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fatfish_agents.exact.solver import solve
     from fatfish_agents.language.agent import TextAgent
     from fatfish_agents.language.prompts import describe
+    from fatfish_agents.networks.features import features
     from fatfish_agents.play.replay import replay
     from fatfish_agents.training.trainer import train
     from fatfish_env.formats.turns import parse_turn
@@ -30,6 +31,7 @@ __all__ = [
     "describe",
     "exploit",
     "exploitability",
+    "features",
     "match",
     "parse_turn",
     "read_result",
@@ -49,6 +51,7 @@ _HOMES = {
     "describe": "language.prompts",
     "exploit": "analysis.exploit_methods",
     "exploitability": "exact.best_response",
+    "features": "networks.features",
     "match": "arena.matches",
     "parse_turn": "language.agent",
     "read_result": "arena.results",

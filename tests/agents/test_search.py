@@ -2,21 +2,50 @@ import numpy as np
 import pytest
 
 from fatfish_agents import match
+from fatfish_agents.networks.player import SHIPPED
 from fatfish_agents.search import outcomes
-from fatfish_env import Games, Rules, make_agent
-from helpers import advance
+from fatfish_env import FatFishError, Games, Rules, View, make_agent
+from helpers import MANY_RULES, SMALL_RULES, advance, midgame
+from twins import twins
 
 SEARCHES = ("search?playouts=100", "champion?playouts=20")
 
 
-@pytest.mark.parametrize("name", [*SEARCHES, "champion?playouts=320", "ppo", "ppo?temperature=1"])
-def test_choices_are_legal_and_ignore_the_true_hidden_cards(name, rules, rng):
-    games = advance(Games(rules, 16, seed=1), rng, 16 * rules.players, 0.03)
-    reshuffled = games.view().sample(rng)
-    assert (reshuffled.hands != games.hands).any()
-    first, second = (make_agent(name).act(batch.view(), np.random.default_rng(5)) for batch in (games, reshuffled))
-    np.testing.assert_array_equal(first, second)
-    assert games.action_mask()[np.arange(16), first].all()
+def choices(name, games):
+    return make_agent(name).act(games.view(), np.random.default_rng(5))
+
+
+@pytest.mark.parametrize("name", [*SEARCHES, "champion?playouts=200", "ppo?temperature=1"])
+@pytest.mark.parametrize("rules", MANY_RULES[:2], ids=str)
+def test_the_true_hidden_cards_change_no_choice(name, rules, rng):
+    games, others = twins(rules, rng)
+    np.testing.assert_array_equal(choices(name, games), choices(name, others))
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_they_would_change_the_choices_of_a_search_that_saw_them(name, rng, monkeypatch):
+    def peeking(games):
+        monkeypatch.setattr(View, "sample", lambda view, rng: games[view.game_id])
+        return choices(name, games)
+
+    games, others = twins(Rules(2), rng)
+    assert (peeking(games) != peeking(others)).any()
+
+
+@pytest.mark.parametrize("name", [*SEARCHES, "champion?playouts=320", "ppo"])
+@pytest.mark.parametrize("rules", [*MANY_RULES[2:5], *SMALL_RULES], ids=str)
+def test_choices_are_legal(name, rules, rng):
+    games = advance(Games(rules, 12, seed=1), rng, midgame(rules), 0.03)
+    assert games.action_mask()[np.arange(12), choices(name, games)].all()
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("search?playouts=200", "SEARCHPIN"), ("champion?playouts=200", "CHAMPIONPIN")],
+)
+def test_seeded_choices_stay_as_released(name, expected, rng):
+    view = advance(Games(Rules(2), 40, seed=0), rng, 34).view()
+    assert "".join(f"{action:x}" for action in make_agent(name).act(view, rng)) == expected
 
 
 @pytest.mark.parametrize("name", SEARCHES)
@@ -33,6 +62,7 @@ def test_threads_and_engines_change_nothing(name, monkeypatch):
 @pytest.mark.parametrize("name", ["search?ms=1", "champion?ms=1"])
 def test_a_time_budget_plays_legally(name):
     assert match(name, "greedy", players=2, deals=1, progress=False).mistakes == 0
+    assert not make_agent(name).repeatable
 
 
 def best_play(game):
@@ -56,3 +86,52 @@ def test_the_solver_agrees_with_plain_minimax(rng):
 
 def test_search_beats_heuristic():
     assert match("search?playouts=200", "heuristic", players=2, deals=100, progress=False).margin_interval[0] > 0
+
+
+def test_search_plays_a_small_game_well():
+    assert match("search?playouts=50", "random", rules=Rules.small(), deals=60, progress=False).win_rate > 0.7
+
+
+class Borrowed:
+    """A user's network, which has only `act` and `evaluate`."""
+
+    def __init__(self, change=lambda policy, values: (policy, values)):
+        self.ppo, self.change = make_agent("ppo"), change
+        self.act = self.ppo.act
+
+    def evaluate(self, view):
+        assert len(view)
+        return self.change(*self.ppo.evaluate(view))
+
+
+def test_champion_follows_the_network_that_it_is_given(rng):
+    view = advance(Games(Rules(2), 20, seed=0), rng, 12).view()
+
+    def chosen(**options):
+        return make_agent("champion", playouts=70, **options).act(view, np.random.default_rng(0))
+
+    np.testing.assert_array_equal(chosen(network=Borrowed()), chosen())
+    np.testing.assert_array_equal(chosen(network=str(SHIPPED)), chosen())
+    assert (chosen(network=Borrowed(lambda policy, values: (policy, -5 * values))) != chosen()).any()
+    assert (chosen(win_weight=0) != chosen()).any()
+    stubborn = Borrowed()
+    stubborn.evaluate = lambda view: (np.eye(13)[least_liked_in(view)], np.zeros(len(view)))
+    np.testing.assert_array_equal(chosen(network=stubborn), least_liked_in(view))
+
+
+def least_liked_in(view):
+    return np.where(view.action_mask(), make_agent("ppo").logits(view), np.inf).argmin(1)
+
+
+@pytest.mark.parametrize(
+    ("network", "message"),
+    [
+        ("greedy", "greedy has no such method"),
+        ("runs/nowhere", "no such file or folder"),
+        (Borrowed(lambda policy, values: (policy[:, :12], values)), "must have the shape"),
+        (Borrowed(lambda policy, values: (policy, values * np.nan)), "NaN"),
+    ],
+)
+def test_champion_refuses_a_network_that_cannot_guide_it(network, message, rng):
+    with pytest.raises(FatFishError, match=message):
+        make_agent("champion", network=network).act(Games(Rules(2), 1, seed=0).view(), rng)

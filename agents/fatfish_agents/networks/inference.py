@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from fatfish_agents.networks.checkpoint import Network
-from fatfish_agents.networks.features import features
+from fatfish_agents.networks.features import scorer_inputs
 from fatfish_agents.networks.shapes import first_lines
+from fatfish_env import View
 from fatfish_env.engine.compiled import Compiler, run_split
-from fatfish_env.public import PublicState
 from fatfish_env.utils.arrays import Array
 
 _compiler = Compiler(Path(__file__))
@@ -27,21 +27,15 @@ def pack(network: Network) -> Layers:
     return tuple(np.vstack([weights[f"{name}.weight"].T, weights[f"{name}.bias"]]).copy() for name in network.sizes)
 
 
-def score(layers: Layers, view: PublicState) -> tuple[Array, Array]:
+def score(layers: Layers, view: View) -> tuple[Array, Array]:
     """Return the logits (games, 13), minus infinity for illegal actions, and the values, for the seats on turn."""
-    table, actions, masks = features(view)
+    table, actions, masks = scorer_inputs(view)
     starts = first_lines(masks)
     scores, values = np.empty((len(actions), 2), np.float32), np.empty(len(table), np.float32)
     run_split(_forward, 32, (table, starts[:-1], starts[1:], values), actions, scores, layers)
     logits = np.full(masks.shape, -np.inf, np.float32)
     logits[masks] = scores[:, 0]
     return logits, values
-
-
-def log_policy(layers: Layers, view: PublicState) -> Array:
-    """Return (games, 13): the log of the chance that the network gives to each action."""
-    logits = score(layers, view)[0].astype(float)
-    return np.asarray(logits - np.logaddexp.reduce(logits, 1, keepdims=True))
 
 
 @kernel

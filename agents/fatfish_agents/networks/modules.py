@@ -38,9 +38,9 @@ class Scorer(_LinearLayers):
 
     def inputs(self, view: View) -> dict[str, Array]:
         """Return the features of the table and of each legal action, and the masks."""
-        from fatfish_agents.networks.features import features
+        from fatfish_agents.networks.features import scorer_inputs
 
-        return features(view)._asdict()
+        return scorer_inputs(view)._asdict()
 
     def forward(self, table: Tensor, actions: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits and the values."""

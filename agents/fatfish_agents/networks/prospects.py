@@ -1,4 +1,4 @@
-"""Kernels that size up a row or a catch, for the network's features. They ask the engine for every rule."""
+"""Kernels that size up a row or a catch, for the scorer's features. They ask the engine for every rule."""
 
 from pathlib import Path
 
@@ -15,25 +15,38 @@ from fatfish_env.engine.compiled import (
     catch_of,
     figure_of,
     highest_in,
-    may_follow,
+    int64,
     split,
+    uint8,
     wins_licence,
     worth_change,
 )
-from fatfish_env.rules import CATCH, OWN_CARDS, SLOTS
+from fatfish_env.rules import CATCH, SLOTS
 from fatfish_env.utils.arrays import Array
 
 inner = Compiler(Path(__file__)).inner
 
-GAIN, GOOD, GOOD_WORTH, LICENCE_POINTS, TOP = range(5)
-PROFILE = (5, NO_COLOUR)
-"""A row's profile sums, for each colour, over the unseen cards: their change in worth, how many make a promising row,
-that promise, and the licence points that they would win as the fifth card. TOP is the row's top value."""
-OUTLOOK = 14
-"""How many numbers `write_outlook` writes."""
+PROFILE = np.dtype(
+    [
+        ("missing", "i8"),  # cards that the row lacks for a catch
+        ("worth", "i8"),
+        ("colours", "i8"),  # how many differ
+        ("top", "i8", (NO_COLOUR + 1,)),  # the top value of each colour, or 0
+        # Sums over the unseen cards of each colour:
+        ("gain", "i8", (NO_COLOUR,)),  # the worth that they would add, with licence points if they catch
+        ("good", "i8", (NO_COLOUR,)),  # how many would make the row promising
+        ("promise", "i8", (NO_COLOUR,)),  # what the row would then promise
+    ],
+    align=True,
+)
+"""What the unseen cards would do to an open row."""
+_PROMISING = 2
+"""A row is promising if its worth, with a point for each card that it lacks, is above this."""
 _CODES = np.arange(CARDS, dtype=np.int8)
 _TYPICAL_STEP = (1.0, 3.0, 2.0, 12.0, 5.0)
 """What an ordinary catch adds to each tally."""
+NO_CATCH = (0.0, 0.0, 0.0, 0.0, 0.0)
+"""What is added to the tallies without a catch."""
 
 
 @inner
@@ -45,11 +58,12 @@ def squash(number: float) -> float:
 @inner
 def final_standing(game: Struct, rules: Struct, seat: int, added: tuple[float, float, float, float, float]) -> float:
     """Return the points of final licences that a seat can expect, if its tallies were greater by `added`."""
-    points, doubt = 0.0, 0.2 + (OWN_CARDS * rules.players - game.played) / (OWN_CARDS * rules.players)
+    all_cards = rules.cards_each * rules.players
+    points, doubt = 0.0, 0.2 + (all_cards - game.played) / all_cards
     for licence in range(rules.licence_count):
-        entry = game.licences[licence]
+        entry = uint8(game.licences[licence])
         if rules.kind[entry] == FINAL:
-            measure, lead = rules.measure[entry], 1e9
+            measure, lead = uint8(rules.measure[entry]), 1e9
             for other in range(rules.players):
                 ahead = game.tallies[seat, measure] + added[measure] - game.tallies[other, measure]
                 if other != seat:
@@ -73,30 +87,30 @@ def licence_effects(game: Struct, rules: Struct, cards: Catch, laid: int) -> tup
             roaming += rules.points[entry] * (rules.kind[entry] == ROAMING)
             taken += rules.points[entry] * (holders != 0)
     plus_cards, plus_points = float(catch.plus_cards), float(catch.plus_points)
-    added = 1.0, plus_cards, CATCH - plus_cards, plus_points, catch.total - plus_points
-    before = final_standing(game, rules, game.seat, (0.0, 0.0, 0.0, 0.0, 0.0))
-    return instant, roaming, taken, final_standing(game, rules, game.seat, added) - before
+    added = 1.0, plus_cards, rules.catch_size - plus_cards, plus_points, catch.total - plus_points
+    before = final_standing(game, rules, int64(game.seat), NO_CATCH)
+    return instant, roaming, taken, final_standing(game, rules, int64(game.seat), added) - before
 
 
 @inner
 def write_profile(
-    profile: Array, game: Struct, rules: Struct, unseen: Array, cards: Array, length: int, worth: int
+    profile: Struct, game: Struct, rules: Struct, unseen: Array, cards: Array, length: int, worth: int
 ) -> None:
-    """Write the `PROFILE` of a row with these cards."""
+    """Write the `PROFILE` of an open row with these cards."""
+    missing = rules.catch_size - length
+    profile.missing, profile.worth, profile.colours = missing, worth, 0
     for colour in range(NO_COLOUR):
-        top = highest_in(cards, colour)
-        gain = good = good_worth = licence_points = 0
-        for card in range(VALUES * colour, VALUES * (colour + 1)):
-            change, points = worth_change(top, VALUE_OF[card]), 0
-            if length == CATCH - 1 and rules.licence_count and unseen[card]:
-                points = _licence_points(game, rules, catch_of(cards, _CODES[card]))
-            promise = worth + change + points + CATCH - 1 - length
-            gain += unseen[card] * change
-            good += unseen[card] * (promise > 2)
-            good_worth += unseen[card] * (promise > 2) * promise
-            licence_points += unseen[card] * points
-        profile[GAIN, colour], profile[GOOD, colour], profile[GOOD_WORTH, colour] = gain, good, good_worth
-        profile[LICENCE_POINTS, colour], profile[TOP, colour] = licence_points, top
+        top, gain, good, promises = highest_in(cards, colour), 0, 0, 0
+        for value in range(1, VALUES + 1):
+            card, change = VALUES * colour + value - 1, worth_change(top, value)
+            if missing == 1 and rules.licence_count and unseen[card]:
+                change += _licence_points(game, rules, catch_of(cards, _CODES[card]))
+            promise = worth + change + missing - 1
+            copies = unseen[card] if promise > _PROMISING else 0
+            gain, good, promises = gain + unseen[card] * change, good + copies, promises + copies * promise
+        profile.top[colour], profile.gain[colour] = top, gain
+        profile.good[colour], profile.promise[colour] = good, promises
+        profile.colours += top > 0
 
 
 @inner
@@ -109,55 +123,49 @@ def _licence_points(game: Struct, rules: Struct, cards: Catch) -> int:
 
 
 @inner
-def at_least(count: int, chance: float, tries: int) -> float:
-    """Return the chance of `count` or more successes in up to four tries."""
-    a, b, c, d = chance * (tries > 0), chance * (tries > 1), chance * (tries > 2), chance * (tries > 3)
+def _at_least(count: int, probability: float, tries: int) -> float:
+    """Return the probability of `count` or more successes in up to four tries, from the two pairs of tries."""
+    a, b = probability * (tries > 0), probability * (tries > 1)
+    c, d = probability * (tries > 2), probability * (tries > 3)
     none, one, two = (1 - a) * (1 - b), a * (1 - b) + b * (1 - a), a * b
     some, both = 1 - (1 - c) * (1 - d), c * d
     return (1 - none + none * some, two + one * some + none * both, two * some + one * both, two * both)[count - 1]
 
 
 @inner
-def write_outlook(
-    out: Array,
-    game: Struct,
-    profile: Array,
-    by_colour: Array,
-    ends: tuple[int, int, int],
-    row: int,
-    length: int,
-    worth: int,
-    used_slot: int,
-    next_hand: int,
-) -> float:
-    """Describe an open row as the next seat, and this seat's other cards, would find it. Return the threat that it is.
+def write_row(out: Struct, game: Struct, profile: Struct, notes: Struct, row: int, used_slot: int) -> float:
+    """Write the `ROW` of an open row, as the next seat and this seat's other cards would find it.
 
-    `by_colour` counts the unseen cards, with their sum last, and `next_hand` is the size of the next seat's hand.
+    Return the threat that it is: what the next seat can expect from it. `notes` are the `NOTES` of `feature_kernels`.
     """
-    may_go = forced = fresh = gain = good = good_worth = licence_points = colours = 0
+    may_go = forced = fresh = gain = good = promise = 0
     for colour in range(NO_COLOUR):
-        rows = may_follow(ends, colour)
-        goes = rows >> row & 1
-        may_go += goes * by_colour[colour]
-        forced += (rows == 1 << row) * by_colour[colour]
-        fresh += goes * (profile[TOP, colour] == 0) * by_colour[colour]
-        gain += goes * profile[GAIN, colour]
-        good += goes * profile[GOOD, colour]
-        good_worth += goes * profile[GOOD_WORTH, colour]
-        licence_points += goes * profile[LICENCE_POINTS, colour]
-        colours += profile[TOP, colour] > 0
+        goes, unseen = notes.rows_for[colour] >> row & 1, notes.by_colour[colour]
+        may_go += goes * unseen
+        forced += (notes.rows_for[colour] == 1 << row) * unseen
+        fresh += goes * (profile.top[colour] == 0) * unseen
+        gain += goes * profile.gain[colour]
+        good += goes * profile.good[colour]
+        promise += goes * profile.promise[colour]
     own_cards, own_gain = 0, -VALUES
     for slot in range(SLOTS):
-        card = game.hands[game.seat, slot]
-        if slot != used_slot and may_follow(ends, COLOUR_OF[card] + 0) >> row & 1:
-            own_cards += 1
-            own_gain = max(own_gain, worth_change(profile[TOP, COLOUR_OF[card]], VALUE_OF[card]))
-    share, missing = 1 / max(by_colour[NO_COLOUR], 1), CATCH - length
-    reach = at_least(missing, (good if missing == 1 else may_go) * share, next_hand)
-    threat = reach * good_worth / max(good, 1) / 8
-    out[0], out[1], out[2], out[3] = length == 1, length == 2, length == 3, length == 4
-    out[4], out[5], out[6], out[7] = worth / 8, (colours - 2) / 2, may_go * share * 2 - 1, forced * share * 3
-    out[8], out[9] = fresh * share * 2, (gain + licence_points) / max(may_go, 1) / 3
-    out[10], out[11], out[12] = reach * 1.5, 1.5 * threat, own_cards / 2
-    out[13] = (own_cards >= missing) * (worth + own_gain + missing - 1) / 8
+        card = uint8(game.hands[uint8(game.seat), slot])
+        colour = uint8(COLOUR_OF[card])
+        goes = (slot != used_slot) & notes.rows_for[colour] >> row
+        own_cards += goes
+        own_gain = max(own_gain, worth_change(profile.top[colour], VALUE_OF[card]) if goes else -VALUES)
+    share, missing, worth = notes.one_unseen, profile.missing, profile.worth
+    reach = _at_least(missing, (good if missing == 1 else may_go) * share, notes.next_hand)
+    threat = reach * promise / max(good, 1) / 8
+    out.length[uint8(CATCH - 1 - missing)] = 1
+    out.worth = worth / 8
+    out.colours = (profile.colours - 2) / 2
+    out.may_follow = may_go * share * 2 - 1
+    out.must_follow = forced * share * 3
+    out.new_colours = fresh * share * 2
+    out.mean_gain = gain / max(may_go, 1) / 3
+    out.reach = 1.5 * reach
+    out.threat = 1.5 * threat
+    out.own_cards = own_cards / 2
+    out.own_catch = (own_cards >= missing) * (worth + own_gain + missing - 1) / 8
     return float(threat)

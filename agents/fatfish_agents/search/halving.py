@@ -1,4 +1,7 @@
-"""Monte Carlo search over whole turns, by sequential halving. `search` and `champion` build on it."""
+"""Monte Carlo search over whole turns, by sequential halving. `search` and `champion` build on it.
+
+A *world* is a determinisation: a complete game that agrees with the view, with the hidden cards dealt at random.
+"""
 
 import time
 from abc import ABC, abstractmethod
@@ -9,12 +12,14 @@ import numpy as np
 from fatfish_agents.requirements import real_number, require_numba
 from fatfish_env import Games, View
 from fatfish_env.actions import END_TURN
-from fatfish_env.cards import COLOUR_OF
+from fatfish_env.cards import COLOUR_OF, NO_CARD
 from fatfish_env.errors import ArgumentError
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import whole_number
 from fatfish_env.view import Turns
 
+WIN_WEIGHT = 0.5
+"""A game's utility is the reward on which `ppo` was trained, with this `win_weight`, so its values predict it."""
 _USUAL_PLAYOUTS = 1000
 _WORLDS_AT_ONCE = 1024
 _PLAYOUTS_BETWEEN_CLOCKS = 64
@@ -26,7 +31,7 @@ Sampler = Callable[[int], Games]
 
 
 class HalvingSearch(ABC):
-    """Tries the likeliest turns on the same sampled hidden cards, and drops the worse half after each round.
+    """Plays the likeliest turns out in the same worlds. Each round drops the worse half of these candidate turns.
 
     Args:
         playouts: The budget for one action. With it the choice depends only on the view and the generator.
@@ -43,6 +48,11 @@ class HalvingSearch(ABC):
             raise ArgumentError(f"give {self.name} a budget of playouts or of ms, not both")
         self.playouts = whole_number("playouts", _USUAL_PLAYOUTS if playouts is None else playouts, 1, 10**9)
         self.seconds = None if ms is None else real_number("ms", ms, 0.01, 1e9) / 1000
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether the same view and generator always give the same action, which a budget of time does not."""
+        return self.seconds is None
 
     @abstractmethod
     def _shortlist(self, view: View, turns: Turns, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -109,5 +119,5 @@ def distinct(turns: Turns, order: Array | None = None) -> Array:
     order = np.arange(len(turns)) if order is None else order
     ends = np.where(turns.catches, -1, COLOUR_OF[turns.cards[np.arange(len(turns)), turns.length - 1]])
     results = np.column_stack([turns.row, ends, np.sort(turns.cards, axis=1)]) + 1
-    _, firsts = np.unique((results @ 32 ** np.arange(results.shape[1]))[order], return_index=True)
+    _, firsts = np.unique((results @ (NO_CARD + 2) ** np.arange(results.shape[1]))[order], return_index=True)
     return np.asarray(order[np.sort(firsts)])

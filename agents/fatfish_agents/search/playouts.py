@@ -8,17 +8,34 @@ from fatfish_agents.scripted import kernels as scripted
 from fatfish_agents.scripted.kernels import heuristic_turn, heuristic_value
 from fatfish_agents.scripted.weights import CARD, POINT
 from fatfish_agents.search import outcomes
-from fatfish_agents.search.outcomes import MARGIN_WEIGHT, play_turn, utility
-from fatfish_env.engine.compiled import MAX_TURNS, POINTS_PER_REWARD, STATE, TURN, Compiler, list_turns
+from fatfish_agents.search.halving import WIN_WEIGHT
+from fatfish_agents.search.outcomes import play_turn, utility
+from fatfish_env import View
+from fatfish_env.engine.compiled import (
+    MAX_TURNS,
+    POINTS_PER_REWARD,
+    STATE,
+    TURN,
+    Compiler,
+    engine_arrays,
+    int64,
+    list_turns,
+)
 from fatfish_env.rules import NOBODY
 from fatfish_env.utils.arrays import Array
 
-kernel = Compiler(Path(__file__), outcomes.SOURCE, *scripted.SOURCES).kernel
+kernel = Compiler(Path(__file__), *outcomes.SOURCES, *scripted.SOURCES).kernel
+
+
+def heuristic_values(view: View, turns: int) -> Array:
+    """Return what `heuristic` thinks of each of the turns of a view of one game."""
+    values = np.empty(turns)
+    _heuristic_values(*engine_arrays(view), values)
+    return values
 
 
 @kernel
-def first_impressions(states: Array, packed_rules: Array, values: Array) -> None:
-    """Write what `heuristic` thinks of each turn of the first game."""
+def _heuristic_values(states: Array, packed_rules: Array, values: Array) -> None:
     turns = np.empty(MAX_TURNS, TURN)
     first, stop = list_turns(states[0], packed_rules[0], turns)
     for place in range(first, stop):
@@ -35,7 +52,7 @@ def play_out(worlds: Array, found: Array, packed_rules: Array, candidates: Array
     for world in range(len(worlds)):
         for candidate in range(len(candidates)):
             games[0] = worlds[world]
-            game, seat, saved = games[0], worlds[world].seat + 0, 0
+            game, seat, saved = games[0], int64(worlds[world].seat), 0
             play_turn(game, rules, candidates[candidate])
             for _ in range(turns_ahead):
                 if game.seat == NOBODY:
@@ -44,4 +61,5 @@ def play_out(worlds: Array, found: Array, packed_rules: Array, candidates: Array
             for other in range(rules.players):
                 saved += game.left[seat] - game.left[other]
             points = CARD / POINT * saved / (rules.players - 1)
-            found[world, candidate] = utility(game, rules, seat) + MARGIN_WEIGHT * points / POINTS_PER_REWARD
+            saving = (1 - WIN_WEIGHT) * points / POINTS_PER_REWARD
+            found[world, candidate] = utility(game, rules, seat, WIN_WEIGHT) + saving

@@ -13,8 +13,8 @@ _PLAYOUTS_PER_CANDIDATE = 40
 _CARDS_PLAYED_OUT = 6
 """With this many cards a seat still to come, playouts run to the end. Earlier, the end would add mostly noise."""
 _ROUNDS = 2
-"""How far the earlier playouts run."""
-_TRUST = 2.0
+"""How many times round the table the earlier playouts run."""
+_PRIOR_WEIGHT = 2.0
 """A point in the heuristic's eyes is a head start of this utility, divided by the budget of playouts."""
 
 
@@ -25,13 +25,12 @@ class SearchAgent(HalvingSearch):
     solved_cards = 6
 
     def _shortlist(self, view: View, turns: Turns, rng: np.random.Generator) -> tuple[Array, Array]:
-        from fatfish_agents.search.playouts import first_impressions
+        from fatfish_agents.search.playouts import heuristic_values
 
-        values = np.empty(len(turns))
-        first_impressions(*view._engine_arrays(), values)
+        values = heuristic_values(view, len(turns))
         size = min(max(self.playouts // _PLAYOUTS_PER_CANDIDATE, 2), _SHORTLIST)
         chosen = distinct(turns, np.argsort(-values, kind="stable"))[:size]
-        return chosen, values[chosen] / POINT * _TRUST / self.playouts
+        return chosen, values[chosen] / POINT * _PRIOR_WEIGHT / self.playouts
 
     def _play_out(self, worlds: Games, candidates: Array) -> Array:
         from fatfish_agents.search.outcomes import rate

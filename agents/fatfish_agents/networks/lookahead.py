@@ -1,0 +1,240 @@
+"""The features that `ppo-v2` adds to the scorer's: after each action, what could be caught, and by whom.
+
+They are means over 64 likely hands of the next seat, and over as many of the seat's own hands after its draw. The hands
+are spread evenly over the cards' probabilities, so no generator is needed. No game is played on.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from fatfish_agents.networks.clues import Clues, played_row_first
+from fatfish_agents.networks.columns import NUMBER, group
+from fatfish_agents.networks.likely_hands import (
+    HAND_COUNT,
+    HANDS,
+    REACH,
+    SUMMARY,
+    begin_table,
+    fill_slot,
+    fix_slot,
+    mark_beaten,
+    spread,
+    write_reach,
+    write_summary,
+)
+from fatfish_agents.networks.race import RACE, write_race
+from fatfish_agents.networks.shapes import first_lines
+from fatfish_env import END_TURN, View
+from fatfish_env.actions import ACTIONS, decode_action
+from fatfish_env.cards import CARDS, COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF, VALUES
+from fatfish_env.engine.compiled import (
+    STATE,
+    Compiler,
+    Struct,
+    catch_of,
+    clear_row,
+    ends_with,
+    engine_arrays,
+    extend_row,
+    int64,
+    may_follow,
+    run_split,
+    split,
+    uint8,
+    worth_change,
+)
+from fatfish_env.rules import NO_ROW, NOBODY, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
+
+_SOURCES = ("lookahead", "likely_hands", "clues", "columns", "race", "prospects")
+_compiler = Compiler(*(Path(__file__).with_name(f"{name}.py") for name in _SOURCES))
+inner, kernel = _compiler.inner, _compiler.kernel
+
+_HELD = SLOTS - 1
+"""The most cards that a hand has after an action. They are listed by value, the highest first."""
+ROW_AHEAD = group(
+    ("theirs", REACH),  # what the next seat could do with the row
+    ("own", REACH),  # and the seat itself, at its next turn
+    "length",
+    "worth",
+    "follower_gain",  # the mean gain of the next seat's cards that may go on it
+    "any_gain",  # and of all its cards
+    "followers",  # the share that may
+    "has_own_colour",  # whether some colour may go on no other row
+    ("held_follows", NUMBER, _HELD),
+    ("held_gain", NUMBER, _HELD),
+)
+AHEAD = group(
+    ("rows", ROW_AHEAD, ROWS),  # the row that is played on, then the others, longest first
+    ("theirs", SUMMARY),
+    ("own", SUMMARY),
+    ("held_value", NUMBER, _HELD),
+    ("held_pair", NUMBER, _HELD),  # whether the card has the colour of the next one, counted round
+    ("held_share", NUMBER, _HELD),  # the share of its colour in the next seat's hand
+    ("race", RACE),
+    "laid_share",  # the share of the laid card's colour in the next seat's hand
+    "their_mean_value",
+)
+NOTES = np.dtype(
+    [
+        ("theirs", HANDS),
+        ("own", HANDS),
+        ("unseen", "f8", (CARDS + 1,)),  # copies of each card
+        ("likely", "f8", (CARDS,)),  # the same times the reader's odds
+        ("drawn", "i1", (HAND_COUNT,)),  # cards spread by `unseen`
+        ("kept", "i1", (HAND_COUNT,)),  # and by `likely`
+        ("share", "f8", (NO_COLOUR + 1,)),  # of each colour in the next seat's hand
+        ("gain", "f8", (NO_COLOUR, VALUES + 1)),  # that share times its mean gain on a row, for each top value
+        ("held", "u1", (SLOTS,)),  # the seat's cards after the action at hand
+    ],
+    align=True,
+)
+"""Scratch space for one game."""
+_TINY = 1e-9
+_SLOT_AND_ROW = np.array([*map(decode_action, range(END_TURN)), (SLOTS, NO_ROW)])
+
+
+def look_ahead(view: View, clues: Clues, odds: Array) -> Array:
+    """Return an `AHEAD` for each legal action, game after game.
+
+    Args:
+        view: The games.
+        clues: Their clues, which name the next seat.
+        odds: float32 (games, 30): how much likelier than another a copy of each card is among those that it kept.
+    """
+    starts, (states, packed_rules) = first_lines(view.action_mask()), engine_arrays(view)
+    found = np.zeros((starts[-1], AHEAD["numbers"].shape[0]), np.float32)
+    batched = states, clues.seat, clues.kept, odds, starts[:-1]
+    run_split(_look_ahead, 64, batched, found.view(AHEAD)[:, 0], packed_rules)
+    return found
+
+
+@kernel
+def _look_ahead(
+    states: Array, next_seats: Array, kept: Array, odds: Array, starts: Array, found: Array, packed_rules: Array
+) -> None:
+    rules, scratch, after = packed_rules[0], np.zeros(1, NOTES), np.empty(1, STATE)
+    for index in range(len(states)):
+        game, notes, line, noted_slot = states[index], scratch[0], starts[index], -1
+        if game.seat == NOBODY or game.legal == 0:
+            continue
+        their_cards = 0 if next_seats[index] == NOBODY else min(game.left[next_seats[index]], rules.hand_size)
+        _note_their_hands(notes, game, odds[index], kept[index], their_cards)
+        for action in range(ACTIONS):
+            if game.legal >> action & 1:
+                slot, row = _SLOT_AND_ROW[action]
+                card = np.int8(NO_CARD) if action == END_TURN else game.hands[game.seat, slot]
+                left = game.left[game.seat] - (action != END_TURN)
+                if slot != noted_slot:
+                    _note_own_hands(notes, game, slot, min(left, rules.hand_size))
+                    noted_slot = slot
+                after[0] = game
+                _write_action(found[line], after[0], rules, notes, int64(game.row) if action == END_TURN else row, card)
+                line += 1
+
+
+@inner
+def _note_their_hands(notes: Struct, game: Struct, odds: Array, kept: int, cards: int) -> None:
+    for card in range(CARDS):
+        notes.unseen[card] = game.face_down[card]
+    for slot in range(SLOTS):
+        notes.unseen[game.hands[game.seat, slot]] -= 1
+    for card in range(CARDS):
+        notes.likely[card] = notes.unseen[card] * odds[card]
+    all_unseen, all_likely = spread(notes.drawn, notes.unseen), spread(notes.kept, notes.likely)
+    for slot in range(SLOTS):
+        if slot < cards:
+            fill_slot(notes.theirs, slot, notes.kept if slot < kept else notes.drawn)
+        else:
+            fix_slot(notes.theirs, slot, uint8(NO_CARD))
+    mark_beaten(notes.theirs)
+    kept_share = kept / max(cards, 1)
+    per_likely, per_unseen = kept_share / (all_likely + _TINY), (1 - kept_share) / (all_unseen + _TINY)
+    for colour in range(NO_COLOUR):
+        notes.share[colour] = 0
+        for top in range(VALUES + 1):
+            notes.gain[colour, top] = 0
+        for value in range(1, VALUES + 1):
+            card = VALUES * colour + value - 1
+            probability = per_likely * notes.likely[card] + per_unseen * notes.unseen[card]
+            notes.share[colour] += probability
+            for top in range(VALUES + 1):
+                notes.gain[colour, top] += probability * worth_change(top, value)
+
+
+@inner
+def _note_own_hands(notes: Struct, game: Struct, used_slot: int, cards: int) -> None:
+    held = notes.held
+    for slot in range(SLOTS):
+        held[slot] = NO_CARD if slot == used_slot else game.hands[game.seat, slot]
+        for place in range(slot, 0, -1):
+            if VALUE_OF[held[place]] > VALUE_OF[held[place - 1]]:
+                held[place], held[place - 1] = held[place - 1], held[place]
+    for place in range(SLOTS):
+        if held[place] == NO_CARD and place < cards:
+            fill_slot(notes.own, SLOTS - 1 - place, notes.drawn)
+        else:
+            fix_slot(notes.own, SLOTS - 1 - place, held[place])
+    mark_beaten(notes.own)
+
+
+@inner
+def _write_action(out: Struct, table: Struct, rules: Struct, notes: Struct, played: int, card: int) -> None:
+    """Lay a card, or NO_CARD, on `table`, and describe the result. A caught row looks closed."""
+    if card != NO_CARD:
+        table.left[table.seat] -= 1
+        out.laid_share = _share_of_colour(notes, uint8(card))
+        if table.length[played] == rules.catch_size - 1:
+            table.scores[table.seat] += split(catch_of(table.rows[played], card)).worth
+            clear_row(table, played)
+        else:
+            extend_row(table, played, int64(card))
+    begin_table(notes.theirs)
+    begin_table(notes.own)
+    rows = played_row_first(table, played)
+    for place, row in enumerate(rows):
+        if table.length[row]:
+            _write_row(out.rows[place], table, rules, notes, row)
+    write_summary(out.theirs, out.rows[0].theirs, out.rows[1].theirs, out.rows[2].theirs, notes.theirs, rows)
+    write_summary(out.own, out.rows[0].own, out.rows[1].own, out.rows[2].own, notes.own, rows)
+    for place in range(_HELD):
+        held = notes.held[place]
+        if held != NO_CARD:
+            out.held_value[place] = VALUE_OF[held] / 4
+            out.held_pair[place] = COLOUR_OF[held] == COLOUR_OF[notes.held[(place + 1) % _HELD]]
+            out.held_share[place] = _share_of_colour(notes, held)
+    mean_value = 0.0
+    for colour in range(NO_COLOUR):
+        mean_value += notes.gain[colour, 0]
+    write_race(out.race, table, rules, rows)
+    out.their_mean_value = (mean_value - 3.5) * 1.5
+
+
+@inner
+def _share_of_colour(notes: Struct, card: int) -> float:
+    return float(notes.share[uint8(COLOUR_OF[card])] - 1 / NO_COLOUR) * 8
+
+
+@inner
+def _write_row(out: Struct, table: Struct, rules: Struct, notes: Struct, row: int) -> None:
+    ends, following, followers, follower_gain, any_gain = ends_with(table, NO_ROW, NO_COLOUR), 0, 0.0, 0.0, 0.0
+    for colour in range(NO_COLOUR):
+        rows, gain = may_follow(ends, colour), notes.gain[colour, uint8(table.highest[row, colour])]
+        goes = rows >> row & 1
+        following |= goes << colour
+        followers, follower_gain = followers + goes * notes.share[colour], follower_gain + goes * gain
+        any_gain += gain
+        out.has_own_colour = max(out.has_own_colour, rows == 1 << row)
+    missing = rules.catch_size - table.length[row]
+    write_reach(out.theirs, notes.theirs, table, row, missing, following)
+    write_reach(out.own, notes.own, table, row, missing, following)
+    out.length, out.worth = table.length[row] / 3, table.worth[row] / 8
+    out.follower_gain, out.any_gain = follower_gain / max(followers, 1e-3) / 2, any_gain / 2
+    out.followers = (followers - 0.6) * 5
+    for place in range(_HELD):
+        card = notes.held[place]
+        if card != NO_CARD:
+            colour = uint8(COLOUR_OF[card])
+            out.held_follows[place] = following >> colour & 1
+            out.held_gain[place] = worth_change(table.highest[row, colour], VALUE_OF[card]) / 4
