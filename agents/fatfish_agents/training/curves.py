@@ -12,9 +12,11 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from fatfish_agents.arena.intervals import average_interval, mean_interval
 from fatfish_agents.arena.matches import match
+from fatfish_agents.exact.best_response import exploitability
 from fatfish_agents.networks.checkpoint import Weights
 from fatfish_agents.training.plan import Plan
 from fatfish_agents.training.run_folder import optional_output
+from fatfish_agents.training.settings import EXACT
 from fatfish_agents.training.team import Team
 from fatfish_env.formats.storage import write_atomically
 
@@ -30,6 +32,8 @@ def measure(plan: Plan, weights: Weights, games: int, team: Team) -> dict[str, f
 
     Each member of the team plays a share of the games, on deals of its own, and all get the same figures.
     """
+    if plan.settings.curve_opponent == EXACT:
+        return team.from_leader({} if team.rank else _measure_exactly(plan, weights))
     tables, agent = plan.settings.distinct_rules, plan.agent(weights)
     deals = max(games // team.size // sum(rules.players for rules in tables), min(games, _FEWEST_DEALS))
     opponent, seed = plan.agents[plan.settings.curve_opponent], EVALUATION_SEED + 1 + team.rank
@@ -41,24 +45,38 @@ def measure(plan: Plan, weights: Weights, games: int, team: Team) -> dict[str, f
     return {"win_rate": fmean(rates), "win_rate_low": low, "win_rate_high": high, "margin": fmean(margins)}
 
 
+def _measure_exactly(plan: Plan, weights: Weights) -> dict[str, float]:
+    """Return the exploitability of the policy, and how often its likeliest actions win against their best response."""
+    sampling, likeliest = (
+        fmean(exploitability(agent, rules).exploitability for rules in plan.settings.distinct_rules)
+        for agent in (plan.agent(weights, temperature=1), plan.agent(weights))
+    )
+    win_rate = max(0.5 - likeliest, 0)
+    return {"exploitability": sampling, "win_rate": win_rate, "win_rate_low": win_rate, "win_rate_high": win_rate}
+
+
 def draw_curve(runs: list[pd.DataFrame], opponent: str, path: Path) -> None:
-    """Draw the win rate with a 95% band: over the deals for one run, over the seeds for several."""
+    """Draw the win rate, or the exploitability, with a 95% band: over the deals for one run, or over the seeds."""
     figure = Figure(figsize=(6.4, 3.8), layout="constrained")
     axes, steps = figure.subplots(), min(runs, key=lambda run: run["steps"].max())["steps"]
-    rates = np.array([np.interp(steps, run["steps"], run["win_rate"]) for run in runs])
-    if len(runs) == 1:
-        band = runs[0][["win_rate_low", "win_rate_high"]].to_numpy()
+    column = "exploitability" if opponent == EXACT else "win_rate"
+    curves = np.array([np.interp(steps, run["steps"], run[column]) for run in runs])
+    if len(runs) > 1:
+        band = np.array([mean_interval(len(runs), point.sum(), (point**2).sum()) for point in curves.T])
+        axes.plot(steps, curves.T, color="grey", linewidth=0.5)
+        axes.fill_between(steps, *band.T, alpha=0.25, label="95% interval")
+    elif opponent != EXACT:
+        axes.fill_between(steps, runs[0]["win_rate_low"], runs[0]["win_rate_high"], alpha=0.25, label="95% interval")
+    axes.plot(steps, curves.mean(0), marker=".", label=f"mean of {len(runs)} seeds" if len(runs) > 1 else "this run")
+    if opponent == EXACT:
+        axes.set(xlabel="steps", ylabel="exact exploitability of the policy", ylim=(0, None))
     else:
-        band = np.array([mean_interval(len(runs), point.sum(), (point**2).sum()) for point in rates.T])
-        axes.plot(steps, rates.T, color="grey", linewidth=0.5)
-    axes.fill_between(steps, band[:, 0], band[:, 1], alpha=0.25, label="95% interval")
-    axes.plot(steps, rates.mean(0), marker=".", label="win rate" if len(runs) == 1 else f"mean of {len(runs)} seeds")
-    axes.set(xlabel="steps", ylim=(0, 1))
-    axes.set_ylabel(f"win rate against {opponent}", parse_math=False)
+        axes.set(xlabel="steps", ylim=(0, 1))
+        axes.set_ylabel(f"win rate against {opponent}", parse_math=False)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.xaxis.set_major_formatter(EngFormatter())
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
+    axes.legend(loc="best")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=120)
     with optional_output(path):

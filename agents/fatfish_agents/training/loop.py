@@ -16,6 +16,7 @@ from fatfish_agents.training.curves import measure
 from fatfish_agents.training.league import SNAPSHOTS
 from fatfish_agents.training.learner import SelfPlayPPO
 from fatfish_agents.training.plan import Plan
+from fatfish_agents.training.settings import EXACT
 from fatfish_agents.training.state import State, save_state
 from fatfish_env.errors import ArgumentError
 
@@ -41,6 +42,8 @@ class Recorder:
         counters, point = state.counters, state.metrics[-1]
         speed = f"{counters.steps:,} steps, {counters.steps / counters.seconds:,.0f}/s"
         strength = f"wins {point['win_rate']:.0%} against {plan.settings.curve_opponent}"
+        if plan.settings.curve_opponent == EXACT:
+            strength = f"exploitability {point['exploitability']:.4f}"
         self._show(plan.settings.progress(counters.steps, counters.seconds), f"{speed}, {strength}")
         if has_new_point or is_interrupted or counters.seconds - self._saved_at > CHECKPOINT_SECONDS:
             state.optimiser, self._saved_at = learner.optimiser_state(), counters.seconds
@@ -80,18 +83,22 @@ def run_loop(learner: SelfPlayPPO, state: State, recorder: Recorder | None) -> N
                 state.snapshots = [*state.snapshots, state.weights][-SNAPSHOTS:]
             has_new_point = not state.metrics or int(progress * POINTS) > int(before * POINTS)
             if has_new_point:
-                steps = counters.steps - (state.metrics[-1]["steps"] if state.metrics else 0)
-                figures = measure(
-                    plan, state.weights, int(np.clip(steps // _STEPS_PER_CURVE_GAME, *_CURVE_GAMES)), team
-                )
-                state.metrics.append(
-                    {"steps": counters.steps, "seconds": round(counters.seconds, 2)} | figures | statistics
-                )
+                _add_point(learner, state, statistics)
+                if plan.settings.curve_opponent == EXACT:  # Its time would leave little of the budget.
+                    started = time.perf_counter() - counters.seconds
             goes_on = recorder is None or recorder.record(learner, has_new_point, any(interrupts))
             if has_new_point:
                 goes_on = team.from_leader(goes_on)
             if any(interrupts):
                 raise KeyboardInterrupt
+
+
+def _add_point(learner: SelfPlayPPO, state: State, statistics: dict[str, float]) -> None:
+    counters = state.counters
+    new_steps = counters.steps - (state.metrics[-1]["steps"] if state.metrics else 0)
+    games = int(np.clip(new_steps // _STEPS_PER_CURVE_GAME, *_CURVE_GAMES))
+    figures = measure(learner.plan, state.weights, games, learner.team)
+    state.metrics.append({"steps": counters.steps, "seconds": round(counters.seconds, 2)} | figures | statistics)
 
 
 def _refuse_divergence(learner: SelfPlayPPO, state: State) -> None:

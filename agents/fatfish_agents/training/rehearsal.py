@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from fatfish_agents.exact.deals import AllDeals
 from fatfish_agents.networks.module_agent import finite_arrays, read_inputs, run_module
 from fatfish_agents.training.curves import measure
 from fatfish_agents.training.league import opponent_shares, shares_text
 from fatfish_agents.training.learner import SelfPlayPPO
 from fatfish_agents.training.plan import Plan
+from fatfish_agents.training.settings import EXACT
 from fatfish_agents.training.state import State
 from fatfish_agents.training.team import Team
 from fatfish_env import Games
@@ -27,6 +29,8 @@ def rehearse(plan: Plan) -> None:
         raise ArgumentError(f"cannot train on device {shown(plan.device)}: {str(cause).splitlines()[0]}") from None
     settings, rng = plan.settings, np.random.default_rng(0)
     for rules in settings.distinct_rules:
+        if settings.curve_opponent == EXACT:
+            AllDeals(rules, keeps_trees=False)  # refuses a game that is too large
         games = Games(rules, 1, seed=0, licence_block=settings.licence_block)
         for name in opponent_shares(settings.opponents).keys() & plan.agents.keys():
             if not hasattr(agent := plan.agents[name], "spawn") and not hasattr(agent, "end"):
@@ -40,7 +44,8 @@ def rehearse(plan: Plan) -> None:
     if broken := [name for name, array in state.weights.items() if np.isnan(array).any()]:
         raise AgentError(f"policy {settings.policy} has NaN in {broken[0]} after one update: check its gradients")
     _check_saved_copy(learner, state)
-    measure(plan, state.weights, 1, Team())
+    if settings.curve_opponent != EXACT:
+        measure(plan, state.weights, 1, Team())
 
 
 @torch.no_grad()

@@ -1,0 +1,131 @@
+"""Every setting of the trainer takes effect, and its outputs never disagree with its weights."""
+
+import errno
+import os
+import signal
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+
+from fatfish_agents import exploitability, match, train
+from fatfish_agents.training import run_folder
+from fatfish_env import FatFishError, Rules, make_agent
+from training_helpers import TINY, weights
+
+QUICK = TINY | {"width": 8, "steps": 500}
+
+
+class Lowest:
+    def __init__(self, takes_last=False):
+        self.takes_last, self.calls = takes_last, 0
+
+    def act(self, view, rng):
+        self.calls += 1
+        masks = view.action_mask()
+        return 12 - masks[:, ::-1].argmax(1) if self.takes_last else masks.argmax(1)
+
+
+@pytest.fixture(scope="module")
+def usual(tmp_path_factory):
+    return weights(train(out=tmp_path_factory.mktemp("usual"), **QUICK).folder)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"gamma": 0.9},
+        {"clip_range": 1e-4},
+        {"epochs": 2},
+        {"value_weight": 2},
+        {"max_grad_norm": 1e-4},
+        {"optimiser": torch.optim.SGD},
+        {"optimiser": "muon?weight_decay=0"},
+    ],
+    ids=str,
+)
+def test_a_setting_changes_the_weights(usual, change, tmp_path):
+    assert (weights(train(out=tmp_path, **QUICK | change).folder) != usual) == bool(change)
+
+
+def test_a_budget_of_steps_is_met_exactly(tmp_path):
+    assert train(out=tmp_path, **QUICK | {"steps": 777}).metrics["steps"].max() == 777
+
+
+def test_an_object_as_opponent_plays_and_must_be_given_again_to_resume(tmp_path):
+    opponent = Lowest()
+    train(out=tmp_path, **QUICK | {"opponents": {"self": 1, opponent: 3}})
+    assert opponent.calls > 20
+    again = {"out": tmp_path, "resume": True, "steps": 700, "deals": 0, "progress": False}
+    with pytest.raises(FatFishError, match="give opponents= again"):
+        train(**again)
+    with pytest.raises(FatFishError, match="Lowest"):
+        train(opponents={"self": 1, Lowest(takes_last=True): 3}, **again)
+    assert train(opponents={"self": 1, Lowest(): 3}, **again).metrics["steps"].max() == 700
+
+
+def test_the_curve_is_against_the_chosen_opponent_and_the_callback_gets_each_point(tmp_path):
+    opponent, points = Lowest(), []
+
+    def report(metrics, agent):
+        points.append((metrics["steps"], agent))
+
+    run = train(out=tmp_path, curve_opponent=opponent, callback=report, **QUICK)
+    assert opponent.calls > 20
+    assert [steps for steps, _ in points] == run.metrics["steps"].tolist()
+    scores = (match(agent, "greedy", deals=20, progress=False).score for agent in (points[-1][1], run))
+    assert len(set(scores)) == 1
+
+
+def test_a_small_game_has_its_exact_exploitability_as_its_curve(tmp_path):
+    rules = Rules(2, colours=3, copies=(1, 1, 0, 0, 0, 0), cards_each=2, hand_size=2, rows=2, catch_size=3)
+    settings = QUICK | {"players": None, "steps": 4000, "rollout": 1500, "curve_opponent": "exact"}
+    run = train(out=tmp_path, rules=rules, **settings)
+    sampling, likeliest = (exploitability(make_agent(run, temperature=t), rules).exploitability for t in (1, 0))
+    assert run.metrics["exploitability"].iloc[-1] == pytest.approx(sampling)
+    assert run.metrics["win_rate"].iloc[-1] == pytest.approx(0.5 - likeliest)
+    assert sampling < exploitability("random", rules).exploitability
+    assert (tmp_path / "curve.png").exists()
+
+
+def test_an_exact_curve_of_the_printed_game_is_refused_at_once(tmp_path):
+    with pytest.raises(FatFishError, match="too large"):
+        train(out=tmp_path / "run", curve_opponent="exact", **QUICK)
+    assert not (tmp_path / "run").exists()
+
+
+def test_no_evaluation_outlives_its_weights(tmp_path):
+    train(out=tmp_path, **QUICK | {"deals": 2})
+    assert (tmp_path / "evaluation.csv").exists()
+    train(out=tmp_path, resume=True, steps=700, deals=0, progress=False)
+    assert not (tmp_path / "evaluation.csv").exists()
+
+
+def test_the_metrics_file_is_only_output(tmp_path):
+    before = train(out=tmp_path, **QUICK).metrics["steps"].tolist()
+    (tmp_path / "metrics.csv").write_text("steps;win_rate\n13.500;0,5\n", "ascii")
+    train(out=tmp_path, resume=True, steps=700, deals=0, progress=False)
+    assert pd.read_csv(tmp_path / "metrics.csv")["steps"].tolist() == [*before, 700]
+
+
+def test_a_csv_that_another_program_holds_open_costs_only_a_warning(usual, tmp_path, monkeypatch):
+    def replace(source, target, replace=os.replace):
+        if Path(target).suffix == ".csv":
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", replace)
+    with pytest.warns(UserWarning, match="cannot replace .*metrics.csv"):
+        train(out=tmp_path, **QUICK)
+    assert weights(tmp_path) == usual
+
+
+def test_seeds_that_were_stopped_during_set_up_all_resume(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(run_folder, "save_table", lambda *_: signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            train(out=tmp_path, seeds=[3, 4], **QUICK)
+    assert not list(tmp_path.glob("seed-*"))
+    assert set(train(out=tmp_path, resume=True, deals=0, progress=False).metrics["seed"]) == {3, 4}
