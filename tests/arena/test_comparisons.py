@@ -3,8 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from fatfish_agents import AgentFailure, match, read_result
-from fatfish_agents.arena.comparisons import compare
+from fatfish_agents import AgentFailure, compare, match, read_result
 from fatfish_agents.arena.intervals import reach
 from fatfish_agents.cli import main
 from fatfish_env import read_records
@@ -56,6 +55,13 @@ def test_the_command_saves_resumes_and_gives_the_same_with_workers(tmp_path, cap
     (tmp_path / "blocks.jsonl").write_bytes((tmp_path / "blocks.jsonl").read_bytes().splitlines(keepends=True)[1])
     assert read_result(tmp_path) == here == compare(out=tmp_path, resume=True, progress=False)
     assert main(["compare", "heuristic"]) == 2 and "an agent is missing" in capsys.readouterr().err
+
+
+def test_a_small_game_is_compared_on_its_own_deals():
+    options = {"rules": "small", "deals": 100, "progress": False}
+    rates = [match(name, "random", **options).win_rate for name in ("heuristic", "greedy")]
+    result = compare("heuristic", "greedy", against="random", **options)
+    assert result.difference == pytest.approx(rates[0] - rates[1]) != 0 and str(result).startswith("the small game")
 
 
 def test_the_agent_that_fails_is_named():

@@ -14,7 +14,7 @@ from fatfish_agents import AgentFailure
 from fatfish_agents.cli import main
 from fatfish_env import FatFishError, Game, Games, Rules, make_agent
 from fatfish_env.players.agent import ask, call
-from helpers import advance
+from helpers import DATA, advance
 
 FAILING = """
 import sys
@@ -86,11 +86,15 @@ def test_an_answer_of_the_wrong_form_is_a_failure(method, good, bad, message):
         "tournament AGENT --deals 1",
         "advise --hand R3,B6 --rows R1/B2/G1 --agent AGENT --playouts 2",
         "play AGENT human",
+        "replay GAMES --judge AGENT --playouts 2",
+        "exploit AGENT --method exact --rules tiny",
+        "exploit AGENT --method search --rules tiny --deals 2",
     ],
 )
 def test_every_command_names_the_agent_that_fails(tmp_path, capsys, command, function):
     (tmp_path / "mine.py").write_text(FAILING, "ascii")
-    assert main([f"{tmp_path / 'mine.py'}:{function}" if word == "AGENT" else word for word in command.split()]) == 2
+    names = {"AGENT": f"{tmp_path / 'mine.py'}:{function}", "GAMES": str(DATA / "v1" / "records.jsonl")}
+    assert main([names.get(word, word) for word in command.split()]) == 2
     cause = "SystemExit: 0" if function == "leave" else "EOFError"
     assert f"{function} failed: {cause}" in capsys.readouterr().err
 

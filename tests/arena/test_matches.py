@@ -1,15 +1,14 @@
 import json
+import subprocess
+import sys
 import warnings
 from dataclasses import replace
-from importlib.metadata import version
 
 import numpy as np
 import pytest
 
-from fatfish_agents import match
-from fatfish_agents.arena import figures
+from fatfish_agents import AgentFailure, match
 from fatfish_agents.arena.intervals import reach
-from fatfish_agents.arena.referee import AgentFailure
 from fatfish_agents.cli import main
 from fatfish_env import FatFishError, Game, Games, Rules, read_records
 
@@ -47,15 +46,15 @@ def test_the_figures_are_those_of_the_recorded_games(tmp_path):
     assert result.moves + result.opponent_figures.moves == sum(len(record.actions) for record in records)
     assert result.table.loc["heuristic", "win_rate_low"] == result.win_rate_interval[0]
 
-    for stream in ("train", "play"):
-        others = Games(result.rules, 30, seed=0, stream=stream).decks.tolist()
-        assert [card.code for card in records[0].deck] not in others
+    for stream in ("match", "train", "play"):
+        decks = Games(result.rules, 30, seed=0, stream=stream).decks.tolist()
+        assert ([card.code for card in records[0].deck] in decks) == (stream == "match")
 
 
 def test_duplicate_deals_cancel_all_luck_between_copies_of_a_deterministic_agent():
     result = match(lowest, lowest, deals=8, block_size=8, progress=False)
     assert (result.win_rate, result.margin) == pytest.approx((0.25, 0))
-    assert (result.agent, result.opponent) == ("lowest", "lowest #2")
+    assert (result.agent, result.opponent) == ("lowest", "lowest #2") and "-0.00" not in str(result)
 
 
 def test_a_seed_fixes_the_result():
@@ -196,10 +195,21 @@ def test_recording_the_same_game_for_each_seat_gives_one_warning(tmp_path):
         match("random", "random", deals=4, record=tmp_path / "distinct.jsonl", progress=False)
 
 
-def test_json_needs_no_numba(monkeypatch):
-    monkeypatch.setattr(figures, "version", lambda name: version("not-installed" if name == "numba" else name))
-    found = match("greedy", deals=1, progress=False).to_dict()["versions"]
-    assert "numpy" in found and "numba" not in found
+NO_NUMBA = """
+import importlib.metadata as metadata
+sys.modules["numba"], installed = None, metadata.version
+metadata.version = lambda name: installed("not-installed" if name == "numba" else name)
+"""
+
+
+@pytest.mark.parametrize("set_up", [NO_NUMBA, "os.environ['NUMBA_DISABLE_JIT'] = '1'"], ids=["absent", "turned off"])
+def test_the_command_gives_the_same_json_without_numba(set_up):
+    code = f"import os, sys\n{set_up}\nfrom fatfish_agents.cli import main\nsys.exit(main())"
+    command = [sys.executable, "-c", code, "match", "heuristic", "--deals", "4", "--json"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True)
+    data, usual = json.loads(printed.stdout), match("heuristic", deals=4, progress=False)
+    assert (data["win_rate"], data["margin"], data["moves"]) == (usual.win_rate, usual.margin, usual.moves)
+    assert "slower NumPy engine" in printed.stderr and ("numba" in data["versions"]) == (set_up != NO_NUMBA)
 
 
 def test_a_small_game_is_played_recorded_and_resumed_by_its_name(tmp_path):

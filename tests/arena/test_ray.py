@@ -13,8 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
-from fatfish_agents import compare, match, tournament, train
-from fatfish_agents.arena.referee import AgentFailure
+from fatfish_agents import AgentFailure, compare, match, tournament, train
 from fatfish_agents.parallel.cluster import connected
 from fatfish_agents.parallel.workers import run_tasks
 from fatfish_env import FatFishError, Game, Rules

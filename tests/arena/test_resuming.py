@@ -66,9 +66,31 @@ def test_saved_deals_that_the_record_lacks_are_played_again(tmp_path, lines):
     assert record.read_bytes() == (tmp_path / "whole.jsonl").read_bytes()
 
 
-def test_another_matchs_record_is_not_continued(tmp_path):
+@pytest.mark.parametrize(("saved", "recorded"), [([1], [1]), ([0, 1, 3], [0, 1, 3]), ([0, 1, 2, 3, 4], [0, 1, 2, 4])])
+def test_gaps_that_interrupted_workers_leave_in_a_record_are_filled(tmp_path, saved, recorded):
+    whole = match(Remote(), out=tmp_path / "out", record=(record := tmp_path / "games.jsonl"), **OPTIONS)
+    games = record.read_bytes()
+    for path, blocks, size in ((tmp_path / "out" / "blocks.jsonl", saved, 1), (record, recorded, 8)):
+        lines = path.read_bytes().splitlines(keepends=True)
+        path.write_bytes(b"".join(line for number, line in enumerate(lines) if number // size in blocks))
+    with pytest.warns(UserWarning, match="played again"):
+        assert match(Remote(), out=tmp_path / "out", resume=True, record=record, progress=False) == whole
+    assert record.read_bytes() == games
+
+
+@pytest.mark.parametrize("name", ["match.json", "blocks.jsonl", "result.json", "table.csv"])
+def test_a_record_cannot_take_the_name_of_a_file_in_the_matchs_folder(tmp_path, name):
+    with pytest.raises(FatFishError, match=f"saves its own {name}"):
+        match("greedy", out=tmp_path, record=tmp_path / name, **OPTIONS)
+    assert not list(tmp_path.iterdir())
+    match("greedy", out=tmp_path, **OPTIONS)
+    assert (tmp_path / name).exists() and len(list(tmp_path.glob("[!.]*"))) == 4
+
+
+@pytest.mark.parametrize("difference", [{"seed": 4}, {"deals": 28}, {"licences": "modest"}])
+def test_another_matchs_record_is_not_continued(tmp_path, difference):
     stopped(tmp_path / "out", record=tmp_path / "own.jsonl")
-    match(Remote(), record=(other := tmp_path / "other.jsonl"), **OPTIONS | {"seed": 4})
+    match(Remote(), record=(other := tmp_path / "other.jsonl"), **OPTIONS | difference)
     before = other.read_bytes()
     with pytest.raises(FatFishError, match="--overwrite"):
         match(Remote(), out=tmp_path / "out", resume=True, record=other, progress=False)
@@ -90,6 +112,8 @@ def test_the_command_resumes_from_the_folder_alone(tmp_path, capsys):
     assert capsys.readouterr().out == first and json.loads(first)["opponent"] == "random #2"
     for arguments, message in [
         (["match"], "an agent is missing"),
+        (["match", "--out", str(tmp_path / "typo"), "--resume"], "typo holds no match to resume"),
+        (["tournament", "--out", str(tmp_path / "typo"), "--resume"], "typo holds no tournament to resume"),
         (["match", "random", "--out", str(tmp_path)], "holds a match already"),
         (["match", "greedy", "--out", str(tmp_path), "--resume"], "its agents were random, random #2"),
         (["match", "--out", str(tmp_path), "--resume", "--seed", "0"], "seed changed from 2 to 0"),

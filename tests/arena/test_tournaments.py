@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from fatfish_agents import match, tournament
+from fatfish_agents import AgentFailure, match, tournament
 from fatfish_agents.arena.blocks import Contest, Matchup
 from fatfish_agents.arena.entrants import enter
-from fatfish_agents.arena.referee import AgentFailure
 from fatfish_agents.arena.results import read_result
 from fatfish_agents.cli import main
 from fatfish_env import FatFishError, Rules
@@ -133,7 +132,7 @@ def test_a_folder_is_never_overwritten_shared_or_resumed_with_changes(tmp_path, 
     (source := tmp_path / "mine.py").write_text(AGENT, "ascii")
     agent, out = f"{source}:play", tmp_path / "out"
     tournament(agent, players=2, deals=1, out=out, progress=False)
-    before = {path.name: path.read_bytes() for path in out.iterdir()}
+    before = {path.name: path.read_bytes() for path in out.glob("[!.]*")}
 
     def refused(message, *agents, **options):
         with pytest.raises(FatFishError, match=message):
@@ -152,7 +151,7 @@ def test_a_folder_is_never_overwritten_shared_or_resumed_with_changes(tmp_path, 
         refused("another tournament is running")
     source.write_text(AGENT.replace("argmax()", "nonzero()[0][-1]"), "ascii")
     refused(r"of agent .*mine\.py:play have changed")
-    assert {path.name: path.read_bytes() for path in out.iterdir()}.items() - before.items() == set()
+    assert {path.name: path.read_bytes() for path in out.glob("[!.]*")} == before
 
 
 def test_a_name_from_a_saved_file_runs_code_only_with_trust(tmp_path, monkeypatch, capsys, no_plot):
@@ -189,6 +188,20 @@ def test_damaged_files_are_refused_by_name(tmp_path, change, message):
         read_result(tmp_path)
     with pytest.raises(FatFishError, match=rf"tournament\.json.*{message}"):
         tournament(out=tmp_path, resume=True)
+
+
+def test_a_figure_that_is_no_number_is_refused(tmp_path):
+    data = match("greedy", deals=2, progress=False).to_dict()
+    (tmp_path / "result.json").write_text(json.dumps(data | {"win_rate": "0,25"}), "ascii")
+    with pytest.raises(FatFishError, match=r"result\.json: the result is damaged"):
+        read_result(tmp_path)
+
+
+def test_a_small_game_is_rated_and_saved(tmp_path, no_plot):
+    result = tournament("random", "heuristic", rules="small", deals=200, out=tmp_path, progress=False)
+    alone = match("heuristic", "random", rules="small", deals=200, progress=False)
+    assert result.cross_table.loc["heuristic", "random"] == alone.win_rate > 0.7
+    assert result.rules == Rules.small() and read_result(tmp_path) == result
 
 
 def test_the_stored_tournament_reads_resumes_and_repeats(tmp_path, no_plot):

@@ -8,8 +8,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from fatfish_agents import match
-from fatfish_agents.arena.referee import AgentFailure
+from fatfish_agents import AgentFailure, match
 from fatfish_agents.parallel.processes import WorkerError
 from fatfish_agents.parallel.workers import run_tasks, start_tasks
 from fatfish_env import FatFishError, Game

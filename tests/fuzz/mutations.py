@@ -8,6 +8,7 @@ _SPACED_WORDS = r"""
     0 -1 1 2 6 7 12 13 100 101 128 32768 4294967296 1e999 2.5 -0 0x10 1_0 nan NaN inf true false null None
     [ ] { } [] {} [[ ]] " ' ''' = , ; : / @ @3 # . ? & % %00 - + \ \u0000 \ud800 1979-05-27
     R3 p6 R0 X9 players licences license licence_pool version kind record final count raise drawn fiasco
+    colours cards_each hand_size rows row_count catch_size tiny 3 4 5 row end
 """
 WORDS = [
     *_SPACED_WORDS.split(),

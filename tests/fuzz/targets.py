@@ -11,9 +11,12 @@ from urllib.parse import unquote_plus
 
 import numpy as np
 
+from fatfish_agents import compare, match, read_result
+from fatfish_agents.arena.results import SuiteResult, SuiteRow
 from fatfish_agents.networks.checkpoint import DESCRIPTION, WEIGHTS, Network, save_network
 from fatfish_env import FatFishError, Game, Games, Rules, make_agent, read_records, write_records
 from fatfish_env.cards import parse_cards
+from fatfish_env.formats.turns import legal_turns, parse_turn
 from fatfish_env.players.registry import registered
 from fuzz.mutations import mangled_bytes, mangled_file, mangled_text
 from helpers import DATA, MANY_RULES, advance
@@ -25,6 +28,12 @@ def _some_games():
     rng = np.random.default_rng(0)
     batches = [Games(rules, 4, seed=0) for rules in (*MANY_RULES[:3], Rules.tiny(), Rules.small())]
     return [game for games in batches for game in advance(games, rng, 4 * games.rules.cards_each, mistakes=0.1)]
+
+
+def _plays_to_the_end(rules):
+    games = Games(rules, 2, seed=0)
+    games.play_out(np.random.default_rng(0))
+    return games.done.all() and (games.history.card >= 0).sum() == 2 * rules.players * rules.cards_each
 
 
 def _save_checkpoint(folder):
@@ -57,6 +66,24 @@ class Positions(Cards):
         _must_work(lambda: Game.from_text(game.to_text()).observe().tolist() == game.observe().tolist())
 
 
+class Turns:
+    def __init__(self):
+        self.games = [Game.from_games(game) for game in _some_games() if not game.done[0]]
+        self.turns = [list(legal_turns(game.view())) for game in self.games]
+
+    def make(self, rng):
+        index = rng.randrange(len(self.games))
+        form = rng.choice(("{}", "I lay {}.", "Answer: **{}**"))
+        return index, mangled_text(form.format(rng.choice(self.turns[index])), rng)
+
+    def read(self, given):
+        game = self.games[given[0]].copy()
+        for action in parse_turn(game.view(), given[1]):
+            assert action in game.legal_actions()
+            game.step(action)
+        assert not game.view(0).laid[0], "the turn must be over"
+
+
 class RulesFiles:
     def __init__(self):
         pool = 'licences = 2\nlicence_pool = ["x", "modest"]\n[[licence]]\nname = "x"\nkind = "instant"\n'
@@ -64,6 +91,8 @@ class RulesFiles:
             (DATA / "v1" / "rules.toml").read_text("utf-8"),
             pool + 'measure = "laid"\nat_most = 1\npoints = 1',
             "players = 3\ncolours = 2\ncards_each = 4\nhand_size = 2\nrows = 1\ncatch_size = 4\n",
+            "players = 2\ncopies = [1, 1, 1, 0, 0, 0]\ncolours = 3\ncards_each = 2\nhand_size = 2\nrows = 2\n"
+            "catch_size = 3\nlicences = 1\n",
         ]
 
     def make(self, rng):
@@ -73,6 +102,7 @@ class RulesFiles:
         Path("rules.toml").write_bytes(data)
         rules = Rules.load("rules.toml")
         _must_work(lambda: Game.from_text(Game(rules, seed=0).to_text()).rules == rules)
+        _must_work(lambda: _plays_to_the_end(rules))
 
 
 class Records(RulesFiles):
@@ -87,6 +117,20 @@ class Records(RulesFiles):
             warnings.filterwarnings("ignore", ".* is cut off")
             records = list(read_records("games.jsonl"))
         _must_work(lambda: write_records("again", records) == len(records) and list(read_records("again")) == records)
+
+
+class Results(RulesFiles):
+    def __init__(self):
+        options = {"deals": 2, "progress": False}
+        results = [match("greedy", rules="tiny", **options), compare("greedy", "random", licences=1, **options)]
+        row = SuiteRow(2, 0, 1, results[1].first)
+        results.append(SuiteResult("standard-v1", "greedy", 0.5, (0.25, 0.75), (row,), False, (), 0, {}))
+        self.samples = [json.dumps(each.to_dict()) for each in (*results, read_result(DATA / "v1" / "tournament"))]
+
+    def read(self, data):
+        Path("result.json").write_bytes(data)
+        result = read_result("result.json")
+        _must_work(lambda: str(result) and len(result.table) and result.to_dict())
 
 
 class Checkpoints:
@@ -137,8 +181,10 @@ class AgentNames:
 TARGETS = {
     "cards": Cards,
     "positions": Positions,
+    "turns": Turns,
     "rules": RulesFiles,
     "records": Records,
+    "results": Results,
     "checkpoints": Checkpoints,
     "agents": AgentNames,
 }

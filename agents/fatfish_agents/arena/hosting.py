@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain
-from typing import Any, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 from fatfish_agents.arena import resuming
 from fatfish_agents.arena.blocks import Contest, Played
@@ -72,6 +72,12 @@ class Host:
                     raise FormatError("its rules are damaged")
                 rules = rules_from_table(self.saved["rules"])
         return resolve_rules(rules, players=players, licences=licences)
+
+    def refuse_missing_agent(self) -> NoReturn:
+        """Raise the error that an agent was neither given nor saved."""
+        if self.folder is not None and self.folder.resume:
+            raise ArgumentError(f"{self.folder.path} holds no {self.kind} to resume: name the agents to start one")
+        raise ArgumentError(f"an agent is missing: name it, or give --resume and the --out folder of a {self.kind}")
 
     def saved_source(self, place: int) -> str:
         """Return the text that names one of the saved agents. One that would run code needs trust."""

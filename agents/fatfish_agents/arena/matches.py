@@ -87,6 +87,8 @@ def match(
     if record is None and host.saved.get("recorded"):
         raise ArgumentError(f"the match in {out} was recorded: name its file again with --record")
     recorder = None if record is None else Recorder(file_path(record), overwrite)
+    if recorder is not None and host.folder is not None and host.folder.needs(recorder.path):
+        raise ArgumentError(f"the match saves its own {recorder.path.name} in {out}: give the record another name")
     contest, settings = plan_matchup(host, [agent, opponent], rules, deals, until_precision, seed, block_size)
     if not host.saved:
         settings["recorded"] = record is not None
@@ -111,7 +113,7 @@ def plan_matchup(
     deals = host.setting("deals", deals, USUAL_DEALS if precision is None else MAX_DEALS)
     deals, seed = whole_number("deals", deals, 1, MAX_DEALS), whole_number("seed", host.setting("seed", seed, 0), 0)
     if not host.saved and any(agent is None for agent in agents[:-1]):
-        raise ArgumentError(f"an agent is missing: name it, or give --resume and the --out folder of a {host.kind}")
+        host.refuse_missing_agent()
 
     given = [
         agent if agent is not None else host.saved_source(place) if host.saved else "greedy"

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from fatfish_agents.arena.blocks import Block, Contest, Played
 from fatfish_agents.arena.figures import as_json, plain, versions
+from fatfish_agents.arena.results.display import RESULT_FILE
 from fatfish_agents.arena.tallies import Tally
 from fatfish_env.errors import ArgumentError, FormatError, error_context, shown
 from fatfish_env.formats.storage import read_json, write_atomically
@@ -56,6 +57,11 @@ class Folder:
                     _refuse_changes(self.saved, self._settings)
             self._contest, self._lines = contest, dict(self._read_lines(contest))
             yield
+
+    def needs(self, file: Path) -> bool:
+        """Return whether a file is one of those that a match writes in this folder."""
+        own = (self.settings_file.name, _BLOCKS, _LOCK, RESULT_FILE, "table.csv")
+        return file.resolve().parent == self.path.resolve() and file.resolve().name.lower() in own
 
     def begin(self) -> None:
         """Write the settings, unless the contest is resumed."""

@@ -78,7 +78,9 @@ def tournament(  # type: ignore[misc]
     )
     saved, deals = host.saved, host.setting("deals", deals)
     listed: Any = agents[0] if len(agents) == 1 and _is_collection(agents[0]) else agents
-    if not listed and saved:
+    if not listed:
+        if not saved:
+            host.refuse_missing_agent()
         own = saved["agents"][:1] if "suite" in saved else saved["agents"]
         listed = {agent["name"]: host.saved_source(place) for place, agent in enumerate(own)}
     if standard or "suite" in saved:

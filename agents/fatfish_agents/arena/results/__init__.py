@@ -30,8 +30,10 @@ def read_result(path: str | os.PathLike[str]) -> Result:
     data = read_json(file, dict.fromkeys(_KINDS, FORMAT_VERSION))
     with error_context(file):
         try:
-            return _KINDS[data["format"]].from_dict(data)
+            result = _KINDS[data["format"]].from_dict(data)
+            str(result)  # which fails if a figure is no number
+            return result
         except FatFishError:
             raise
-        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as cause:
+        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as cause:
             raise FormatError(f"the result is damaged: {shown(cause)}") from None

@@ -73,7 +73,7 @@ class ComparisonResult:
         title = f"{display.described(self.rules)}: {self.deals:,} deals each against {opponent}, seed {self.seed}"
         differences = [
             display.estimate(self.difference, self.difference_interval, "+.2%"),
-            display.estimate(self.margin_difference, self.margin_difference_interval, "+.2f"),
+            display.estimate(self.margin_difference, self.margin_difference_interval, "+z.2f"),
         ]
         low, high = self.difference_interval
         if low > 0 or high < 0:

@@ -33,7 +33,7 @@ def side_by_side(sides: Sequence[Figures], differences: Sequence[str] = ()) -> s
     """Return a table with a column for each agent, and one for any `differences` in win rate and margin."""
     rows = [
         ["win rate", *(share(side.win_rate, side.win_rate_interval) for side in sides)],
-        ["margin", *(estimate(side.margin, side.margin_interval, "+.2f") for side in sides)],
+        ["margin", *(estimate(side.margin, side.margin_interval, "+z.2f") for side in sides)],
         ["score", *(estimate(side.score, side.score_interval, ".2f") for side in sides)],
         ["mistakes", *(f"{side.mistakes:,}" for side in sides)],
         ["time a move", *(_time(side.seconds_per_move) for side in sides)],

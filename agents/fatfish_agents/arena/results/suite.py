@@ -93,7 +93,7 @@ class SuiteResult:
                 row.figures.opponent,
                 *(f"{number:,}" for number in (row.players, row.licences, row.figures.games)),
                 display.share(row.figures.win_rate, row.figures.win_rate_interval),
-                display.estimate(row.figures.margin, row.figures.margin_interval, "+.1f"),
+                display.estimate(row.figures.margin, row.figures.margin_interval, "+z.1f"),
             ]
             for row in self.rows
         ]
