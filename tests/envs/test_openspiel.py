@@ -70,7 +70,8 @@ def test_a_game_starts_from_a_position(rng):
     game = pickle.loads(pickle.dumps(load(position=text)))
     assert "turns" in text
     pyspiel.random_sim_test(game, num_sims=1, serialize=True, verbose=False)
-    assert str(state := game.new_initial_state()) == text
+    state = game.new_initial_state()
+    assert str(state) == text
     state.apply_action(state.legal_actions()[0])
     twin = state.resample_from_infostate(0, sampler(0))
     assert twin.information_state_tensor(0) == state.information_state_tensor(0)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fatfish_agents import AgentFailure, exploitability, match
-from fatfish_env import AgentError, Games, make_agent
+from fatfish_env import AgentError, ArgumentError, Games, make_agent
 
 pyspiel = pytest.importorskip("pyspiel")
 openspiel = pytest.importorskip("fatfish_env.envs.openspiel")
@@ -17,22 +17,26 @@ def load(**parameters):
 
 def test_its_exploitability_agrees_with_ours_and_its_cfr_converges():
     game = pyspiel.load_game("cached_tree(game=python_fat_fish(rules=tiny,copies=1 1 0 0 0 0))")
-    ours = exploitability("random", load(rules="tiny", copies="1 1 0 0 0 0").rules).exploitability
+    rules = load(rules="tiny", copies="1 1 0 0 0 0").rules
+    ours = exploitability("random", rules).exploitability
     assert pyspiel.exploitability(game, pyspiel.UniformRandomPolicy(game)) == pytest.approx(ours, abs=1e-9)
     assert ours == pytest.approx(0.263194, abs=5e-7)
     solver = pyspiel.CFRPlusSolver(game)
     for _ in range(10):
         solver.evaluate_and_update_policy()
     assert pyspiel.exploitability(game, solver.average_policy()) < 0.01
+    solved = match(solver.average_policy(), "random", rules=rules, deals=60, progress=False)
+    assert solved.mistakes == 0
+    assert solved.win_rate_interval[0] > 0.5
 
 
 def test_our_agent_as_its_policy_is_as_exploitable_there_as_here():
     from open_spiel.python.algorithms.exploitability import exploitability as theirs
 
-    game = load(rules="tiny", colours=2, copies="2 0 0 0 0 1")
-    ours = exploitability("greedy", game.rules).exploitability
-    assert theirs(game, openspiel.AgentPolicy(game, "greedy")) == pytest.approx(ours, abs=1e-9)
-    assert ours > 0
+    game = load(rules="tiny", colours=2, copies="3 0 0 0 0 0", licences="two_tone")
+    ours = exploitability(agent := "ppo?temperature=5", game.rules).exploitability
+    assert theirs(game, openspiel.AgentPolicy(game, agent)) == pytest.approx(ours, abs=1e-6)
+    assert ours > 0.01
 
 
 def test_a_policy_warns_of_a_sample_and_refuses_mistakes_and_memory():
@@ -49,6 +53,8 @@ def test_a_policy_warns_of_a_sample_and_refuses_mistakes_and_memory():
         openspiel.AgentPolicy(game, lambda observation, mask: 12).action_probabilities(state)
     with pytest.raises(AgentError, match="has memory"):
         openspiel.AgentPolicy(game, pyspiel.make_uniform_random_bot(0, 0))
+    with pytest.raises(ArgumentError, match="without a wrapper"):
+        openspiel.AgentPolicy(pyspiel.load_game("cached_tree(game=python_fat_fish(rules=tiny))"), "random")
 
 
 class Listening(policies.UniformRandomPolicy):
@@ -84,7 +90,10 @@ def test_its_policy_plays_on_after_mistakes_and_refuses_other_rules():
 
 def test_without_piles_its_policy_can_be_measured_exactly():
     game = load(rules="tiny", colours=2, copies="1 1 0 0 0 0", cards_each=1, hand_size=1, rows=1)
-    agent, view = make_agent(policies.UniformRandomPolicy(load(rules="tiny"))), Games(load(rules="tiny").rules, 9).view()
+    agent, view = (
+        make_agent(policies.UniformRandomPolicy(load(rules="tiny"))),
+        Games(load(rules="tiny").rules, 9).view(),
+    )
     np.testing.assert_allclose(agent.probabilities(view), make_agent("random").probabilities(view))
     assert exploitability(policies.UniformRandomPolicy(game), game.rules).exploitability == pytest.approx(0)
 
@@ -100,7 +109,7 @@ def bots():
         "Python, of player 0": UniformRandomBot(0, rng),
         "one a seat": [PolicyBot(seat, rng, openspiel.AgentPolicy(game, "greedy")) for seat in range(2)],
         "ISMCTS": ismcts.ISMCTSBot(game, mcts.RandomRolloutEvaluator(1, rng), 0.7, 3, random_state=rng),
-        "C++ MCTS": pyspiel.MCTSBot(game, pyspiel.RandomRolloutEvaluator(1, 0), 0.7, 3, 10, False, 0, False),
+        "MCTS": mcts.MCTSBot(game, 0.7, 3, mcts.RandomRolloutEvaluator(1, rng), random_state=rng),
         "C++ policy": pyspiel.UniformPolicy(),
     }
 
@@ -109,6 +118,17 @@ def bots():
 def test_its_bots_play_every_seat_in_the_arena(kind):
     result = match(bots()[kind], "random", rules="small", deals=2, progress=False)
     assert (result.games, result.mistakes) == (4, 0)
+
+
+def test_the_bots_that_would_crash_the_process_are_refused():
+    evaluator = pyspiel.RandomRolloutEvaluator(1, 0)
+    searches = (
+        pyspiel.MCTSBot(load(rules="tiny"), evaluator, 0.7, 3, 10, False, 0, False),
+        pyspiel.ISMCTSBot(0, evaluator, 0.7, 3),
+    )
+    for bot in searches:
+        with pytest.raises(AgentError, match=f"use its Python {type(bot).__name__}"):
+            make_agent(bot)
 
 
 def test_a_bot_of_player_0_plays_for_itself_in_seat_1():

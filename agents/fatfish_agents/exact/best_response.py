@@ -8,7 +8,7 @@ from fatfish_agents.exact.deals import AllDeals
 from fatfish_agents.exact.policies import ExactPolicy
 from fatfish_agents.exact.tree import walk
 from fatfish_agents.progress import progress_bar
-from fatfish_env import Games, Rules, make_agent
+from fatfish_env import Rules, make_agent
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import RulesLike, resolve_rules
@@ -66,8 +66,7 @@ def exploitability(agent: AgentLike, rules: RulesLike, *, progress: bool = False
         ArgumentError: The game is too large, or has more than two players.
     """
     rules, name = resolve_rules(rules), agent_name(agent)
-    deals, policy = AllDeals(rules, keeps_trees=False), ExactPolicy(make_agent(agent), name)
-    policy(Games(rules, 4, seed=0).view())  # A slow agent that must be refused should not get a large batch first.
+    deals, policy = AllDeals(rules, keeps_trees=False), ExactPolicy(make_agent(agent), name, rules)
     wins = [0.0, 0.0]
     with progress_bar("Best response", progress) as show:
         for number, (games, probabilities) in enumerate(deals, 1):

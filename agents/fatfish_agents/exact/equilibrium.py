@@ -1,6 +1,7 @@
 """A solved game's strategy as an agent, and its file: plain arrays and JSON, so opening one runs no code."""
 
 import json
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -77,6 +78,8 @@ def checked_path(path: FilePath) -> Path:
         raise ArgumentError(f"the name of an equilibrium's file must end in {SUFFIX}, and {path} does not")
     if not path.parent.is_dir():
         raise ArgumentError(f"cannot write {path}: there is no folder {path.parent}")
+    if not os.access(path.parent, os.W_OK):
+        raise ArgumentError(f"cannot write {path}: its folder is read-only")
     return path
 
 

@@ -3,12 +3,13 @@
 import numpy as np
 
 from fatfish_agents.exact.views import ask_once
-from fatfish_env import Agent, AgentError, View
+from fatfish_env import Agent, AgentError, Games, Rules, View
 from fatfish_env.actions import ACTIONS
 from fatfish_env.players.agent import ask, call
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import choose, draw_keys
 
-_BATCH = 8192
+_BATCH, _TRIAL_GAMES = 8192, 32
 _CHECKED_ONE_IN, _FEWEST_CHECKED = 32, 32
 """On how many of the views `act` is compared with `probabilities`."""
 _MAX_DEVIATIONS = 6
@@ -18,17 +19,27 @@ _MAX_DEVIATIONS = 6
 class ExactPolicy:
     """Gives the probabilities of an agent's actions, and keeps checking that the agent plays by them."""
 
-    def __init__(self, agent: Agent, name: str) -> None:
+    def __init__(self, agent: Agent, name: str, rules: Rules) -> None:
         self.agent, self.name, self._rng = agent, name, np.random.default_rng(0)
         self._surplus = self._variance = 0.0  # of the number of times that it took its likeliest action
         if hasattr(agent, "spawn") or hasattr(agent, "end"):
             raise self._refusal("it has memory (spawn or end), so its play depends on more than the view")
         if not getattr(agent, "repeatable", True) and not hasattr(agent, "probabilities"):
             raise self._refusal("it says that it does not repeat itself, and has no probabilities(view)")
+        self._check_memory(rules)
 
     def __call__(self, view: View) -> Array:
         """Return (games, 13) for views of seats on turn."""
         return ask_once(self._in_batches, view)
+
+    def _check_memory(self, rules: Rules) -> None:
+        """Show the agent some games from start to end, and then backwards. It must give the same answers."""
+        games, answers = Games(rules, _TRIAL_GAMES, seed=0), []
+        while not games.done.all():
+            answers.append((view := games.view(where=~games.done), self._in_batches(view)))
+            games.step(choose(games.action_mask(), draw_keys(self._rng, len(games))))
+        if not all(np.allclose(self._in_batches(view), answer) for view, answer in reversed(answers)):
+            raise self._refusal("its play depends on the views that it was shown before, so it has memory")
 
     def _in_batches(self, view: View) -> Array:
         read = self._stated if hasattr(self.agent, "probabilities") else self._observed
@@ -40,7 +51,8 @@ class ExactPolicy:
         actions = ask(self.agent, view[:], self._rng).copy()
         if self._rng.bit_generator.state != before:
             raise self._refusal("it draws random numbers without giving its probabilities: add probabilities(view)")
-        if (ask(self.agent, view, self._rng) != actions).any():
+        backwards = np.arange(len(view))[::-1]  # An agent may seed a generator of its own anew for each batch.
+        if (ask(self.agent, view[backwards], self._rng) != actions[backwards]).any():
             raise self._refusal(
                 "it chose different actions for the same view, so it has memory or draws at random; "
                 "in the second case, add probabilities(view)"

@@ -112,8 +112,10 @@ class BotPlayer:
     """One OpenSpiel bot for all seats, or one for each seat."""
 
     def __init__(self, bots: Sequence[Any]) -> None:
-        if any(isinstance(bot, pyspiel.ISMCTSBot) for bot in bots):
-            raise AgentError("OpenSpiel's C++ ISMCTSBot crashes on games written in Python: use its Python ISMCTSBot")
+        for bot in bots:
+            if isinstance(bot, pyspiel.ISMCTSBot | pyspiel.MCTSBot):
+                name = type(bot).__name__
+                raise AgentError(f"OpenSpiel's C++ {name} crashes on games written in Python: use its Python {name}")
         self.bots, self.name = list(bots), type(bots[0]).__name__
         self._players = [_player_of(bot) for bot in bots]
 
@@ -154,7 +156,7 @@ class _ProbeGame(FatFishGame):
 
 
 def _player_of(bot: Any) -> int | None:
-    """Return the player that a bot is tied to, if any. The plain C++ bots do not tell, and crash when it is off turn."""
+    """Return the player that a bot is tied to, if any. Plain C++ bots do not tell, and crash when it is off turn."""
     if callable(getattr(bot, "player_id", None)):
         return int(bot.player_id())
     if type(bot) is pyspiel.Bot:

@@ -7,7 +7,8 @@ import numpy as np
 from open_spiel.python.policy import Policy
 
 from fatfish_env.actions import ACTIONS
-from fatfish_env.errors import AgentError
+from fatfish_env.envs.openspiel.game import FatFishGame
+from fatfish_env.errors import AgentError, ArgumentError, shown
 from fatfish_env.players.agent import agent_name, ask, call
 from fatfish_env.players.registry import AgentLike, make_agent
 from fatfish_env.utils.chance import stream_key
@@ -25,6 +26,8 @@ class AgentPolicy(Policy):  # type: ignore[misc]
     """
 
     def __init__(self, game: Any, agent: AgentLike) -> None:
+        if not isinstance(game, FatFishGame):
+            raise ArgumentError(f"game must be a python_fat_fish game without a wrapper, not {shown(game)}")
         super().__init__(game, list(range(game.num_players())))
         self.name, self.agent = agent_name(agent), make_agent(agent)
         if hasattr(self.agent, "spawn") or hasattr(self.agent, "end"):
