@@ -10,7 +10,6 @@ from fatfish_env.actions import END_TURN, NO_ACTION, decode_action, encode_actio
 from fatfish_env.cards import COLOUR_NAMES, COLOURS, Card, cards_of, parse_cards
 from fatfish_env.errors import ArgumentError, CardError, IllegalActionError, shown
 from fatfish_env.formats.notation import Turn
-from fatfish_env.game import Game
 from fatfish_env.view import View
 
 _WORD = re.compile(r"-\d+|[^\W_]+")
@@ -106,11 +105,3 @@ def _breach(view: View, turn: Turn, legal: dict[Turn, list[int]]) -> ColourRuleE
     used = [decode_action(action)[0] for action in laid]
     slot = next(slot for slot in np.flatnonzero(view.hand[0] == card.code) if slot not in used)
     return ColourRuleError(explanation, [*laid, encode_action(slot, row)])
-
-
-def read_turn(text: str, game: Game) -> tuple[list[int], str]:
-    """Until the terminal calls `parse_turn`."""
-    try:
-        return parse_turn(game.view(), text), ""
-    except ColourRuleError as error:
-        return error.actions, str(error)

@@ -53,6 +53,7 @@ MOVED = {
     "fatfish_env.position": "fatfish_env.formats.position",
     "fatfish_env.reading": "fatfish_env.formats.reading",
     "fatfish_env.registry": "fatfish_env.players.registry",
+    "fatfish_env.render.sight": "fatfish_env.render.visible",
     "fatfish_env.retrace": "fatfish_env.formats.retrace",
     "fatfish_env.rules_file": "fatfish_env.formats.rules_file",
     "fatfish_env.rules_table": "fatfish_env.formats.rules_table",

@@ -46,6 +46,30 @@ def test_turns_with_the_same_outcome_are_listed_once():
     assert listed == ["R3", "R3 R3", "R3 R3 R3", "R3 R3 R3 R5", "R3 R3 R5", "R3 R5", "R5"]
 
 
+def test_of_two_rows_that_are_alike_only_one_is_listed():
+    turns = advise(hand="B4 P1 P3 P4", rows="B3 / G6 / B3", **QUICK).turns
+    assert set(turns["row"]) == {0, 1}
+    assert not turns.duplicated(["cards", "row"]).any()
+    assert set(advise(hand="B4 P1 P3 P4", rows="B3 / G6 / B2", **QUICK).turns["row"]) == {0, 1, 2}
+
+
+def test_a_mistake_that_the_rules_forbid_names_the_agent():
+    def stubborn(observation, mask):
+        return 12
+
+    with pytest.raises(FatFishError, match="agent stubborn failed: in a playout"):
+        advise(**TABLE, rules=Rules(illegal="raise"), agent=stubborn, playouts=2)
+
+
+def test_what_the_agent_prints_stays_out_of_the_json(tmp_path, capsys):
+    (tmp_path / "mine.py").write_text("def play(observation, mask): return print('hm') or mask.argmax()", "ascii")
+    table = ["--hand=R3 G1", "--rows=R1 Y2 / G2", "--rules=tiny", "--playouts=2"]
+    assert main(["advise", *table, f"--agent={tmp_path / 'mine.py'}:play", "--json"]) == 0
+    printed = capsys.readouterr()
+    assert json.loads(printed.out)["hand"] == "R3 G1"
+    assert "hm" in printed.err
+
+
 def test_all_turns_meet_the_same_hidden_cards(rng):
     view = Game(Rules(3), seed=0).view()
     plan = options(view)[0].actions

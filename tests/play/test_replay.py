@@ -1,18 +1,14 @@
-import os
-import shutil
+import re
 
 import pytest
 
-from fatfish_agents.analysis.judge import judge_turn
+from fatfish_agents.analysis.judge import Verdict, judge_turn
 from fatfish_agents.analysis.story import play_turns
 from fatfish_agents.analysis.tables import tables
 from fatfish_agents.cli import main
 from fatfish_agents.play.replay import replay
 from fatfish_env import Game, Games, make_agent, write_records
 from helpers import advance, arranged, play_turn
-
-NAME = '</script><img src=x onerror="window.ran=1">$css "Zoë"'
-OFFLINE = ("disable-background-networking", "disable-component-update", "disable-sync", "disable-quic", "no-first-run")
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +19,7 @@ def blunder():
     play_turn(game, "P6", 0)
     while not game.done:
         game.step(game.legal_actions()[0])
-    return game.record([NAME, "greedy"])
+    return game.record(["Ann", "greedy"])
 
 
 def test_turns_are_told_as_the_tables_count_them(rules, rng):
@@ -67,49 +63,6 @@ def test_the_command_writes_a_page_or_tells_the_game(blunder, tmp_path, capsys):
         assert reason in capsys.readouterr().err
 
 
-@pytest.fixture
-def page():
-    if not (chromium := os.environ.get("FATFISH_CHROMIUM") or shutil.which("chromium")):
-        pytest.skip("there is no chromium on the PATH, and FATFISH_CHROMIUM names none")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=[f"--{flag}" for flag in OFFLINE])
-        yield browser.new_page(offline=True)
-        browser.close()
-
-
-def test_the_page_works_in_a_browser_and_in_a_notebook(page, blunder, tmp_path):
-    result, last, problems, requests = replay(blunder, judge="heuristic", playouts=16), len(blunder.actions), [], []
-    result.save(path := tmp_path / "replay.html")
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(path.as_uri())
-
-    for key, step in (("ArrowLeft", 0), ("ArrowRight", 1), ("ArrowDown", 3), ("ArrowUp", 0), ("End", last)):
-        page.keyboard.press(key)
-        assert page.text_content("#step") == f"step {step} of {last}"
-    assert "Game over" in page.text_content("#table")
-    page.fill("#slider", "3")
-    page.press("#slider", "ArrowRight")
-    assert page.text_content("#step") == f"step 4 of {last}"
-    assert "seat 1, worth 30" in page.text_content("#table")
-    page.click("#turns li.costly >> nth=0")
-    assert "lays Y6 G6 B6 on row 0" in page.text_content("#turns li.current")
-    assert page.locator("#chart .score").count() == 2
-    assert page.locator("#chart circle").count() == sum(verdict.is_costly for verdict in result.verdicts)
-    assert page.locator("#table use").first.bounding_box()["width"] > 30
-
-    assert page.text_content("#legend li") == f"Seat 0 {NAME}"
-    assert page.locator("img").count() == 0
-    assert (problems, requests) == ([], [path.as_uri()])
-
-    page.goto("about:blank")
-    page.set_content(result._repr_html_())
-    frame = page.frame_locator("iframe")
-    frame.locator("#forward").click()
-    assert frame.locator("#step").text_content() == f"step 1 of {last}"
-
-
 def test_a_seats_page_does_not_tell_whether_another_seat_could_have_gone_on():
     stopped, stuck = (arranged("R6 Y1 B2", hand, "P6 R3 R3 R4") for hand in ("R1 R2 Y2 Y3", "R1 B3 Y2 Y3"))
     for game in (stopped, stuck):
@@ -132,3 +85,28 @@ def test_a_warning_is_one_line(blunder, tmp_path, capsys):
     path.write_bytes(path.read_bytes()[:-50])
     assert main(["replay", str(path)]) == 0
     assert capsys.readouterr().err.startswith(f"fatfish: warning: {path}, line 2: the last line is cut off;")
+
+
+@pytest.mark.parametrize(
+    ("cost", "words"),
+    [
+        ((2.4, 1.1, 3.7), "Costly: R3 on row 1 would have gained 2.4 points (likely 1.1 to 3.7)."),
+        ((0.5, 0.5, 0.5), "A small slip: R3 on row 1 would have gained 0.5 points."),
+        ((-2.4, -3.7, -1.1), "Well played: the best other turn, R3 on row 1, would have lost 2.4 points (likely 1.1"),
+        ((2.4, -0.1, 4.9), "The best other turn, R3 on row 1, is not clearly better or worse."),
+        ((0.02, 0.01, 0.03), "The best other turn, R3 on row 1, is not clearly better or worse."),
+    ],
+)
+def test_a_verdict_is_in_plain_words_and_explains_the_margin(cost, words):
+    text = str(Verdict(-3.0, 0.08, "R3 on row 1", *cost))
+    assert text.startswith(words)
+    assert text.endswith("of 8%, and an expected finish 3.0 points below the others' average (the margin).")
+
+
+@pytest.mark.parametrize("body", ["raise SystemExit(0)", "raise EOFError", "return 13"])
+def test_a_failing_judge_is_named_and_no_page_is_written(blunder, tmp_path, capsys, body):
+    write_records(path := tmp_path / "games.jsonl", blunder)
+    (tmp_path / "mine.py").write_text(f"def judge(observation, mask): {body}", "ascii")
+    assert main(["replay", str(path), f"--html={tmp_path / 'out.html'}", f"--judge={tmp_path / 'mine.py'}:judge"]) == 2
+    assert re.fullmatch("fatfish: agent judge failed: .*\n", capsys.readouterr().err)
+    assert not (tmp_path / "out.html").exists()

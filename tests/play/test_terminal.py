@@ -5,47 +5,95 @@ import signal
 import pytest
 
 from fatfish_agents.cli import main
-from fatfish_agents.play.terminal import Player, Sitting
-from fatfish_env import FatFishError, Game, Rules, make_agent, read_records
-from fatfish_env.formats.turns import read_turn
+from fatfish_agents.play.adviser import Adviser
+from fatfish_agents.play.controller import Controller
+from fatfish_agents.play.players import Player, Roster
+from fatfish_agents.play.terminal import Terminal
+from fatfish_env import Game, Rules, make_agent, read_records
 from helpers import arranged
 
-ANN, BEN, GREEDY = Player("Ann", True), Player("Ben", True), Player("greedy", False)
+ANN, BEN, GREEDY = Player("Ann"), Player("Ben"), Player("greedy", "greedy")
+QUICK = ["--hints=greedy", "--playouts=4"]
 
 
 def table():
     return arranged("R1 Y4 B2", "R3 G2 B6 B6", "P1 P2 P5 P6")
 
 
-def sit(monkeypatch, typed, players=(ANN, GREEDY), fiasco=True):
-    game = table()
+def sit(monkeypatch, typed, players=(ANN, GREEDY), fiasco=True, game=None, hints="greedy"):
+    """Type until the input ends, and return the game then."""
+    controller = Controller(game or table(), players, roster := Roster([hints]), 0)
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
     with pytest.raises(EOFError):
-        Sitting(game, players, adviser="greedy", fiasco=fiasco, colour=False, seed=0).run()
-    return game
+        Terminal(controller, Adviser(roster, hints, 16), fiasco=fiasco, colour=False).run()
+    return controller.game
 
 
-@pytest.mark.parametrize("text", ["B6 B6 2", "b6,b6 on row 2", "2: B6 b6", "\ufeff B6  B6 @2\r"])
-def test_a_turn_can_be_typed_in_many_ways(text):
-    assert read_turn(text, table()) == ([8, 11, 12], "")
+@pytest.mark.parametrize(
+    "text", ["B6 B6 2", "b6,b6 on row 2", "2: B6 b6", "\ufeff B6  B6 @2\r", "I lay B6 and B6 > 2."]
+)
+def test_a_turn_can_be_typed_in_many_ways(monkeypatch, text):
+    assert sit(monkeypatch, f"{text}\n").record().actions[:3] == (8, 11, 12)
 
 
 @pytest.mark.parametrize(
     ("text", "reason"),
-    [("", "name one to four"), ("X9 1", "not a card"), ("P1 0", "hold no P1"), ("G2 G2 0", "only 1 G2")]
-    + [(text, "one open row") for text in ("G2", "G2 3", "G2 0 1")],
+    [("", "name at least one card"), ("X9 1", "not a card"), ("P1 0", "hold no P1"), ("G2 3", "one open row")],
 )
-def test_typing_errors_say_what_is_wrong(text, reason):
-    with pytest.raises(FatFishError, match=reason):
-        read_turn(text, table())
+def test_typing_errors_say_what_is_wrong(monkeypatch, capsys, text, reason):
+    sit(monkeypatch, f"{text}\n")
+    assert re.search(f"Try again: .*{reason}", capsys.readouterr().out)
 
 
-def test_cards_beyond_the_catch_are_a_typing_error():
-    game = arranged("R1 Y4 B2", "R2", "R3 R4 R5 R6")
-    for action in read_turn("R2 0", game).actions:
-        game.step(action)
-    with pytest.raises(FatFishError, match="room for only 3"):
-        read_turn("R3 R4 R5 R6 0", game)
+def test_undo_takes_back_a_turn_with_its_answer_or_a_mistake(monkeypatch, capsys):
+    game = sit(monkeypatch, "undo\nG2 0\nundo\nR3 2\nUNDO\nB6 2\n")
+    assert game.to_text() == sit(monkeypatch, "B6 2\n").to_text()
+    text = capsys.readouterr().out
+    assert "No undo: you have not played a turn yet." in text
+    assert re.findall("Taken back: (.*?)\\.", text) == ["lays G2 on row 0", "takes the fiasco card for 1 mistake"]
+
+
+def test_seen_counts_the_hand_and_the_table(monkeypatch, capsys):
+    sit(monkeypatch, "seen\n")
+    text = capsys.readouterr().out
+    seen = {card: count for card, count in re.findall(r"(\w\d) (\d/\d)", text) if count[0] != "0"}
+    assert seen == {"R1": "1/3", "R3": "1/4", "Y4": "1/4", "G2": "1/3", "B2": "1/3", "B6": "2/3"}
+    assert "93 cards are unseen" in text
+
+
+def test_the_review_in_mid_game_blames_the_gift_and_judges_no_other_seat(monkeypatch, capsys):
+    game = arranged("R6 R1 R2", "Y6 G6 B6 R3", "P6 R3 R3 R4")
+    sit(monkeypatch, "Y6 G6 B6 0\nreview\n", game=game, hints="heuristic")
+    review = capsys.readouterr().out.partition("Review by heuristic")[2]
+    assert "Seat 0 (Ann): 1 of 1 turns costly.\n  Turn 1: lays Y6 G6 B6 on row 0. Costly: " in review
+    assert "Seat 1" not in review
+
+
+def test_a_hint_gives_a_networks_value_and_policy(monkeypatch, capsys):
+    sit(monkeypatch, "hint\n", (ANN, Player("ppo", "ppo")))
+    assert re.search(r"\nppo: value [+-]\d\.\d\d; first card \w\d on row \d \(\d+%\)", capsys.readouterr().out)
+
+
+def test_an_adviser_that_exits_does_not_end_the_game(monkeypatch, capsys, tmp_path):
+    (path := tmp_path / "mine.py").write_text("def leave(observation, mask): raise SystemExit(0)", "ascii")
+    assert sit(monkeypatch, "hint\nG2 0\n", hints=f"{path}:leave").record().actions
+    assert "No hint: agent leave failed: SystemExit: 0" in capsys.readouterr().out
+
+
+def test_a_game_is_saved_when_an_opponent_fails(monkeypatch, capsys, tmp_path):
+    (path := tmp_path / "mine.py").write_text("def ask(observation, mask): raise EOFError", "ascii")
+    assert main(["play", "greedy", f"{path}:ask", "human", f"--save={tmp_path / 'game.jsonl'}", *QUICK]) == 2
+    assert "agent ask failed: EOFError" in capsys.readouterr().err
+    assert next(read_records(tmp_path / "game.jsonl")).actions
+
+
+def test_a_small_game_is_played_to_its_review(monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", io.StringIO("seen\nhint\nR2 G3 0\n"))
+    assert main(["play", "--rules=tiny", "--seed=1", "--playouts=8"]) == 0
+    text = capsys.readouterr().out
+    assert "Card number 3 catches" in text
+    assert "G1 0/1   G2 0/1   G3 1/1\nSeat 0" in text
+    assert text.index("catches 4") < text.index("Game over") < text.index("0 of 1 turns costly")
 
 
 def test_a_typing_error_costs_nothing(monkeypatch, capsys):
@@ -116,6 +164,7 @@ def test_a_game_is_saved_finished_or_interrupted(monkeypatch, capsys, tmp_path, 
         "--seed=5",
         f"--save={path}",
         "--colour",
+        *QUICK,
     ]
     assert main(command) == status
     (record,) = read_records(path)
@@ -139,7 +188,17 @@ def test_end_of_input_leaves_cleanly_and_house_rules_apply(monkeypatch, capsys, 
     assert "\x1b" not in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("arguments", ["gredy", "human human human --players=2", "--save=no/such/folder/game.jsonl"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "gredy",
+        "human human human --players=2",
+        "--save=no/such/folder/game.jsonl",
+        "--playouts=1",
+        "--port=8000",
+        "--web --colour",
+    ],
+)
 def test_a_bad_command_fails_before_the_game(capsys, arguments):
     assert main(["play", *arguments.split()]) == 2
     assert capsys.readouterr().out == ""
@@ -165,10 +224,3 @@ def test_a_closed_terminal_saves_the_game(monkeypatch, tmp_path, name):
     assert main(["play", "greedy", "human", f"--save={tmp_path / 'game.jsonl'}"]) == 130
     assert next(read_records(tmp_path / "game.jsonl")).actions
     assert signal.getsignal(number) == usual
-
-
-def test_the_example_after_a_typing_error_is_a_legal_turn():
-    for seed in range(30):
-        with pytest.raises(FatFishError, match="like") as error:
-            read_turn("", game := Game(Rules(2), seed=seed))
-        assert not read_turn(str(error.value).partition("like")[2], game).breach

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fatfish_agents.arena.intervals import mean_interval, rate_interval
-from fatfish_env.utils.arrays import Array
 
 
 def mean_of(name: str, samples: ArrayLike) -> dict[str, float]:
@@ -22,8 +21,3 @@ def rate_of(name: str, shares: ArrayLike) -> dict[str, float]:
 def columns(name: str, estimate: float, interval: tuple[float, float]) -> dict[str, float]:
     """Return a figure and its interval under the names that all tables use."""
     return {name: float(estimate), f"{name}_low": float(interval[0]), f"{name}_high": float(interval[1])}
-
-
-def margins(scores: Array) -> Array:
-    """Return (games, players): each seat's score less the mean of the others'."""
-    return np.asarray(scores - (scores.sum(1, keepdims=True) - scores) / (scores.shape[1] - 1))

@@ -50,10 +50,8 @@ class Verdict:
         lead = f"{abs(self.margin):.1f} points {'above' if self.margin > 0 else 'below'}"
         if abs(self.margin) < _NOTICEABLE:
             lead = "level with"
-        outlook = (
-            f"a {self.win_chance:.0%} chance to win, and an expected finish {lead} the others' average (the margin)"
-        )
-        return f"{self.comparison()} The turn played leaves {outlook}."
+        finish = f"an expected finish {lead} the others' average (the margin)"
+        return f"{self.comparison()} The turn played leaves a win chance of {self.win_chance:.0%}, and {finish}."
 
     def comparison(self) -> str:
         """Return how the turn compares with the best other one, in a sentence."""
@@ -106,7 +104,7 @@ def review_text(turns: Sequence[PlayedTurn], verdicts: Sequence[Verdict | None],
         if verdict and turn.seat == seat
     ]
     lines = [
-        f"  Turn {number}, {turn.turn}. {verdict.comparison()}"
+        f"  Turn {number}: {turn.told()}. {verdict.comparison()}"
         for number, turn, verdict in sorted(judged, key=lambda entry: -entry[-1].cost)
         if verdict.better
     ]

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fatfish_env import Agent, View
+from fatfish_env import Agent, IllegalActionError, View
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import cards_of
 from fatfish_env.formats.notation import Turn
+from fatfish_env.players.agent import AgentFailure, agent_name
 from fatfish_env.players.seating import Seating
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import fits_in_memory
@@ -70,7 +71,10 @@ def play_out(
         for step in np.tile(actions, (len(part), 1)).T:
             games.step(step, where=step != NO_ACTION)
         seating, line_up = Seating([agent]), np.zeros((len(games), view.rules.players), int)
-        seating.play(games, line_up, rng)
+        try:
+            seating.play(games, line_up, rng)
+        except IllegalActionError as mistake:  # under rules that allow none
+            raise AgentFailure(agent_name(agent), "", f"in a playout, {mistake}") from None
         seating.end(games, line_up, games.done)
         margin[part] = games.margins[:, seat].reshape(len(part), -1)
         wins[part] = games.win_shares[:, seat].reshape(len(part), -1)

@@ -110,7 +110,8 @@ def command(
                 click.echo(f"Saved {save}")
             click.echo(f"This deal: --seed {seed}")
     click.echo()
-    terminal.review(controller.people)
+    with suppress(KeyboardInterrupt):  # The game is over and saved, so Ctrl-C only skips the review.
+        terminal.review(controller.people)
     return 0
 
 

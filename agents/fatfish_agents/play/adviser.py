@@ -15,7 +15,8 @@ from fatfish_env import Agent, Card, View, decode_action
 from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import parse_cards
 from fatfish_env.formats.notation import Turn
-from fatfish_env.players.agent import call
+from fatfish_env.players.agent import AgentFailure, call
+from fatfish_env.render.visible import printable
 from fatfish_env.utils.checks import whole_number
 
 if TYPE_CHECKING:
@@ -43,11 +44,12 @@ class Opinion:
 
 @dataclass(frozen=True)
 class Hint:
-    """The `advice` for a position, its `turns` in the same order, and the networks' `opinions`."""
+    """The `advice` for a position, its `turns` in the same order, the networks' `opinions`, and their `failures`."""
 
     advice: "Advice"
     turns: list[Turn]
     opinions: list[Opinion]
+    failures: list[str]
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,15 @@ class Adviser:
             advice = advise(view, agent=agent, playouts=self.playouts, seed=self.seed)
         lines = zip(advice.turns["row"], advice.turns["cards"], strict=True)
         turns = [Turn(int(row), tuple(parse_cards(cards))) for row, cards in lines]
-        opinions = []
+        opinions, failures = [], []
         for name in dict.fromkeys([*self.roster.named, *filter(None, at_table)]):
             if hasattr(self.roster[name], "evaluate"):
-                with self.roster.using(name) as network:
-                    opinions.append(_opinion(name, network, view, turns))
-        return Hint(advice, turns, opinions)
+                try:
+                    with self.roster.using(name) as network:
+                        opinions.append(_opinion(name, network, view, turns))
+                except AgentFailure as failure:  # It may not fit this table, which is no reason to give no hint.
+                    failures.append(printable(f"{name} has no opinion: {failure.cause}"))
+        return Hint(advice, turns, opinions, failures)
 
     def review(self, turns: Sequence[PlayedTurn], seats: Container[int]) -> Iterator[Verdict | None]:
         """Yield what `judge_turns` does, and let others use the agent between two turns."""

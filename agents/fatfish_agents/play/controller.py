@@ -8,7 +8,7 @@ import numpy as np
 from fatfish_agents.analysis.story import PlayedTurn, is_between_turns, play_turns
 from fatfish_agents.play.players import PERSON, Player, Roster
 from fatfish_env import ArgumentError, Game, Record
-from fatfish_env.players.agent import ask
+from fatfish_env.players.agent import ask, guard
 from fatfish_env.players.seating import Seating
 from fatfish_env.rules import NOBODY
 from fatfish_env.utils.checks import whole_number
@@ -79,11 +79,13 @@ class Controller:
         """Return the whole turn of the agent on turn, for `play`. This may take long, and leaves the game as it is."""
         game, actions = self.game.copy(), list[int]()
         seat = game.current_player
-        seating = self._seatings[seat]
-        with self.roster.using(str(self.players[seat].agent)):
+        seating, name = self._seatings[seat], str(self.players[seat].agent)
+        with self.roster.using(name):
             while not actions or not is_between_turns(game):
-                actions.append(int(ask(seating.at_seat(0, seat), game.view(), self._rng)[0]))
-                game.step(actions[-1])
+                view = game.view()
+                actions.append(int(ask(seating.at_seat(0, seat), view, self._rng)[0]))
+                with guard(name, "act", view):  # The rules may allow no mistake.
+                    game.step(actions[-1])
         return actions
 
     def tell_agents_the_end(self) -> None:

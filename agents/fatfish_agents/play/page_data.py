@@ -115,7 +115,8 @@ def hint_data(hint: Hint, view: View) -> Data:
         }
         for opinion in hint.opinions
     ]
-    return {"turns": [choices[hint.turns[place]] | figures[place] for place in places], "networks": networks}
+    turns = [choices[hint.turns[place]] | figures[place] for place in places]
+    return {"turns": turns, "networks": networks, "network_failures": hint.failures}
 
 
 def _verdict(verdict: Verdict, choices: dict[Turn, Data]) -> Data:

@@ -9,6 +9,7 @@ from fatfish_agents.analysis.judge import MARGIN_NOTE, review_text
 from fatfish_agents.analysis.story import PlayedTurn
 from fatfish_agents.play.adviser import HINTED_TURNS, Adviser
 from fatfish_agents.play.controller import Controller
+from fatfish_agents.progress import progress_bar
 from fatfish_env import FatFishError
 from fatfish_env.cards import COLOURS, VALUES
 from fatfish_env.formats.turns import ColourRuleError, parse_turn
@@ -46,7 +47,11 @@ class Terminal:
         """Print the worst turns of some seats."""
         turns = self._controller.turns
         self._say(f"Review by {printable(self._adviser.agent)}, in points of margin. {MARGIN_NOTE}")
-        verdicts = list(self._adviser.review(turns, seats))
+        verdicts = []
+        with progress_bar("judging", sys.stderr.isatty()) as update:
+            for verdict in self._adviser.review(turns, seats):
+                verdicts.append(verdict)
+                update(len(verdicts) / len(turns), "")
         for seat in seats:
             self._say(review_text(turns, verdicts, seat, self._called(seat)))
 
@@ -106,8 +111,10 @@ class Terminal:
         self._say(f"{hint.advice.ranking(HINTED_TURNS)}\n{MARGIN_NOTE}")
         for opinion in hint.opinions:
             likeliest = list(opinion.first_cards.items())[:HINTED_TURNS]
-            policy = ", ".join(f"{turn} {probability:.0%}" for turn, probability in likeliest)
+            policy = ", ".join(f"{turn} ({probability:.0%})" for turn, probability in likeliest)
             self._say(f"{printable(opinion.name)}: value {opinion.value:+.2f}; first card {policy}")
+        for failure in hint.failures:
+            self._say(failure)
 
     def _seen(self) -> None:
         game = self._controller.game

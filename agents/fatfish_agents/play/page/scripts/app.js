@@ -105,7 +105,9 @@ commands.openTab = (name) => {
 function run(command, argument) {
   const focus = commands[command](argument);
   if (game) draw();
-  if (focus) byId(focus)?.focus();
+  const target = focus ? byId(focus) : null;
+  if (target?.role === "tabpanel") target.parentNode.scrollIntoView({ block: "nearest" });
+  target?.focus({ preventScroll: target.role === "tabpanel" });
 }
 
 /** Return the command and the argument that a key stands for, if any. */
@@ -116,7 +118,6 @@ function commandFor({ key, target }) {
   if (step && isChoosing() && look.picked !== null) {
     return ["focus", beside([...document.querySelectorAll(".legal .target")], target).id];
   }
-  if (step && isChoosing() && target.parentNode === byId("hand")) return ["focus", beside([...byId("hand").children], target).id];
   if (step) return ["stepBy", step];
   if (/^[1-9]$/.test(key)) return ["pickCard", key - 1];
   if (key === "Enter" && target === document.body) return ["confirm"];

@@ -85,7 +85,7 @@ function choosingContent() {
 
 function pastTurnContent(turn) {
   const shown = turnOnTable();
-  const told = headline(seatLabel(turn.seat), " ", withChips(turn.told), ".");
+  const told = headline(seatLabel(turn.seat), " ", withChips(licenceName(turn.told)), ".");
   if (look.follows) return { caption: told, actions: button("Skip ahead", "goToEnd") };
   const isOther = Boolean(shown) && shown.kind !== "played";
   const title = shown?.kind === "better" ? "Better: " : "Instead: ";
@@ -106,7 +106,9 @@ function pastTurnContent(turn) {
 function exploreButton() {
   if (!game.live || isOver(frameNow()) || isHandingOver()) return null;
   const isOwn = game.viewer === null || game.viewer === frameNow().on_turn;
-  return button(isOwn && turnNow() ? "Try another turn" : "Play on from here", "explore");
+  const cards = game.viewer === null ? "on the same deal" : "in which the cards that you cannot see are dealt anew";
+  const title = `Opens a second game, ${cards}. This one stays as it is.`;
+  return button(isOwn && turnNow() ? "Try another turn" : "Play on from here", "explore", { title });
 }
 
 function endContent(words) {

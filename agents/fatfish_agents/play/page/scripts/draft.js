@@ -90,6 +90,7 @@ Object.assign(commands, {
 
   confirm() {
     if (isChoosing() && look.slots.length) {
+      look.follows = true;
       send("turn", { number: latest(), turn: `${cardsIn(look.slots).join(" ")} on row ${look.row}` });
     }
   },

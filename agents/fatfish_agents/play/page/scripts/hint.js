@@ -28,12 +28,15 @@ function hintPanel() {
       html("tbody", {}, hint.turns.map((turn, place) => hintLine(turn, place, network))),
     ),
     network && networkOpinion(network, hint.networks),
+    hint.network_failures.map((failure) => html("p", { class: "objection" }, failure)),
     html(
       "p",
       { class: "note" },
       html("bdi", {}, hint.agent),
       ` played each turn out ${hint.playouts} times, on random unseen cards. Ranges are 95% intervals. ${game.margin_note}`,
-      network && " Policy is the probability that the network plays the whole turn; its value is the reward it expects.",
+      network &&
+        " Policy is the probability that the network plays the turn, in any order of cards that leaves the same table." +
+          " Its value is the training reward that it still expects.",
     ),
   ];
 }
@@ -42,10 +45,12 @@ function hintLine(turn, place, network) {
   const shown = turnOnTable();
   const isShown = shown?.row === turn.row && String(shown.cards) === String(turn.cards);
   const figure = (value, low, high) => html("td", {}, value, html("small", {}, `${low} to ${high}`));
+  const licence = turn.licence_gain ? `, licence ${signed(turn.licence_gain)}` : "";
+  const haul = turn.catches && html("small", {}, `catches ${signed(turn.worth)}${licence}`);
   return html(
     "tr",
     { class: classes({ lit: isShown }), ...does("showHinted", place) },
-    html("th", { scope: "row" }, html("button", {}, turnWords(turn), turn.catches && html("small", {}, `catches ${signed(turn.worth)}`))),
+    html("th", { scope: "row" }, html("button", {}, turnWords(turn), haul)),
     figure(percent(turn.win_chance), Math.round(100 * turn.win_chance_low), Math.round(100 * turn.win_chance_high)),
     figure(signed(turn.margin, 1), number(turn.margin_low), number(turn.margin_high)),
     network && html("td", {}, percent(network.turns[place])),

@@ -1,6 +1,6 @@
 // The rules for a first game, with the sizes of the game at hand.
 
-const EXAMPLE_CATCH = [["R3", +3], ["R1", -1], ["Y2", +2], ["G3", +3], ["Y1", -1]];
+const EXAMPLE_CATCH = [["R3", +3], ["Y2", +2], ["R1", -1], ["G3", +3], ["Y1", -1]];
 
 function rulesText(rules) {
   const step = (title, words, picture) => html("li", {}, html("h3", {}, title), html("p", {}, words), picture);

@@ -19,7 +19,7 @@ function seatTile(player, seat) {
     seatLabel(seat),
     html("b", { class: "score" }, html("span", { class: "unseen-text" }, "score "), number(player.score)),
     html("span", { class: "cards" }, cards),
-    html("span", { class: "pile" }, player.wins ? "wins" : `pile ${player.pile}`),
+    html("span", { class: "pile" }, isOver(frameNow()) ? player.wins && "wins" : `pile ${player.pile}`),
   );
 }
 

@@ -14,21 +14,25 @@ function drawTimeline() {
   byId("forward").ariaDisabled = String(look.at === latest());
 }
 
+/** While turns are shown one after another, neither the chart nor the list runs ahead of the table. */
+const turnsShown = () => (look.follows ? game.turns.slice(0, look.at + 1) : game.turns);
+const framesShown = () => game.frames.slice(0, turnsShown().length + 1);
+
 /** Return the chart's scales. Turn n is the band from x(n) to x(n + 1). */
 function chartScales() {
-  const scores = game.frames.flatMap((frame) => frame.seats.map((player) => player.score));
+  const scores = framesShown().flatMap((frame) => frame.seats.map((player) => player.score));
   const [low, high] = [Math.min(0, ...scores), Math.max(10, ...scores)];
   return {
     low,
     high,
-    x: (turn) => PLOT.left + ((PLOT.right - PLOT.left) * turn) / (latest() + 1),
+    x: (turn) => PLOT.left + ((PLOT.right - PLOT.left) * turn) / framesShown().length,
     y: (score) => PLOT.bottom - ((PLOT.bottom - PLOT.top) * (score - low)) / (high - low),
   };
 }
 
 function costlyDots({ x, y }) {
   const score = (frame, seat) => game.frames[frame].seats[seat].score;
-  return game.turns.flatMap(({ seat, verdict }, n) =>
+  return turnsShown().flatMap(({ seat, verdict }, n) =>
     verdict?.is_costly ? { turn: n, cx: x(n + 0.5), cy: y((score(n, seat) + score(n + 1, seat)) / 2) } : [],
   );
 }
@@ -39,7 +43,7 @@ function chart() {
   const tick = 5 * Math.ceil((high - low) / 25);
   const ticks = range(6).map((n) => tick * (Math.ceil(low / tick) + n)).filter((score) => score <= high);
   const line = (seat) => {
-    const points = [...game.frames, game.frames.at(-1)].map((frame, n) => `${x(n)},${y(frame.seats[seat].score)}`);
+    const points = [...framesShown(), framesShown().at(-1)].map((frame, n) => `${x(n)},${y(frame.seats[seat].score)}`);
     return svg("polyline", { class: `line seat-${seat}`, points: points.join(" ") });
   };
   return svg(
@@ -78,7 +82,7 @@ function turnItem({ seat, told, verdict }, index) {
     index,
     html("span", { class: "count" }, turnNumber(index)),
     seatBadge(seat),
-    html("span", { class: "told" }, withChips(told)),
+    html("span", { class: "told" }, withChips(licenceName(told))),
     html("span", { class: "verdict" }, cost),
   );
 }
@@ -95,10 +99,8 @@ function lastItem() {
 }
 
 function drawTurns() {
-  // While turns are shown one after another, the list does not run ahead of the table.
-  const turns = look.follows ? game.turns.slice(0, look.at + 1) : game.turns;
   fill("chart", chart());
-  fill("turns", turns.map(turnItem), (!look.follows || look.at === latest()) && lastItem());
+  fill("turns", turnsShown().map(turnItem), (!look.follows || look.at === latest()) && lastItem());
 }
 
 /** Scroll the list, and not the page, as little as it takes to show the current turn. */

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+
+from fatfish_agents import AgentFailure
+from fatfish_agents.play.adviser import Adviser
+from fatfish_agents.play.controller import Controller
+from fatfish_agents.play.players import Player, Roster
+from fatfish_env import FatFishError, Game, Rules
+from fatfish_env.formats.turns import legal_turns
+from helpers import SMALL_RULES, arranged
+
+ANN, BEN, BOT = Player("Ann"), Player("Ben"), Player("heuristic", "heuristic")
+
+
+def play_on(controller, turns=999):
+    """People play their first legal turn."""
+    for _ in range(turns):
+        if controller.agent_on_turn:
+            controller.play(controller.ask_agent())
+        elif not controller.game.done:
+            controller.play(next(iter(legal_turns(controller.game.view()).values())))
+    return controller
+
+
+@pytest.mark.parametrize("rules", [Rules(3, licences=3), *SMALL_RULES], ids=repr)
+def test_a_whole_game_is_its_record_and_prints_nothing(roster, capsys, rules):
+    controller = play_on(Controller(Game(rules, seed=0), [ANN, *[BOT] * (rules.players - 1)], roster, 0))
+    record = controller.record()
+    assert record.replay().done
+    assert record.replay().to_text() == controller.game.to_text()
+    assert sum((turn.actions for turn in controller.turns), ()) == record.actions
+    assert capsys.readouterr().out == ""
+
+
+def test_a_turn_that_fails_half_way_changes_nothing(roster):
+    controller = Controller(Game(Rules(2, illegal="raise"), seed=0), [ANN, BOT], roster, 0)
+    with pytest.raises(FatFishError):
+        controller.play([controller.game.legal_actions()[0]] * 2)
+    assert (controller.turns, controller.record().actions) == ([], ())
+
+
+def test_a_mistake_that_the_rules_forbid_names_the_agent(roster, monkeypatch):
+    monkeypatch.setattr(roster["heuristic"], "act", lambda view, rng: [12])
+    with pytest.raises(AgentFailure, match="agent heuristic failed"):
+        Controller(Game(Rules(2, illegal="raise"), seed=0), [BOT, ANN], roster, 0).ask_agent()
+
+
+def test_an_agent_with_memory_has_a_copy_for_each_seat_and_hears_of_the_end(roster, monkeypatch):
+    copies, act = [], roster["heuristic"].act
+
+    class Copy:
+        def __init__(self):
+            copies.append(self)
+            self.seats, self.ends = set(), []
+
+        def act(self, view, rng):
+            self.seats.add(int(view.seat[0]))
+            return act(view, rng)
+
+        def end(self, view):
+            self.ends.append((int(view.seat[0]), bool(view.done[0])))
+
+    monkeypatch.setattr(roster["heuristic"], "spawn", Copy, raising=False)
+    play_on(Controller(Game(Rules(3), seed=0), [ANN, BOT, BOT], roster, 0)).tell_agents_the_end()
+    assert [(copy.seats, copy.ends) for copy in copies] == [({1}, [(1, True)]), ({2}, [(2, True)])]
+
+
+def test_undo_goes_back_round_by_round_but_not_past_another_person(roster):
+    controller = play_on(Controller(Game(Rules(3), seed=0), [BOT, ANN, BOT], roster, 0), 7)
+    for number in (4, 1):
+        turn = controller.turns[number]
+        assert controller.undo() is turn
+        assert (controller.game.to_text(), len(controller.turns)) == (turn.before.to_text(), number)
+    with pytest.raises(FatFishError, match="not played a turn yet"):
+        controller.undo()
+    with pytest.raises(FatFishError, match="another person has played"):
+        play_on(Controller(Game(Rules(2), seed=0), [ANN, BEN], roster, 0), 2).undo()
+
+
+def test_a_branch_keeps_the_deal_only_if_every_hand_is_open(roster):
+    controller = play_on(Controller(Game(Rules(3, licences=2), seed=0), [ANN, BEN, BOT], roster, 0), 5)
+    before, now = controller.position(3), controller.game.to_text()
+    opened, hidden = controller.branch(3, None, "greedy"), controller.branch(3, 0, "greedy")
+    assert opened.game.to_text() == before.to_text()
+    assert hidden.game.deck != before.deck
+    assert hidden.game.observe(0).tolist() == before.observe(0).tolist()
+    assert hidden.names == ["Ann", "greedy", "heuristic"]
+    assert play_on(hidden).record().replay().scores == hidden.game.scores
+    assert controller.game.to_text() == now
+    with pytest.raises(FatFishError, match="game is over"):
+        hidden.branch(len(hidden.turns), None, "greedy")
+
+
+def test_a_hint_shares_a_networks_whole_policy_out_among_its_turns():
+    view, roster = arranged("B3 G6 B3", "B4 P1 P1 P4").view(), Roster(["ppo"])
+    hint = Adviser(roster, "greedy", 2).hint(view)
+    (opinion,), (policy, value) = hint.opinions, roster["ppo"].evaluate(view)
+    assert sum(opinion.turns) == pytest.approx(1, abs=1e-4) == sum(opinion.first_cards.values())
+    assert opinion.value == value[0]
+    assert {str(turn): share for turn, share in opinion.first_cards.items()}["P1 on row 1"] == pytest.approx(
+        policy[0, [4, 7]].sum()
+    )
+
+
+def test_a_failing_network_leaves_the_rest_of_the_hint(roster, monkeypatch):
+    monkeypatch.setattr(roster["heuristic"], "evaluate", lambda view: np.zeros(3)[5], raising=False)
+    hint = Adviser(roster, "greedy", 2).hint(Game(seed=0).view())
+    assert hint.turns
+    assert hint.failures[0].startswith("heuristic has no opinion: in evaluate(), IndexError")
