@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import warnings
 from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
@@ -43,6 +44,8 @@ def read_settings(path: Path) -> dict[str, Any]:
             check_size("the rules file", size := size + len(line))
     except EOFError:
         raise FormatError("the compressed file is cut off") from None
+    if not any(line.strip() for line in lines):
+        warnings.warn(f"the rules file {path} is empty, so the printed rules are used", stacklevel=1)
     table = _parse("".join(lines).translate(_PLAIN))
     for key, value in table.items():  # first, since a later version may have other keys
         if spelled(key) == "version":

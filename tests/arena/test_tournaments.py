@@ -193,7 +193,7 @@ def test_damaged_files_are_refused_by_name(tmp_path, change, message):
 def test_a_figure_that_is_no_number_is_refused(tmp_path):
     data = match("greedy", deals=2, progress=False).to_dict()
     (tmp_path / "result.json").write_text(json.dumps(data | {"win_rate": "0,25"}), "ascii")
-    with pytest.raises(FatFishError, match=r"result\.json: the result is damaged"):
+    with pytest.raises(FatFishError, match=r"result\.json: win_rate must be a number, not '0,25'"):
         read_result(tmp_path)
 
 

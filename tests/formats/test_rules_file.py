@@ -83,3 +83,8 @@ def test_what_is_no_file_is_refused(tmp_path):
     for path in (tmp_path / "missing.toml", tmp_path, "", "a\0b", None, 3):
         with pytest.raises(FatFishError):
             Rules.load(path)
+
+
+def test_an_empty_file_gives_the_printed_rules_with_a_warning(file_with):
+    with pytest.warns(UserWarning, match="given is empty"):
+        assert Rules.load(file_with("\n")) == Rules()

@@ -100,7 +100,9 @@ class RulesFiles:
 
     def read(self, data):
         Path("rules.toml").write_bytes(data)
-        rules = Rules.load("rules.toml")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* is empty")
+            rules = Rules.load("rules.toml")
         _must_work(lambda: Game.from_text(Game(rules, seed=0).to_text()).rules == rules)
         _must_work(lambda: _plays_to_the_end(rules))
 

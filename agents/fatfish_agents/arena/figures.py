@@ -11,6 +11,7 @@ from typing import Any
 from fatfish_agents.arena.intervals import Interval, mean_interval, rate_interval
 from fatfish_agents.arena.tallies import MARGIN, SCORE, WIN_RATE, Tally
 from fatfish_env import Rules, __version__
+from fatfish_env.errors import FormatError, shown
 from fatfish_env.formats.rules_table import rules_to_table
 
 FORMAT_VERSION = 1
@@ -79,6 +80,9 @@ class Figures:
         read = {
             name: interval_from(data[name]) if "interval" in name else data[name] for name in Figures.__annotations__
         }
+        for name, kind in Figures.__annotations__.items():
+            if kind in (str, int, float) and not isinstance(read[name], str if kind is str else int | float):
+                raise FormatError(f"{name} must be {'text' if kind is str else 'a number'}, not {shown(read[name])}")
         return Figures(**read)  # type: ignore[arg-type]
 
     def fields(self) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def read_result(path: str | os.PathLike[str]) -> Result:
     with error_context(file):
         try:
             result = _KINDS[data["format"]].from_dict(data)
-            str(result)  # which fails if a figure is no number
+            str(result)  # which fails if a rating or a setting is of the wrong kind
             return result
         except FatFishError:
             raise
