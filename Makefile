@@ -6,8 +6,8 @@ SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := .venv/$(SCRIPTS)
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: help install train test lint format stress fuzz notebooks notebooks-quick benchmarks ecosystem wheel-check \
-	git-check lowest newest
+.PHONY: help install train test lint format docs stress fuzz notebooks notebooks-quick benchmarks ecosystem \
+	wheel-check git-check lowest newest
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "make %-16s %s\n", $$1, $$2}'
@@ -30,6 +30,9 @@ format: .venv/has-dev ## Format the code
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
+docs: .venv/has-dev ## Write the API reference from the docstrings
+	$(BIN)/python scripts/api_reference.py
+
 stress: .venv/has-base ## Play 100 million steps with the invariants checked
 	$(BIN)/python benchmarks/stress.py $(ARGS)
 
@@ -42,10 +45,12 @@ notebooks: .venv/has-dev ## Run the notebooks in full and store their outputs
 notebooks-quick: .venv/has-dev ## Run the notebooks at a reduced size
 	$(BIN)/python notebooks/run.py --quick
 
-benchmarks: .venv/has-peers ## Measure the engines against other environments, the arena, records and stock PPO
+benchmarks: .venv/has-peers ## Measure the engines against other environments, collect, the trainer, the arena, records and stock PPO
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/shares.py
 	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python benchmarks/collect.py
+	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/arena.py
 	$(BIN)/python benchmarks/records.py
 	$(BIN)/python benchmarks/stock_ppo.py
@@ -56,11 +61,12 @@ wheel-check: .venv/has-dev ## Install a built wheel outside the checkout, then t
 git-check: .venv/has-dev ## The same from a git+file:// URL of the last commit
 	$(BIN)/python scripts/check_install.py git
 
-ecosystem: .venv-tianshou/ready .venv-torchrl/ready .venv-rllib/ready ## Train with Tianshou, TorchRL and RLlib, and record a video
+ecosystem: .venv-tianshou/ready .venv-torchrl/ready .venv-rllib/ready .venv-transformers/ready ## Train with Tianshou, TorchRL and RLlib, record a video, and let a language model play
 	.venv-tianshou/$(SCRIPTS)/python examples/tianshou_dqn.py
 	.venv-torchrl/$(SCRIPTS)/python examples/torchrl_ppo.py
 	.venv-rllib/$(SCRIPTS)/python examples/rllib_ppo.py
 	.venv-torchrl/$(SCRIPTS)/python -m pytest tests/envs/test_rendering.py -k record_video
+	.venv-transformers/$(SCRIPTS)/python examples/language_model.py
 
 lowest: ## Test with the lowest versions that pyproject.toml admits
 	$(PYTHON) -m venv --clear .venv-lowest
@@ -84,6 +90,7 @@ newest: ## Test with the newest version of everything; choose the interpreter as
 NEEDS_tianshou := "tianshou==2.1.*"
 NEEDS_torchrl := "torchrl==0.15.*" "moviepy==2.*" hypothesis pytest
 NEEDS_rllib := "ray[rllib]==2.61.*"
+NEEDS_transformers := "transformers==5.*"
 
 .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-$*

@@ -17,7 +17,7 @@ from fatfish_agents.networks.checkpoint import Network, load_network, save_netwo
 from fatfish_agents.networks.clues import read_clues
 from fatfish_agents.networks.module_agent import weights_of
 from fatfish_agents.networks.player import shipped_network
-from fatfish_agents.networks.ppo_v2 import TableReader
+from fatfish_agents.networks.ppo_v2 import WIN_WEIGHT, TableReader
 from fatfish_agents.training.optimiser import Muon
 from fatfish_env import Games, Rules, make_agent
 
@@ -53,7 +53,7 @@ SETTINGS = {
     "learning_rate": (8e-4, 1e-5),
     "entropy": (0.03, 0.005),
     "gae_lambda": 0.5,
-    "win_weight": 0.7,
+    "win_weight": WIN_WEIGHT,
 }
 
 

@@ -45,10 +45,6 @@ class PublicState:
     def __len__(self) -> int:
         return len(self._states)
 
-    def _engine_arrays(self) -> tuple[Array, Array]:
-        """Return the live `STATE` and `PACKED_RULES` arrays, for the project's own kernels. Their layout may change."""
-        return self._states, self._packed_rules
-
     def _field(self, name: str, width: int | None = None) -> Array:
         field = self._states[name]
         return (field if width is None else field[:, :width]).astype(np.int64)

@@ -17,10 +17,11 @@ HERE = Path(__file__).resolve().parent
 
 
 def execute(path: Path) -> nbformat.NotebookNode:
-    """Return a notebook after a run in a scratch folder beside the examples, without what tells of this machine."""
+    """Return a notebook after a run in a scratch copy of the checkout, without what tells of this machine."""
     notebook = nbformat.read(path, as_version=4)
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(HERE.parent / "examples", Path(folder, "examples"))
+        for name in ("examples", "docs"):
+            shutil.copytree(HERE.parent / name, Path(folder, name))
         Path(folder, HERE.name).mkdir()
         client = NotebookClient(notebook, timeout=1800, record_timing=False, coalesce_streams=True)
         client.execute(cwd=Path(folder, HERE.name))

@@ -18,10 +18,13 @@ CONSTANTS = ("fatfish_env.actions", "fatfish_env.cards", "fatfish_env.layout")
 RESULTS = {
     "fatfish_env.public": ("History",),
     "fatfish_env.records": ("Transitions",),
+    "fatfish_env.envs.selfplay": ("Step",),
     "fatfish_agents.analysis.advice": ("Advice",),
     "fatfish_agents.analysis.tables": ("Tables",),
-    "fatfish_agents.arena.matches": ("MatchResult",),
-    "fatfish_agents.arena.results": ("TournamentResult", "SuiteResult"),
+    "fatfish_agents.arena.results": ("MatchResult", "ComparisonResult", "TournamentResult", "SuiteResult"),
+    "fatfish_agents.exact.best_response": ("Exploitability",),
+    "fatfish_agents.exact.solver": ("Solution",),
+    "fatfish_agents.networks.features": ("Features",),
     "fatfish_agents.training.runs": ("TrainingResult",),
 }
 """Classes that nobody needs to import, but whose objects the exported functions return."""

@@ -2,8 +2,8 @@
 
 from numbers import Real
 
-from fatfish_env.utils.numba_support import has_numba
 from fatfish_env.errors import AgentError, ArgumentError, shown
+from fatfish_env.utils.numba_support import has_numba
 
 
 def real_number(what: str, value: object, low: float, high: float) -> float:

@@ -20,7 +20,7 @@ def test_every_value_is_the_one_that_stored_checkpoints_were_trained_on():
         games = advance(Games(rules, 300, seed=0), np.random.default_rng(0), 17 * rules.players, 0.02)
         for array in scorer_inputs(games.view()):
             digest.update(array.tobytes())
-    assert digest.hexdigest()[:16] == "DIGEST"
+    assert digest.hexdigest()[:16] == "6dcaab8009b42bb4"
 
 
 def test_columns_hold_what_their_names_say():

@@ -41,7 +41,10 @@ def test_choices_are_legal(name, rules, rng):
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("search?playouts=200", "SEARCHPIN"), ("champion?playouts=200", "CHAMPIONPIN")],
+    [
+        ("search?playouts=200", "c7c7c0b0027c2acc0ccc1467cc6c0cc4cc7c028c"),
+        ("champion?playouts=200", "c7c0cc8142cc24cc0ccc1447cc5c0cc4cc7c2a8c"),
+    ],
 )
 def test_seeded_choices_stay_as_released(name, expected, rng):
     view = advance(Games(Rules(2), 40, seed=0), rng, 34).view()

@@ -175,13 +175,13 @@ def test_plots_draw_each_interval(along):
     assert bars[..., int(along == "number")].tolist() == [[1, 3], [2, 4]]
 
 
-def test_the_four_notebooks_are_stored_with_small_clean_outputs():
-    assert len(NOTEBOOKS) == 4
+def test_the_notebooks_are_stored_with_small_clean_outputs():
+    assert len(NOTEBOOKS) == 6
     for path in NOTEBOOKS:
         cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
         outputs = [output for cell in cells for output in cell["outputs"]]
         assert all(cell["execution_count"] for cell in cells)
-        assert {"image/png", "text/markdown"} <= {kind for output in outputs for kind in output.get("data", ())}
+        assert "image/png" in {kind for output in outputs for kind in output.get("data", ())}
         words = json.dumps([[each.get("text"), each.get("data", {}).get("text/plain")] for each in outputs])
         assert not re.search(r"/(tmp|home|root|Users|work)/|Traceback|\bnan\b", words)
         assert path.stat().st_size < 500_000

@@ -12,7 +12,7 @@ START = f"fatfish 1; players 2; deck {DECK}"
 
 def assert_same_state(game, other):
     """Compare the engine's whole state, but for the count of steps: a position does not keep spent mistakes."""
-    ours, theirs = (each.to_games()._engine_arrays()[0] for each in (game, other))
+    ours, theirs = (each.to_games()._states for each in (game, other))
     assert game.rules == other.rules
     for field in set(ours.dtype.names) - {"steps"}:
         assert np.array_equal(ours[field], theirs[field]), field

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fatfish_agents.networks.checkpoint import Network, checkpoint_folder, load_network
-from fatfish_agents.networks.shapes import POLICIES
+from fatfish_agents.networks.shapes import POLICIES, WIN_WEIGHT
 from fatfish_agents.requirements import real_number, require_numba
 from fatfish_env import View
 from fatfish_env.actions import ACTIONS, END_TURN
@@ -22,6 +22,8 @@ class PolicyAgent(ABC):
     """Plays the action that a network likes best, or with a `temperature` above 0 draws from its policy."""
 
     network: Network
+    win_weight = WIN_WEIGHT
+    """Of the reward that its values predict, as `champion` assumes it. A checkpoint does not state it."""
 
     def __init__(self, name: str, temperature: float) -> None:
         self.name, self.temperature = name, real_number("temperature", temperature, 0, 100)

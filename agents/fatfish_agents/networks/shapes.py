@@ -1,4 +1,4 @@
-"""The networks' inputs, and the sizes of their layers."""
+"""What our two networks read and predict, and the sizes of their layers."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ POLICIES = ("scorer", "mlp")
 MAX_WIDTH = 1024
 TABLE_FEATURES = 128
 ACTION_FEATURES = 72
+WIN_WEIGHT = 0.5
+"""The setting with which `ppo` was trained. The searches' utility is the same reward, so its values predict that."""
 
 
 class Inputs(NamedTuple):

@@ -4,9 +4,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from fatfish_agents.networks.shapes import WIN_WEIGHT
 from fatfish_agents.requirements import real_number
 from fatfish_agents.search.guide import Guide
-from fatfish_agents.search.halving import WIN_WEIGHT, HalvingSearch, Sampler, distinct
+from fatfish_agents.search.halving import HalvingSearch, Sampler, distinct
 from fatfish_env import Games, View
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.players.registry import AgentLike

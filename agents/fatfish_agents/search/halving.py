@@ -18,8 +18,6 @@ from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import whole_number
 from fatfish_env.view import Turns
 
-WIN_WEIGHT = 0.5
-"""A game's utility is the reward on which `ppo` was trained, with this `win_weight`, so its values predict it."""
 _USUAL_PLAYOUTS = 1000
 _WORLDS_AT_ONCE = 1024
 _PLAYOUTS_BETWEEN_CLOCKS = 64

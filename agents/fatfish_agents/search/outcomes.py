@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fatfish_agents.search.halving import WIN_WEIGHT
+from fatfish_agents.networks import shapes
+from fatfish_agents.networks.shapes import WIN_WEIGHT
 from fatfish_env import Games
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.engine.compiled import (
@@ -26,7 +27,7 @@ from fatfish_env.engine.compiled import (
 from fatfish_env.rules import MAX_PLAYERS, NOBODY
 from fatfish_env.utils.arrays import Array
 
-SOURCES = Path(__file__), Path(__file__).with_name("halving.py")
+SOURCES = Path(__file__), Path(shapes.__file__)
 _compiler = Compiler(*SOURCES)
 inner, kernel = _compiler.inner, _compiler.kernel
 
