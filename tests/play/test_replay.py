@@ -6,6 +6,7 @@ from fatfish_agents.analysis.judge import Verdict, judge_turn
 from fatfish_agents.analysis.story import play_turns
 from fatfish_agents.analysis.tables import tables
 from fatfish_agents.cli import main
+from fatfish_agents.play import server
 from fatfish_agents.play.replay import replay
 from fatfish_env import Game, Games, make_agent, write_records
 from helpers import advance, arranged, play_turn
@@ -61,6 +62,17 @@ def test_the_command_writes_a_page_or_tells_the_game(blunder, tmp_path, capsys):
     for wrong, reason in ((f"--html={path}", "overwrite"), ("--licences=2", "its own rules"), ("--seat=4", "seat")):
         assert main(["replay", str(path), wrong]) == 2
         assert reason in capsys.readouterr().err
+
+
+def test_the_command_serves_a_game_as_one_seat_saw_it(blunder, tmp_path, monkeypatch):
+    states = []
+    monkeypatch.setattr(server, "serve", lambda lobby, port, browser, game: states.append(lobby[game].state(None)))
+    write_records(path := tmp_path / "games.jsonl", blunder)
+    assert main(["replay", str(path), "--web", "--seat=1", "--judge=greedy", "--playouts=2"]) == 0
+    assert [(state["viewer"], state["names"], state["review"]["judge"]) for state in states] == [
+        (1, ["Ann", "greedy"], "greedy")
+    ]
+    assert main(["replay", str(path), "--web", "--html=out.html"]) == 2
 
 
 def test_a_seats_page_does_not_tell_whether_another_seat_could_have_gone_on():

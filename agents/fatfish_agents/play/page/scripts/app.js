@@ -10,6 +10,10 @@ const PANELS = { turns: null, review: reviewPanel, hint: hintPanel, unseen: unse
 let listedFrame = null;
 /** The frame whose turn is on show, and the timer that goes on from it. */
 let pacing = { at: null, timer: null };
+/** The timer that scrolls back to the table. */
+let scrolling = null;
+/** What the latest single click meant. */
+let clicked = null;
 
 function receive(news) {
   if (game && news.live && news.live.version < game.live.version) return;
@@ -93,7 +97,8 @@ function pace() {
 
 /** On a narrow screen the lists lie below the table. Wait, so that a second click finds the list in its place. */
 function bringTableIntoSight() {
-  if (byId("rows").getBoundingClientRect().top < 0) setTimeout(() => scrollTo(0, 0), DOUBLE_CLICK_MS);
+  clearTimeout(scrolling);
+  if (byId("rows").getBoundingClientRect().top < 0) scrolling = setTimeout(() => scrollTo(0, 0), DOUBLE_CLICK_MS);
 }
 
 commands.openTab = (name) => {
@@ -137,8 +142,10 @@ function openAddress() {
 }
 
 document.addEventListener("click", (event) => {
-  const source = event.target.closest("[data-do]");
-  if (source) run(source.dataset.do, JSON.parse(source.dataset.with ?? "null"));
+  const { do: command, with: argument = "null" } = event.target.closest("[data-do]")?.dataset ?? {};
+  if (event.detail < 2) clicked = `${command} ${argument}`;
+  // The second half of a double click must not hit what the first has moved under the pointer.
+  if (command && clicked === `${command} ${argument}`) run(command, JSON.parse(argument));
 });
 document.addEventListener("keydown", (event) => {
   if (!game || byId("rules").open || event.altKey || event.ctrlKey || event.metaKey) return;

@@ -68,7 +68,7 @@ function choosingContent() {
     const rows = listed(rowsFor(look.picked).map((row) => `row ${row}`), "disjunction");
     words = ["Pick a row.", `${ownHand()[look.picked]} may go on ${rows}.`];
   } else if (choice) {
-    const outcome = choice.catches ? `, and catch ${signed(choice.worth)}.` : ".";
+    const outcome = choice.catches ? `, and catch\u00a0${signed(choice.worth)}.` : ".";
     const next = mayGoOn ? "Add a card, or confirm the turn." : "Confirm the turn, or take it back.";
     words = [["You lay ", turnWords(choice), outcome], next];
   }
@@ -92,7 +92,7 @@ function pastTurnContent(turn) {
   const isRunning = game.live && !game.live.is_stopped;
   return {
     caption: [
-      isOther ? headline(title, turnWords(shown), shown.catches && `, catching ${signed(shown.worth)}`, ".") : told,
+      isOther ? headline(title, turnWords(shown), shown.catches && `, catching\u00a0${signed(shown.worth)}`, ".") : told,
       turn.verdict && remark(withChips(turn.verdict.text)),
     ],
     actions: [

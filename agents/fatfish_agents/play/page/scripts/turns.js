@@ -2,6 +2,7 @@
 
 const PLOT = { width: 320, height: 140, left: 30, right: 312, top: 8, bottom: 130 };
 const DOT_REACH = 10;
+const FEWEST_BANDS = 16;
 
 function drawTimeline() {
   const frame = frameNow();
@@ -22,10 +23,11 @@ const framesShown = () => game.frames.slice(0, turnsShown().length + 1);
 function chartScales() {
   const scores = framesShown().flatMap((frame) => frame.seats.map((player) => player.score));
   const [low, high] = [Math.min(0, ...scores), Math.max(10, ...scores)];
+  const bands = Math.max(framesShown().length, look.follows ? FEWEST_BANDS : 0);
   return {
     low,
     high,
-    x: (turn) => PLOT.left + ((PLOT.right - PLOT.left) * turn) / framesShown().length,
+    x: (turn) => PLOT.left + ((PLOT.right - PLOT.left) * turn) / bands,
     y: (score) => PLOT.bottom - ((PLOT.bottom - PLOT.top) * (score - low)) / (high - low),
   };
 }
