@@ -17,7 +17,7 @@ def guide():
 
 
 def positions(rules, rng):
-    games = advance(Games(rules, 8, seed=1), rng, 18 * rules.pguide, 0.05)
+    games = advance(Games(rules, 8, seed=1), rng, 18 * rules.players, 0.05)
     return games[~games.done]
 
 

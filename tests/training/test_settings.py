@@ -91,7 +91,7 @@ def test_a_small_game_has_its_exact_exploitability_as_its_curve(tmp_path):
 
 
 def test_an_exact_curve_of_the_printed_game_is_refused_at_once(tmp_path):
-    with pytest.raises(FatFishError, match="too large"):
+    with pytest.raises(FatFishError, match="exact answers stop at"):
         train(out=tmp_path / "run", curve_opponent="exact", **QUICK)
     assert not (tmp_path / "run").exists()
 

@@ -49,7 +49,7 @@ def _licences(view: View) -> list[str]:
         licence, holders = view.rules.licence_pool[index], np.flatnonzero(view.licence_holders[0, place])
         line = f"- {licence.name}, {licence.points} points: {licence.sentence}"
         if len(holders):
-            line += f" Held by {' and '.join(_called(seat, view) for seat in holders)}."
+            line += f" Held by {' and '.join(_called(seat, view) for seat in holders.tolist())}."
             if licence.record:
                 line += f" The figure to beat is {view.licence_figures[0, place]}."
         lines.append(line)

@@ -5,6 +5,7 @@ are spread evenly over the cards' probabilities, so no generator is needed. No g
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -92,6 +93,7 @@ NOTES = np.dtype(
 )
 """Scratch space for one game."""
 _TINY = 1e-9
+_NO_CARD: Any = np.int8(NO_CARD)  # of the type of a hand's cards
 _SLOT_AND_ROW = np.array([*map(decode_action, range(END_TURN)), (SLOTS, NO_ROW)])
 
 
@@ -124,7 +126,7 @@ def _look_ahead(
         for action in range(ACTIONS):
             if game.legal >> action & 1:
                 slot, row = _SLOT_AND_ROW[action]
-                card = np.int8(NO_CARD) if action == END_TURN else game.hands[game.seat, slot]
+                card = _NO_CARD if action == END_TURN else game.hands[game.seat, slot]
                 left = game.left[game.seat] - (action != END_TURN)
                 if slot != noted_slot:
                     _note_own_hands(notes, game, slot, min(left, rules.hand_size))

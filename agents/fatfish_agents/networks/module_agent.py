@@ -1,7 +1,8 @@
 """Any torch module as a player: what it reads, what it must return, and its checkpoint as an agent."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,8 +28,19 @@ class Outputs(NamedTuple):
     extra_loss: Tensor | None
 
 
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """Keep torch to one thread. More change how sums round, so results would depend on the machine and the workers."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
+
+
 class ModuleAgent(PolicyAgent):
-    """A torch module with stored weights, on the CPU and in evaluation mode.
+    """A torch module with stored weights, on one CPU thread and in evaluation mode.
 
     Attributes:
         module: The torch module.
@@ -42,6 +54,7 @@ class ModuleAgent(PolicyAgent):
             load_weights(self.module, network.weights)
 
     @torch.no_grad()
+    @one_torch_thread()
     def logits_and_values(self, view: View) -> tuple[Array, Array]:
         """Run the module on the games in which the view's seat is on turn."""
         logits, values = np.full((len(view), ACTIONS), -np.inf, np.float32), np.zeros(len(view), np.float32)
@@ -100,7 +113,7 @@ def run_module(
     found = module(**{name: torch.from_numpy(array).to(device) for name, array in inputs.items()})
     if not (isinstance(found, tuple | list) and len(found) in (2, 3) and all(map(torch.is_tensor, found[:2]))):
         raise AgentError(f"forward must return two tensors, the logits and the values, not {shown(found)}")
-    logits, values, extra_loss = (*found, None)[:3]
+    logits, values, extra_loss = found[0], found[1], found[2] if len(found) == 3 else None
     games = len(masks)
     if logits.shape != (games, ACTIONS):
         raise AgentError(f"its logits must have the shape (games, {ACTIONS}), not {tuple(logits.shape)} for {games}")

@@ -34,8 +34,9 @@ class GreedyAgent(ScriptedAgent):
         gains[turns.game[turns.catches & (turns.worth > 0)]] = True
         quiet, catches_nothing = (turns.count == 1) & ~turns.catches, np.zeros((len(view), ACTIONS), bool)
         catches_nothing[turns.game[quiet], turns.actions[quiet, 0]] = True
-        cases = [case[:, None] for case in (gains, view.laid > 0, catches_nothing.any(1))]
-        return np.select(cases, [best_catch, np.arange(ACTIONS) == END_TURN, catches_nothing], default=best_catch)
+        cases = list(np.stack([gains, view.laid > 0, catches_nothing.any(1)])[..., None])
+        options = [best_catch, np.arange(ACTIONS) == END_TURN, catches_nothing]
+        return np.asarray(np.select(cases, options, default=best_catch))
 
     def _act_compiled(self, view: View, keys: Array) -> Array:
         return np.asarray(kernels().greedy_actions(view, keys))

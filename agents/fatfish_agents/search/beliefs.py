@@ -70,7 +70,7 @@ class Beliefs:
                 odds[seat] = odds.get(seat, 1.0) * likelihoods / _BLIND_PROBABILITY
             else:
                 _lay(*engine_arrays(games), row, cards, True)
-        if not np.array_equal(*(engine_arrays(each)[0]["history"] for each in (games, worlds))):
+        if not np.array_equal(engine_arrays(games)[0]["history"], engine_arrays(worlds)[0]["history"]):
             odds.clear()  # The past was made up, as for advice on a described table: no game leads through it.
         self.weights = {seat: (1 + each) / (1 + each).sum() for seat, each in odds.items()}
 

@@ -15,7 +15,13 @@ from stable_baselines3.common.logger import Logger
 from threadpoolctl import threadpool_limits
 
 from fatfish_agents.networks.architectures import seeded
-from fatfish_agents.networks.module_agent import checked_arrays, load_weights, per_legal_action, weights_of
+from fatfish_agents.networks.module_agent import (
+    checked_arrays,
+    load_weights,
+    one_torch_thread,
+    per_legal_action,
+    weights_of,
+)
 from fatfish_agents.parallel.processes import WorkerError
 from fatfish_agents.training.buffer import ArrayLog, Arrays, DecisionBuffer
 from fatfish_agents.training.league import LEARNER, PAST, League, opponent_shares
@@ -44,13 +50,8 @@ _STATISTICS = ("value_loss", "explained_variance", "approx_kl", "clip_fraction",
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Keep torch and BLAS to one thread. More gain little on so small a network, and they change how sums round."""
-    usual = torch.get_num_threads()
-    with threadpool_limits(1, "blas"):
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(usual)
+    with one_torch_thread(), threadpool_limits(1, "blas"):
+        yield
 
 
 class SelfPlayPPO(MaskablePPO):
@@ -154,10 +155,10 @@ class SelfPlayPPO(MaskablePPO):
         return max(math.ceil(steps_left / own_cards) if is_last else usual, 2)
 
     def _targets(self, rollout: Any) -> Arrays:
-        if not hasattr(self.module, "targets"):
+        if (targets := getattr(self.module, "targets", None)) is None:
             return {}
         with guard(self.plan.settings.policy, "targets"):
-            return checked_arrays("targets(rollout)", self.module.targets(rollout), len(rollout))
+            return checked_arrays("targets(rollout)", targets(rollout), len(rollout))
 
     def _update(self, progress: float) -> dict[str, float]:
         self._current_progress_remaining, self.ent_coef = 1 - progress, scheduled(self.plan.settings.entropy, progress)
@@ -178,7 +179,7 @@ class SelfPlayPPO(MaskablePPO):
         gradients = [torch.zeros_like(weights) if weights.grad is None else weights.grad for weights in parameters]
         mean = self.team.mean(torch.nn.utils.parameters_to_vector([gradient.contiguous() for gradient in gradients]))
         mean *= (self.plan.settings.max_grad_norm / (mean.norm() + 1e-6)).clamp(max=1)
-        for weights, gradient in zip(parameters, mean.split([each.numel() for each in parameters]), strict=True):
+        for weights, gradient in zip(parameters, torch.split(mean, [each.numel() for each in parameters]), strict=True):
             weights.grad = gradient.view(weights.shape).to(weights.dtype)
 
     def optimiser_state(self) -> dict[str, dict[str, Array]]:

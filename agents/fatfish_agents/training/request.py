@@ -178,7 +178,7 @@ class Request:
         return network
 
     def _shaped_like(self, start: Network, settings: Settings) -> Settings:
-        shape = {"policy": self.architecture.name if self.architecture else start.policy}
+        shape: dict[str, Any] = {"policy": self.architecture.name if self.architecture else start.policy}
         shape |= {"width": start.width} if start.width else {}
         wanted = Settings(settings.rules, **shape | self.chosen)
         if start.licence_block and "licence_block" not in self.chosen:

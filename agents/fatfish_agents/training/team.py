@@ -23,6 +23,7 @@ from fatfish_env.errors import ArgumentError
 
 Thing = TypeVar("Thing")
 
+_FileStore = distributed.FileStore  # type: ignore[attr-defined]
 _POLL_SECONDS = 0.02
 _LAST_WORD_SECONDS = 5
 
@@ -36,7 +37,8 @@ class Team:
 
     def __init__(self, group: Any = None) -> None:
         self._group = group
-        self.rank, self.size = (0, 1) if group is None else (group.rank(), group.size())
+        self.rank: int = 0 if group is None else group.rank()
+        self.size: int = 1 if group is None else group.size()
 
     def gather(self, own: Thing) -> list[Thing]:
         """Return what each member passed, by rank."""
@@ -103,7 +105,7 @@ def local_team(size: int, follow: Callable[[Team], object]) -> Iterator[Team]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = os.path.join(folder, "rendezvous")
         with start_tasks(partial(_be_worker, path, size, follow), range(1, size)) as workers:
-            store = distributed.FileStore(path, size)
+            store = _FileStore(path, size)
             # Joining would wait for half an hour for a worker that has failed to start.
             while not store.check([f"ready {rank}" for rank in range(1, size)]):
                 for worker in wait(workers, _POLL_SECONDS).done:
@@ -117,14 +119,14 @@ def local_team(size: int, follow: Callable[[Team], object]) -> Iterator[Team]:
 
 
 def _be_worker(path: str, size: int, follow: Callable[[Team], object], rank: int) -> None:
-    store = distributed.FileStore(path, size)
+    store = _FileStore(path, size)
     store.set(f"ready {rank}", "")
     with _joined(store, rank, size) as team:
         follow(team)
 
 
 @contextmanager
-def _joined(store: distributed.Store, rank: int, size: int) -> Iterator[Team]:
+def _joined(store: Any, rank: int, size: int) -> Iterator[Team]:
     """Join a team on the loopback interface. By itself gloo would listen on that of the host's name."""
     interfaces = psutil.net_if_addrs().items()
     loopback = next(
