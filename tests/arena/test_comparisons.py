@@ -12,22 +12,24 @@ OPTIONS = {"players": 3, "deals": 40, "block_size": 15, "seed": 4, "progress": F
 
 
 def test_the_difference_is_that_of_two_matches_deal_by_deal(tmp_path):
-    result, shares, margins = compare("heuristic", "random", against="greedy", **OPTIONS), [], []
+    result, shares, margins, scores = compare("heuristic", "random", against="greedy", **OPTIONS), [], [], []
     for name, figures in (("heuristic", result.first), ("random", result.second)):
         assert match(name, "greedy", record=tmp_path / name, **OPTIONS).fields().items() > {
             item for item in figures.fields().items() if item[0] != "seconds_per_move"
         }
         games = [(record, record.agents.index(name)) for record in read_records(tmp_path / name)]
         shares.append([record.replay().win_shares[seat] for record, seat in games])
+        scores.append([record.scores[seat] for record, seat in games])
         margins.append([1.5 * record.scores[seat] - sum(record.scores) / 2 for record, seat in games])
     wins, leads = (np.subtract(*each).reshape(40, 3).mean(1) for each in (shares, margins))
     assert (result.difference, result.margin_difference) == pytest.approx((wins.mean(), leads.mean()))
     padded = np.append(wins, [1, -1])
     half = 2.01954 * padded.std(ddof=1) / 42**0.5
     assert result.difference_interval == pytest.approx((padded.mean() - half, padded.mean() + half), abs=1e-5)
-    assert reach(leads.mean(), result.margin_difference_interval) == pytest.approx(
-        2.02269 * leads.std(ddof=1) / 40**0.5
-    )
+    usual_score = np.sqrt(np.mean(np.reshape(scores, (80, 3)).mean(1) ** 2))
+    padded = np.append(leads, [usual_score, -usual_score])
+    half = 2.01954 * padded.std(ddof=1) / 42**0.5
+    assert result.margin_difference_interval == pytest.approx((padded.mean() - half, padded.mean() + half), abs=1e-4)
     assert "heuristic wins more often against greedy" in str(result)
     assert "heuristic wins more often against greedy" in str(compare("random", "heuristic", **OPTIONS))
 

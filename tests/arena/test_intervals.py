@@ -1,10 +1,9 @@
 """Seeded simulations: the intervals must hold the truth about 95% of the time."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
+from fatfish_agents import compare
 from fatfish_agents.arena.blocks import Block, Contest, Matchup
 from fatfish_agents.arena.entrants import enter
 from fatfish_agents.arena.intervals import (
@@ -16,7 +15,7 @@ from fatfish_agents.arena.intervals import (
     reach,
 )
 from fatfish_agents.arena.ratings import fit_ratings
-from fatfish_env import Rules, make_agent
+from fatfish_env import Rules
 
 TRIALS = 2000
 
@@ -122,15 +121,13 @@ def test_intervals_of_paired_differences_cover_under_the_stopping_rule(rng, rate
     assert 0.93 <= coverage(stopped, rates[0] - rates[1]) <= at_most
 
 
-def test_intervals_of_paired_differences_cover_in_real_games():
-    """An agent against one that draws other random numbers and is otherwise the same: the true difference is 0."""
-    greedy = make_agent("greedy")
-    twin = SimpleNamespace(act=lambda view, rng: greedy.act(view, rng.spawn(1)[0]))
-    contest = Contest(enter([greedy, twin, "random"]), [Matchup(Rules(2), (0, 1, 2), 10**6, 200, paired=True)], seed=0)
-    sums = [contest.play(Block(0, first, first + 200)).tally.differences for first in range(0, 100 * 200, 200)]
-    assert all(each[0, 2] > 0 for each in sums)
-    assert coverage((difference_interval(*each[0]) for each in sums), 0) >= 0.9
-    assert 0.88 <= coverage((mean_interval(*each[1]) for each in sums), 0) < 1
+@pytest.mark.parametrize(("rules", "at_most"), [(Rules(2), 0.99), (Rules.tiny(), 1)], ids=["printed", "tiny"])
+def test_intervals_of_paired_differences_cover_in_real_games(rules, at_most):
+    """The mean of all comparisons stands in for the truth. In the tiny game these two agents seldom differ."""
+    results = [compare("heuristic", "greedy", rules=rules, deals=60, seed=seed, progress=False) for seed in range(200)]
+    for name in ("difference", "margin_difference"):
+        truth = np.mean([getattr(result, name) for result in results])
+        assert 0.92 <= coverage((getattr(result, f"{name}_interval") for result in results), truth) <= at_most
 
 
 def test_the_interval_of_a_mean_of_tables_covers(rng):

@@ -1,14 +1,15 @@
 """`compare`: two agents on the same deals against a third, and the paired difference between them."""
 
+import math
 import os
 
 from fatfish_agents.arena.figures import Figures
 from fatfish_agents.arena.hosting import Host
-from fatfish_agents.arena.intervals import mean_interval
+from fatfish_agents.arena.intervals import paired_interval
 from fatfish_agents.arena.matches import plan_matchup
 from fatfish_agents.arena.results import ComparisonResult
 from fatfish_agents.arena.scoreboard import Scoreboard
-from fatfish_agents.arena.tallies import MARGIN
+from fatfish_agents.arena.tallies import MARGIN, SCORE, SQUARES
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import LicenceNames, RulesLike
 
@@ -71,11 +72,12 @@ def _summary(board: Scoreboard) -> ComparisonResult:
     first, second, opponent = (entrant.name for entrant in board.contest.entrants)
     difference, interval = board.headline()
     deals, total, squares = tally.differences[MARGIN].tolist()
+    usual_score = math.sqrt(tally.moments[:2, SCORE, SQUARES].mean() / deals)  # the root mean square
     return ComparisonResult(
         difference=difference,
         difference_interval=interval,
         margin_difference=total / deals,
-        margin_difference_interval=mean_interval(deals, total, squares),
+        margin_difference_interval=paired_interval(deals, total, squares, size=usual_score),
         first=Figures.of(tally, 0, first, opponent),
         second=Figures.of(tally, 1, second, opponent),
         rules=matchup.rules,

@@ -37,15 +37,18 @@ def rate_interval(deals: float, total: float, squares: float) -> Interval:
     return max(centre - half, 0.0), min(centre + half, 1.0)
 
 
-def difference_interval(deals: float, total: float, squares: float) -> Interval:
-    """Return the interval for a mean of paired differences from -1 to 1, as between two agents' shares of the win.
+def paired_interval(deals: float, total: float, squares: float, size: float) -> Interval:
+    """Return the interval for a mean of paired differences between two agents.
 
-    It is Student's interval after adding two imagined deals, one that each agent alone wins in every seat. Similar
-    agents differ in few deals, and without those two the interval would be too narrow, or closed.
+    It is Student's interval after adding two imagined deals, one in which each agent leads by `size`. Similar agents
+    differ in few deals, and without those two the interval would be too narrow, or closed.
     """
-    if deals < 2:
-        return -1.0, 1.0
-    low, high = mean_interval(deals + 2, total, squares + 2)
+    return mean_interval(deals + 2, total, squares + 2 * size**2) if deals >= 2 else (-math.inf, math.inf)
+
+
+def difference_interval(deals: float, total: float, squares: float) -> Interval:
+    """Return the `paired_interval` of two agents' shares of the win, which differ by at most 1."""
+    low, high = paired_interval(deals, total, squares, size=1)
     return max(low, -1.0), min(high, 1.0)
 
 

@@ -13,6 +13,7 @@ WIN_RATE, MARGIN, SCORE = range(len(FIGURES))
 COUNTS = ("games", "mistakes", "moves", "seconds")
 GAMES, MISTAKES, MOVES, SECONDS = range(len(COUNTS))
 MOMENTS = ("deals", "sum", "sum of squares")
+SQUARES = MOMENTS.index("sum of squares")
 GROUPS = 256
 """The ratings' bootstrap draws among this many groups of deals. A deal's group is its number modulo this."""
 
