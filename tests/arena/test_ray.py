@@ -84,6 +84,11 @@ def test_a_local_instance_stays_on_loopback_and_runs_no_dashboard(cluster):
     assert hosts and all(ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback for host in hosts)
 
 
+def test_local_workers_start_with_the_thread_limit_of_macos(cluster):
+    (raylet,) = [each for each in psutil.Process().children(recursive=True) if each.name() == "raylet"]
+    assert raylet.environ()["VECLIB_MAXIMUM_THREADS"] == "1"
+
+
 def test_seeds_train_on_ray_and_their_folders_come_back(cluster, tmp_path):
     tiny = {"players": 2, "steps": 300, "rollout": 300, "width": 4, "deals": 2, "progress": False}
     run = train(out=tmp_path, seeds=[3], ray=cluster, **tiny)

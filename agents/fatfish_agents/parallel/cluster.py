@@ -78,6 +78,7 @@ def connected(address: str, with_gpus: bool = False) -> Iterator[Any]:
             options = {"num_gpus": None if with_gpus else 0, "resources": {"TPU": 0}, "include_dashboard": False}
             options["object_store_memory"] = _LOCAL_STORE_BYTES
             os.environ.setdefault("RAY_worker_niceness", "0")  # or a busy machine starves the workers
+            os.environ["VECLIB_MAXIMUM_THREADS"] = "1"  # on macOS, since a worker loads NumPy before `_run` begins
         stack.callback(ray.shutdown)
         try:
             # Ray would copy the workers' output to standard output, among the results.
