@@ -1,6 +1,6 @@
-"""The figures of docs/exploitability.md. Each job runs in a process of its own, on one thread. It prints Markdown.
+"""The figures of docs/exploitability.md and docs/openspiel.md. Each job has a process of its own, and one thread.
 
-python benchmarks/exact.py [tiny] [small] [bound] [full]
+python benchmarks/exact.py [tiny] [small] [bound] [full] [openspiel]
 """
 
 import os
@@ -52,6 +52,19 @@ def search(rules, agent, deals):
     return f"{bound.gain:.4f} ({low:.4f} to {high:.4f})"
 
 
+def openspiel(game, solver, iterations):
+    import pyspiel
+
+    import fatfish_env.envs.openspiel  # noqa: F401
+
+    game = pyspiel.load_game(game)
+    solver = getattr(pyspiel, solver)(game)
+    is_tabular = isinstance(solver, pyspiel.CFRPlusSolver)
+    for _ in range(iterations):
+        solver.evaluate_and_update_policy() if is_tabular else solver.run_iteration()
+    return f"{pyspiel.exploitability(game, solver.average_policy()):.6f}" if is_tabular else ""
+
+
 def small_game(rules, precision):
     agents = [(exact, rules, agent) for agent in ("random", "heuristic", "ppo")]
     return [*agents, (solved, rules, precision), (likeliest, rules)]
@@ -62,6 +75,11 @@ JOBS = {
     "small": small_game("small", 0.0005),
     "bound": [(search, "small", agent, 1000) for agent in ("random", "ppo")],
     "full": [(search, None, "ppo", 1000)],
+    "openspiel": [
+        (openspiel, "cached_tree(game=python_fat_fish(rules=tiny,copies=1 1 0 0 0 0))", "CFRPlusSolver", 100),
+        (openspiel, "python_fat_fish(rules=small)", "OutcomeSamplingMCCFRSolver", 5000),
+        (openspiel, "python_fat_fish(rules=small)", "ExternalSamplingMCCFRSolver", 300),
+    ],
 }
 
 
