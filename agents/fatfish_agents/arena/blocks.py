@@ -74,7 +74,7 @@ class Block(NamedTuple):
         return self.stop - self.first
 
 
-class Played(NamedTuple):
+class PlayedBlock(NamedTuple):
     """A finished block. The games and who had each seat come along only if they are to be recorded."""
 
     block: Block
@@ -115,7 +115,7 @@ class Contest:
         deal_ids = np.arange(block.first, block.stop).repeat(matchup.rules.players)
         return Games(matchup.rules, deal_ids=deal_ids, seed=self.seed, stream=matchup.stream)
 
-    def play(self, block: Block) -> Played:
+    def play(self, block: Block) -> PlayedBlock:
         """Play one block."""
         matchup, deals = self.matchups[block.matchup], np.arange(block.first, block.stop)
         entrants, tally = [self.entrants[index] for index in matchup.agents], matchup.empty_tally()
@@ -132,8 +132,8 @@ class Contest:
         if matchup.paired:
             tally.add_differences(means[0] - means[1])
         if not self.keeps_games:
-            return Played(block, tally)
-        return Played(block, tally, games, np.array([entrant.name for entrant in entrants], object)[line_up].tolist())
+            return PlayedBlock(block, tally)
+        return PlayedBlock(block, tally, games, np.array([entrant.name for entrant in entrants], object)[line_up].tolist())
 
 
 def usual_block_size(entrants: Sequence[Entrant], players: int, deals: int, matchups: int = 1) -> int:

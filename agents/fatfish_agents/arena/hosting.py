@@ -9,8 +9,8 @@ from itertools import chain
 from typing import Any, NoReturn, Protocol, TypeVar
 
 from fatfish_agents.arena import resuming
-from fatfish_agents.arena.blocks import Contest, Played
-from fatfish_agents.arena.recording import Recorder
+from fatfish_agents.arena.blocks import Contest, PlayedBlock
+from fatfish_agents.arena.recording import MatchRecorder
 from fatfish_agents.arena.saving import Folder
 from fatfish_agents.arena.scoreboard import Scoreboard
 from fatfish_agents.parallel.cluster import connected
@@ -98,7 +98,7 @@ class Host:
         settings: dict[str, Any],
         summarise: Callable[[Scoreboard], Result],
         *,
-        recorder: Recorder | None = None,
+        recorder: MatchRecorder | None = None,
         pinned: Collection[int] = (),
     ) -> Result:
         """Play what the folder lacks, and return the summary.
@@ -121,7 +121,7 @@ class Host:
                 list(self._run(contest.play, trials))
             if recorder is not None:
                 saved = stack.enter_context(recorder.opened(contest, saved, bool(self.saved)))
-            arriving: Iterator[Played] = (played for _, played in fresh)
+            arriving: Iterator[PlayedBlock] = (played for _, played in fresh)
             if folder is not None:
                 folder.begin()
                 arriving = chain(map(folder.load, saved), _saving(arriving, folder))
@@ -141,16 +141,16 @@ class Host:
         return run_tasks(function, tasks, workers=self.workers, ray=self.ray, gpus=self.gpus, isolate=isolate)
 
     def _check_agents(self, contest: Contest, folder: Folder, suspects: set[int]) -> None:
-        blocks, verdicts = resuming.blocks_to_replay(contest, folder.blocks, suspects), {}
+        blocks, reruns = resuming.blocks_to_play_again(contest, folder.blocks, suspects), {}
         if blocks:
             with progress_bar("Checking the agents on saved deals", self.progress) as show:
-                for index, verdict in self._run(partial(resuming.replay, contest), map(folder.load, blocks)):
-                    verdicts[blocks[index]] = verdict
-                    show(len(verdicts) / len(blocks), "")
+                for index, rerun in self._run(partial(resuming.play_again, contest), map(folder.load, blocks)):
+                    reruns[blocks[index]] = rerun
+                    show(len(reruns) / len(blocks), "")
         with error_context(f"cannot resume {folder.path}"):
-            resuming.judge(contest, folder.blocks, suspects, verdicts)
+            resuming.refuse_changed_agents(contest, folder.blocks, suspects, reruns)
 
-    def _count(self, arriving: Iterator[Played], board: Scoreboard, record: Callable[[Played], None]) -> None:
+    def _count(self, arriving: Iterator[PlayedBlock], board: Scoreboard, record: Callable[[PlayedBlock], None]) -> None:
         with progress_bar(self.kind.capitalize(), self.progress) as show:
             while not board.is_precise:
                 try:
@@ -166,7 +166,7 @@ class Host:
                 show(*board.progress())
 
 
-def _saving(arriving: Iterator[Played], folder: Folder) -> Iterator[Played]:
+def _saving(arriving: Iterator[PlayedBlock], folder: Folder) -> Iterator[PlayedBlock]:
     for played in arriving:
         folder.add(played)
         yield played

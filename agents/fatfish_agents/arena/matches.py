@@ -9,7 +9,7 @@ from fatfish_agents.arena.blocks import MAX_BLOCK_SIZE, MAX_DEALS, Contest, Matc
 from fatfish_agents.arena.entrants import enter
 from fatfish_agents.arena.figures import Figures, rules_data
 from fatfish_agents.arena.hosting import Host, positive_number
-from fatfish_agents.arena.recording import Recorder
+from fatfish_agents.arena.recording import MatchRecorder
 from fatfish_agents.arena.results import MatchResult
 from fatfish_agents.arena.scoreboard import Scoreboard
 from fatfish_env import ArgumentError, Rules
@@ -86,7 +86,7 @@ def match(
     rules = host.rules(rules, players, licences)
     if record is None and host.saved.get("recorded"):
         raise ArgumentError(f"the match in {out} was recorded: name its file again with --record")
-    recorder = None if record is None else Recorder(file_path(record), overwrite)
+    recorder = None if record is None else MatchRecorder(file_path(record), overwrite)
     if recorder is not None and host.folder is not None and host.folder.needs(recorder.path):
         raise ArgumentError(f"the match saves its own {recorder.path.name} in {out}: give the record another name")
     contest, settings = plan_matchup(host, [agent, opponent], rules, deals, until_precision, seed, block_size)

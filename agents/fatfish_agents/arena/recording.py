@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fatfish_agents.arena.blocks import Block, Contest, Played
+from fatfish_agents.arena.blocks import Block, Contest, PlayedBlock
 from fatfish_env import FormatError, Record, RecordWriter, read_records
 from fatfish_env.utils.arrays import Array
 
@@ -15,7 +15,7 @@ _FOREIGN = -1
 """No hash has this value."""
 
 
-class Recorder:
+class MatchRecorder:
     """Writes a match's blocks in the order of their deals."""
 
     def __init__(self, path: Path, overwrite: bool) -> None:
@@ -34,7 +34,7 @@ class Recorder:
                 warnings.warn(f"{self.path} lacks {lacking:,} of the saved deals, which are played again", stacklevel=1)
             yield kept
 
-    def write(self, played: Played) -> None:
+    def write(self, played: PlayedBlock) -> None:
         """Add a block's games, unless it was saved by an earlier run."""
         if played.games is None:
             return

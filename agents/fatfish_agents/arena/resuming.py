@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from enum import Enum
 
-from fatfish_agents.arena.blocks import Block, Contest, Played
+from fatfish_agents.arena.blocks import Block, Contest, PlayedBlock
 from fatfish_agents.arena.fingerprints import refuse_as_changed, warn_unchecked
 from fatfish_env import Rules
 
@@ -15,7 +15,7 @@ _ENOUGH_GAMES = 100
 _NO_TIMEOUT = 1e9
 
 
-class Verdict(Enum):
+class Rerun(Enum):
     """How a saved block came out when it was played again."""
 
     SAME = "as it was saved"
@@ -23,7 +23,7 @@ class Verdict(Enum):
     UNREPEATABLE = "otherwise each time"
 
 
-def blocks_to_replay(contest: Contest, saved: Sequence[Block], suspects: Collection[int]) -> list[Block]:
+def blocks_to_play_again(contest: Contest, saved: Sequence[Block], suspects: Collection[int]) -> list[Block]:
     """Choose saved blocks for each suspect. Those against scripted agents are quickest, and tell who has changed."""
     entrants = contest.entrants
     candidates: dict[tuple[int, Rules], list[Block]] = defaultdict(list)
@@ -39,30 +39,30 @@ def blocks_to_replay(contest: Contest, saved: Sequence[Block], suspects: Collect
     return sorted(chosen)
 
 
-def replay(contest: Contest, saved: Played) -> Verdict:
+def play_again(contest: Contest, saved: PlayedBlock) -> Rerun:
     """Play a saved block again: once if it comes out as it did, and otherwise until the reason is known."""
     again = contest.play(saved.block).tally
     if again.has_same_games(saved.tally):
-        return Verdict.SAME
+        return Rerun.SAME
     if not contest.play(saved.block).tally.has_same_games(again):
-        return Verdict.UNREPEATABLE
+        return Rerun.UNREPEATABLE
     # A timeout splits the batches, which may alter an agent's random draws. The first run may have differed in that.
     other_batches = replace(contest, move_timeout=_NO_TIMEOUT if contest.move_timeout is None else None)
-    return Verdict.SAME if other_batches.play(saved.block).tally.has_same_games(saved.tally) else Verdict.CHANGED
+    return Rerun.SAME if other_batches.play(saved.block).tally.has_same_games(saved.tally) else Rerun.CHANGED
 
 
-def judge(contest: Contest, saved: Sequence[Block], suspects: Collection[int], verdicts: dict[Block, Verdict]) -> None:
-    """Raise if the replays show a changed agent, and warn of the suspects about which they say nothing."""
+def refuse_changed_agents(contest: Contest, saved: Sequence[Block], suspects: Collection[int], reruns: dict[Block, Rerun]) -> None:
+    """Raise if the reruns show a changed agent, and warn of the suspects about which they say nothing."""
     same, changed, unrepeatable = (
-        _agents(contest, [block for block in verdicts if verdicts[block] is verdict]) for verdict in Verdict
+        _agents(contest, [block for block in reruns if reruns[block] is rerun]) for rerun in Rerun
     )
     unrepeatable = _likeliest(contest, unrepeatable, same)
-    for block, verdict in verdicts.items():
+    for block, rerun in reruns.items():
         # An agent that seldom strays may repeat itself by chance, so one unrepeatable block excuses its others.
-        if verdict is Verdict.CHANGED and not (agents := _agents(contest, [block])) & unrepeatable:
+        if rerun is Rerun.CHANGED and not (agents := _agents(contest, [block])) & unrepeatable:
             refuse_as_changed(_names(contest, _likeliest(contest, agents, same)))
-    never_replayed = _agents(contest, saved).intersection(suspects) - same - changed
-    if unchecked := unrepeatable | _unscripted(contest, never_replayed):
+    never_rerun = _agents(contest, saved).intersection(suspects) - same - changed
+    if unchecked := unrepeatable | _unscripted(contest, never_rerun):
         warn_unchecked(_names(contest, unchecked))
 
 

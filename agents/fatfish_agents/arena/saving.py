@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from fatfish_agents.arena.blocks import Block, Contest, Played
+from fatfish_agents.arena.blocks import Block, Contest, PlayedBlock
 from fatfish_agents.arena.figures import as_json, plain, versions
 from fatfish_agents.arena.results.display import RESULT_FILE
 from fatfish_agents.arena.tallies import Tally
@@ -73,11 +73,11 @@ class Folder:
         """The blocks that were saved whole before this run, in order. Any other is simply played again."""
         return sorted(self._lines)
 
-    def load(self, block: Block) -> Played:
+    def load(self, block: Block) -> PlayedBlock:
         """Return one of `blocks`."""
         return _parsed(self._lines[block], self._contest)
 
-    def add(self, played: Played) -> None:
+    def add(self, played: PlayedBlock) -> None:
         """Save a block."""
         tally = played.tally
         groups = np.flatnonzero(tally.ahead.any(axis=(1, 2)))
@@ -164,7 +164,7 @@ def _checksum(data: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(data, separators=(",", ":")).encode())
 
 
-def _parsed(line: bytes, contest: Contest) -> Played:
+def _parsed(line: bytes, contest: Contest) -> PlayedBlock:
     data = json.loads(line)
     if data.pop("crc") != _checksum(data):
         raise ValueError("wrong checksum")
@@ -184,4 +184,4 @@ def _parsed(line: bytes, contest: Contest) -> Played:
         )
     )
     reported = Counter({(int(place), str(name)): int(count) for place, name, count in data.get("reported", [])})
-    return Played(block, Tally(moments, counts, empty.ahead, differences, reported))
+    return PlayedBlock(block, Tally(moments, counts, empty.ahead, differences, reported))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fatfish_agents.arena.blocks import Block, Contest, Played
+from fatfish_agents.arena.blocks import Block, Contest, PlayedBlock
 from fatfish_agents.arena.intervals import Interval, difference_interval, is_precise, rate_interval, reach
 from fatfish_agents.arena.tallies import WIN_RATE
 
@@ -19,7 +19,7 @@ class Scoreboard:
         self.tallies = [matchup.empty_tally() for matchup in contest.matchups]
         self.deals = [0] * len(contest.matchups)
         self.is_precise = False
-        self._waiting: dict[tuple[int, int], Played] = {}
+        self._waiting: dict[tuple[int, int], PlayedBlock] = {}
 
     def missing(self) -> Iterator[Block]:
         """Yield the blocks that have not arrived."""
@@ -27,7 +27,7 @@ class Scoreboard:
             if block.first >= self.deals[block.matchup] and (block.matchup, block.first) not in self._waiting:
                 yield block
 
-    def add(self, played: Played) -> list[Played]:
+    def add(self, played: PlayedBlock) -> list[PlayedBlock]:
         """Take a block, and return those that can now be counted, up to the one at which the stopping rule fires."""
         matchup, counted = played.block.matchup, []
         self._waiting[matchup, played.block.first] = played
@@ -37,7 +37,7 @@ class Scoreboard:
                 self.is_precise = is_precise(self.deals[0], reach(*self.headline()), precision)
         return counted
 
-    def count_waiting(self) -> list[Played]:
+    def count_waiting(self) -> list[PlayedBlock]:
         """After an error, count and return the blocks that were waiting for an earlier one."""
         return [self._count(key) for key in sorted(self._waiting)]
 
@@ -59,7 +59,7 @@ class Scoreboard:
             share = max(share, min(0.99, ((self.contest.precision or 0) / distance) ** 2), self.is_precise)
         return share, note
 
-    def _count(self, key: tuple[int, int]) -> Played:
+    def _count(self, key: tuple[int, int]) -> PlayedBlock:
         played = self._waiting.pop(key)
         self.tallies[played.block.matchup] += played.tally
         self.deals[played.block.matchup] += played.block.deals
