@@ -276,7 +276,8 @@ class Games(PublicState):
 
     def _logged_actions(self) -> tuple[Array, Array]:
         """Return each game's actions, padded with NO_ACTION, and whether they go back to its deal."""
-        actions = np.stack([self._log & (1 << LOG_BITS) - 1, self._log >> LOG_BITS], axis=2).reshape(len(self), 2 * self._log.shape[1])
+        earlier, later = self._log & ((1 << LOG_BITS) - 1), self._log >> LOG_BITS
+        actions = np.stack([earlier, later], axis=2).reshape(len(self), 2 * self._log.shape[1])
         is_taken = np.arange(actions.shape[1]) < self.steps[:, None]
         is_whole = self._episodes >= (0 if self._logged_from is None else self._logged_from)
         return np.where(is_taken, actions.view(np.int8), np.int8(NO_ACTION)), is_whole

@@ -133,7 +133,8 @@ class Contest:
             tally.add_differences(means[0] - means[1])
         if not self.keeps_games:
             return PlayedBlock(block, tally)
-        return PlayedBlock(block, tally, games, np.array([entrant.name for entrant in entrants], object)[line_up].tolist())
+        names = np.array([entrant.name for entrant in entrants], object)
+        return PlayedBlock(block, tally, games, names[line_up].tolist())
 
 
 def usual_block_size(entrants: Sequence[Entrant], players: int, deals: int, matchups: int = 1) -> int:

@@ -51,7 +51,9 @@ def play_again(contest: Contest, saved: PlayedBlock) -> Rerun:
     return Rerun.SAME if other_batches.play(saved.block).tally.has_same_games(saved.tally) else Rerun.CHANGED
 
 
-def refuse_changed_agents(contest: Contest, saved: Sequence[Block], suspects: Collection[int], reruns: dict[Block, Rerun]) -> None:
+def refuse_changed_agents(
+    contest: Contest, saved: Sequence[Block], suspects: Collection[int], reruns: dict[Block, Rerun]
+) -> None:
     """Raise if the reruns show a changed agent, and warn of the suspects about which they say nothing."""
     same, changed, unrepeatable = (
         _agents(contest, [block for block in reruns if reruns[block] is rerun]) for rerun in Rerun
