@@ -1,4 +1,4 @@
-"""Cards and their notation. In arrays a card is its code, 0 (R1) to 29 (P6), in sorting order."""
+"""Cards, their notation and where they lie. In arrays a card is its code, 0 (R1) to 29 (P6), in sorting order."""
 
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
@@ -15,6 +15,12 @@ CARDS = len(COLOURS) * VALUES
 NO_CARD = CARDS
 """The code of an empty or hidden place. It sorts after every card."""
 NO_COLOUR = len(COLOURS)
+
+# The printed sizes. A game may be smaller and never larger, so they are also the widths of the arrays.
+SLOTS = 4
+ROWS = 3
+CATCH = 5
+OWN_CARDS = 12
 
 COLOUR_OF = (np.arange(CARDS + 1) // VALUES).astype(np.int8)
 VALUE_OF = np.append(np.arange(CARDS) % VALUES + 1, 0).astype(np.int8)

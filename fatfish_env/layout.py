@@ -10,7 +10,7 @@ import numpy as np
 
 from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, COLOUR_OF, COLOURS, NO_CARD, NO_COLOUR, VALUE_OF, VALUES
-from fatfish_env.licences import CATCH_MEASURES, KINDS, MAX_POINTS, TALLIES
+from fatfish_env.licences import CATCH_MEASURES, KINDS, MAX_POINTS, MAX_WORTH, MIN_WORTH, TALLIES
 from fatfish_env.rules import CATCH, MAX_COPIES, MAX_LICENCES, MAX_PLAYERS, MAX_RESERVE, OWN_CARDS, ROWS, SLOTS, Rules
 from fatfish_env.utils.arrays import Array
 
@@ -43,7 +43,7 @@ BASE_PARTS = {
     "hand": Part((SLOTS, CARD_SIZE), (*_FLAGS, 4), 0, (*_FLAGS, VALUES)),
     "rows": Part((ROWS, CATCH - 1, CARD_SIZE), (*_FLAGS, 4), 0, (*_FLAGS, VALUES)),
     "row_length": Part((ROWS,), 4, 0, CATCH - 1),
-    "row_worth": Part((ROWS,), 8, -12, 24),
+    "row_worth": Part((ROWS,), 8, MIN_WORTH, (CATCH - 1) * VALUES),
     "on_turn": Part((MAX_PLAYERS,)),
     "turn_row": Part((ROWS,)),
     "laid": Part((1,), 4, 0, SLOTS),
@@ -54,17 +54,22 @@ BASE_PARTS = {
     "reserve": Part((1,), 8, 0, MAX_RESERVE),
     "scores": Part((MAX_PLAYERS,), 32, -_CATCH_POINTS, _CATCH_POINTS + _LICENCE_POINTS),
     "fiasco": Part((MAX_PLAYERS,)),
-    "what_if": Part((END_TURN, WHAT_IF_SIZE), (1, 4, 1, 8, 8), (0, -6, 0, -12, 0), (1, 11, 1, 30, _LICENCE_POINTS)),
+    "what_if": Part(
+        (END_TURN, WHAT_IF_SIZE),
+        (1, 4, 1, 8, 8),
+        (0, -VALUES, 0, MIN_WORTH, 0),
+        (1, 2 * VALUES - 1, 1, MAX_WORTH, _LICENCE_POINTS),
+    ),
 }
 LICENCE_PARTS = {
     "licences": Part(
         (MAX_LICENCES, LICENCE_TRAITS),
         _TRAIT_DIVISORS,
-        (0,) * _TRAIT_FLAGS + (-1, 0, -12, -12, 0),
-        (1,) * _TRAIT_FLAGS + (1, VALUES, 30, 30, MAX_POINTS),
+        (0,) * _TRAIT_FLAGS + (-1, 0, MIN_WORTH, MIN_WORTH, 0),
+        (1,) * _TRAIT_FLAGS + (1, VALUES, MAX_WORTH, MAX_WORTH, MAX_POINTS),
     ),
     "licence_holders": Part((MAX_LICENCES, MAX_PLAYERS)),
-    "licence_figures": Part((MAX_LICENCES,), 16, -12, 30),
+    "licence_figures": Part((MAX_LICENCES,), 16, MIN_WORTH, MAX_WORTH),
     "licence_tallies": Part((MAX_LICENCES, MAX_PLAYERS), 16, 0, _CATCH_POINTS),
 }
 PARTS = BASE_PARTS | LICENCE_PARTS

@@ -5,15 +5,23 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 
-from fatfish_env.cards import COLOUR_NAMES, COLOURS, VALUES, Card
+from fatfish_env.cards import CATCH, COLOUR_NAMES, COLOURS, SLOTS, VALUES, Card
 from fatfish_env.errors import RulesError, shown
 from fatfish_env.formats.reading import spelled
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import one_of, whole_number
 
 KINDS = ("instant", "roaming", "final")
-CATCH_MEASURES = {"worth": (-12, 30), "total": (5, 30), "colours": (1, 5), "laid": (1, 4), "count": (0, 5)}
-"""What a condition can measure in a catch, with the least and the most that a catch of five cards can show."""
+MIN_WORTH, MAX_WORTH = VALUES - (CATCH - 2) * VALUES, CATCH * VALUES
+"""Bounds on the worth of any row or catch. The worst is a row of four 6s of one colour."""
+CATCH_MEASURES = {
+    "worth": (MIN_WORTH, MAX_WORTH),
+    "total": (CATCH, CATCH * VALUES),
+    "colours": (1, len(COLOURS)),
+    "laid": (1, SLOTS),
+    "count": (0, CATCH),
+}
+"""What a condition can measure in a catch, with bounds on what a catch of five cards can show."""
 TALLIES = ("catches", "plus_cards", "minus_cards", "plus_points", "minus_points")
 """What a final licence can compare between the seats."""
 MAX_POINTS = 100

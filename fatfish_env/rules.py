@@ -9,7 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from fatfish_env.cards import CATCH as CATCH
 from fatfish_env.cards import COLOURS, VALUES
+from fatfish_env.cards import OWN_CARDS as OWN_CARDS
+from fatfish_env.cards import ROWS as ROWS
+from fatfish_env.cards import SLOTS as SLOTS
 from fatfish_env.errors import RulesError, error_context, shown
 from fatfish_env.formats.reading import file_path, spelled
 from fatfish_env.formats.rules_file import read_settings
@@ -18,11 +22,6 @@ from fatfish_env.licences import LicenceNames as LicenceNames
 from fatfish_env.licences import find_licences as find_licences
 from fatfish_env.utils.checks import one_of, whole_number
 
-# The printed sizes. A game may be smaller and never larger, so they are also the widths of the arrays.
-SLOTS = 4
-ROWS = 3
-CATCH = 5
-OWN_CARDS = 12
 PRINTED_SIZES = {
     "colours": len(COLOURS),
     "cards_each": OWN_CARDS,

@@ -1,12 +1,13 @@
 """Sets as the bits of a whole number. Each function is one instruction of the processor."""
 
+from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.extending import intrinsic
 
-_intrinsic: Any = intrinsic
+_intrinsic: Callable[[Any], Any] = intrinsic
 
 
 @_intrinsic

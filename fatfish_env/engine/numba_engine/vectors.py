@@ -4,10 +4,11 @@ Numba unrolls a short loop into single moves, since it cannot rule out that its 
 mostly such loops, so they are given to LLVM as vectors here. Arrays must be contiguous, and `count` must be a constant.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.extending import intrinsic
 
@@ -15,7 +16,7 @@ from fatfish_env.engine.compiler import inner
 from fatfish_env.layout import SCALES
 from fatfish_env.utils.arrays import Array
 
-_intrinsic: Any = intrinsic(prefer_literal=True)
+_intrinsic: Callable[[Any], Any] = intrinsic(prefer_literal=True)
 CACHE_LINE = 64
 
 
