@@ -1,7 +1,7 @@
 """What a release offers and stores, gathered so that `tests/release` can hold every later version to it.
 
 To pin a release, run this file with that release installed: ``python tests/release_fixtures.py tests/data/release-N``.
-It uses only names that the first release had. Never write a folder of fixtures again.
+It uses only names that the first release had. Never change a fixture once it is written.
 """
 
 import dataclasses
@@ -146,6 +146,15 @@ def play_on(thing):
         return [float(thing.observe().sum()), play_on(thing.sample(np.random.default_rng(0)))]
     if isinstance(thing, fatfish_env.Record):
         return play_on(thing.replay())
+    if isinstance(thing, os.PathLike):  # a training run
+        return [Path(thing).as_posix(), thing.metrics.to_dict("list")]
+    if isinstance(thing, Exception):
+        return [thing.agent, thing.partial, play_on(Game.from_text(thing.position))]
+    if hasattr(thing, "gain"):
+        return [thing.agent, thing.folder.as_posix(), round(thing.gain, 9), figures(thing.match)]
+    if hasattr(thing, "verdicts"):
+        pairs = zip(thing.turns, thing.verdicts, strict=True)
+        return [[turn.told(), verdict.rival, round(verdict.cost, 9), verdict.is_costly] for turn, verdict in pairs]
     if hasattr(thing, "act"):
         return seeded_actions(thing)
     if hasattr(thing, "step"):
@@ -210,6 +219,35 @@ def stored_objects():
     }
 
 
+def stored_results():
+    """What further calls return. The two results of training are built by hand, so that no training is needed."""
+    from fatfish_agents.analysis.replay import replay
+    from fatfish_agents.ppo.exploiting import Exploitation
+    from fatfish_agents.ppo.runs import Run
+    from sb3_contrib import MaskablePPO
+
+    from fatfish_agents.arena.referee import AgentFailure
+
+    games, result = Games(Rules(2), 1, seed=4), match("heuristic", "greedy", deals=20, progress=False)
+    games.play_out(np.random.default_rng(0))
+    try:
+        match(lambda observation, mask: 13, progress=False)
+    except AgentFailure as error:
+        failure = error
+    model = MaskablePPO("MlpPolicy", fatfish_env.sb3_env(1), n_steps=64, seed=0, policy_kwargs={"net_arch": [2]})
+    early = {"hand": "R3 B6 G2 G5", "rows": "R1 Y4 / B2 / G6 G1 P3", "left": 9}
+    late = {"hand": "R3 B6", "rows": "R1 Y4 / - / G6 G1 P3", "licences": ["modest"], "seen": "R6 Y1"}
+    return {
+        "failure": failure,
+        "replay": replay(games.records()[0], judge="greedy", playouts=2),
+        "early_advice": advise(**early, agent="greedy", playouts=8),
+        "late_advice": advise(players=3, **late, agent="greedy", playouts=8),
+        "run": Run(Path("runs/first"), result.table[["win_rate"]], result.table.iloc[:0]),
+        "exploit": Exploitation("greedy", Path("runs/response"), result),
+        "model": make_agent(model),
+    }
+
+
 def write_unfinished_run(folder):
     def interrupt():
         while not (folder / "metrics.csv").exists() or len((folder / "metrics.csv").read_bytes().splitlines()) < 17:
@@ -237,7 +275,7 @@ def write_half_played_tournament(folder):
 def write(folder):
     (folder / "pickles").mkdir(parents=True)
     pinned = {"names": interface(), "flags": flags(), "agents": agent_options(), "pickles": {}}
-    for name, thing in stored_objects().items():
+    for name, thing in (stored_objects() | stored_results()).items():
         stored = pickle.dumps(thing)
         (folder / "pickles" / f"{name}.pickle.gz").write_bytes(gzip.compress(stored, mtime=0))
         pinned["pickles"][name] = play_on(pickle.loads(stored))

@@ -98,7 +98,7 @@ def _lay_past(games: Games, past: list[_Laid]) -> None:
 
 
 def _starter_places(rules: Rules, past: list[_Laid]) -> tuple[list[int], list[int]]:
-    """Return the places in the deal of the starters turned up so far, and of the one in each open row.
+    """Return the places in the deal of the starter of each catch, and of the one in each open row.
 
     The engine shows them, on a deal in which the code of each starter is its number.
     """
@@ -106,27 +106,30 @@ def _starter_places(rules: Rules, past: list[_Laid]) -> tuple[list[int], list[in
     deck = ((np.arange(DECK) - first) % CARDS).astype(np.int8)
     start(trial._states, trial._packed_rules, np.arange(1), deck[None], np.zeros((1, MAX_LICENCES), np.int8))
     _lay_past(trial, past)
-    turned_up, lying = trial.starters[0], trial.rows[0, :, 0]
-    return (first + turned_up[turned_up != NO_CARD]).tolist(), (first + lying[lying != NO_CARD]).tolist()
+    caught, lying = trial.catches().cards[0, :, 0], trial.rows[0, :, 0]
+    return (first + caught[caught != NO_CARD]).tolist(), (first + lying[lying != NO_CARD]).tolist()
 
 
 def _deals(situation: Situation, past: list[_Laid], count: int, rng: np.random.Generator) -> Array:
     """Return deals in which the past leaves the situation's rows and hand, and has caught its cards seen."""
-    rules = situation.rules
-    starters, lying_starters = _starter_places(rules, past)
-    still_lying = past[situation.catches * (rules.catch_size - 1) :]
+    rules, per_catch = situation.rules, situation.rules.catch_size - 1
+    caught_starters, lying_starters = _starter_places(rules, past)
+    caught = []
+    for nth, starter in enumerate(caught_starters):
+        caught += [starter, *(laid.place for laid in past[per_catch * nth : per_catch * (nth + 1)])]
+    still_lying = past[per_catch * situation.catches :]
     open_rows = [row for row, cards in enumerate(situation.rows) if cards]
     visible = []
     for row, starter in zip(open_rows, lying_starters, strict=True):
         visible += [starter, *(laid.place for laid in still_lying if laid.row == row)]
     visible += [rules.cards_each - situation.left[0] + slot for slot in range(len(situation.hand))]
-    caught = np.setdiff1d([*starters, *(laid.place for laid in past)], visible)
     hidden = np.setdiff1d(np.arange(rules.deal_size), [*visible, *caught])
-    places = np.hstack([np.tile(visible, (count, 1)), _shuffled(caught, count, rng), np.tile(hidden, (count, 1))])
 
     named = np.array([card.code for cards in (*situation.rows, situation.hand, situation.seen) for card in cards])
     spare = np.repeat(np.arange(CARDS), rules.card_copies - np.bincount(named, minlength=CARDS))
     cards = np.hstack([np.tile(named, (count, 1)), _shuffled(spare, count, rng)])
+    caught_places = _shuffled(np.array(caught, int), count, rng)
+    places = np.hstack([np.tile(visible, (count, 1)), caught_places, np.tile(hidden, (count, 1))])
     return np.take_along_axis(cards, places.argsort(1), 1)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from fatfish_agents import match, tournament, train
 from helpers import DATA
-from release_fixtures import figures, play_on
+from release_fixtures import figures, play_on, stored_objects, stored_results
 
 STORED = DATA / "release-1"
 
@@ -19,12 +19,23 @@ def pinned(part):
     return json.loads((STORED / f"{part}.json").read_text("ascii"))
 
 
+def assert_goes_on_as_pinned(name, thing):
+    found, expected = play_on(thing), pinned("pickles")[name]
+    assert ({column: found[column] for column in expected} if isinstance(expected, dict) else found) == expected, name
+
+
 @pytest.mark.parametrize("name", pinned("pickles"))
 def test_a_pickle_goes_on_as_it_would_have(name):
     thing = pickle.loads(gzip.decompress((STORED / "pickles" / f"{name}.pickle.gz").read_bytes()))
     assert repr(thing) and str(thing)
-    found, expected = play_on(thing), pinned("pickles")[name]
-    assert ({column: found[column] for column in expected} if isinstance(expected, dict) else found) == expected
+    assert_goes_on_as_pinned(name, thing)
+
+
+def test_the_seeded_calls_that_made_the_pickles_give_the_same_today():
+    things = stored_objects() | stored_results()
+    # A new model's weights depend on the version of torch, and test_interface.py has the searches' seeded games.
+    for name in sorted(things.keys() - {"model", "search", "champion"}):
+        assert_goes_on_as_pinned(name, things[name])
 
 
 def test_a_half_played_tournament_ends_with_the_releases_result(tmp_path):
