@@ -1,4 +1,4 @@
-"""What scores mean between the seats."""
+"""The margin: how a seat's score compares with the other seats' scores."""
 
 import numpy as np
 from numpy.typing import ArrayLike

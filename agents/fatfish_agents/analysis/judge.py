@@ -1,4 +1,4 @@
-"""What the turns of a game cost, in an agent's eyes."""
+"""Reviews a game: each turn played is compared with the best other one, by an agent's playouts."""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass

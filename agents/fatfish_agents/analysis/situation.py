@@ -18,7 +18,7 @@ from fatfish_env.utils.checks import one_of, whole_number
 Numbers = str | int | Iterable[int]
 """One number for each seat, the adviser's first: text such as ``"9 8 8 8"``, or a list."""
 Holders = str | Mapping[str, int | str]
-"""Who holds which licence: ``"rainbow=0, heavy_net=2"`` or a dict. A record may add its figure: ``best=1:14``."""
+"""Who holds which licence: ``"rainbow=0, heavy_net=2"`` or a dict. ``best=1:14`` adds the figure to beat."""
 
 _MAX_SCORE = 2000
 _USUAL_WORTH = 12

@@ -221,5 +221,6 @@ def _text(cards: Array) -> Array:
     """Return the notation of each line of codes. Equal lines share one string."""
     shape = (NO_CARD + 1,) * cards.shape[1]
     inverse, distinct = pd.factorize(np.ravel_multi_index(tuple(cards.T), shape))
-    spelt = _SPELLING[np.column_stack(np.unravel_index(distinct, shape))].view(f"S{3 * len(shape)}")[:, 0]
+    width = _SPELLING.itemsize * len(shape)
+    spelt = _SPELLING[np.column_stack(np.unravel_index(distinct, shape))].view(f"S{width}")[:, 0]
     return np.asarray(np.strings.rstrip(spelt).astype(str).astype(object)[inverse])

@@ -1,4 +1,4 @@
-"""95% intervals whose unit is the deal. Each takes the count, the sum and the sum of squares of a figure a deal."""
+"""95% intervals whose unit is the deal. Each takes the count, sum and sum of squares of one value per deal."""
 
 import math
 from collections.abc import Sequence
