@@ -95,9 +95,12 @@ def import_reference(reference: str) -> Any:
 
 
 def takes_trust(text: str) -> bool:
-    """Return whether the text names a stored agent that has the option ``trust``."""
-    name = split_options(text)[0]
-    path = None if name.lower() in registered() else _stored_path(name)
+    """Return whether the text names a stored agent, or one that consults such, and that has the option ``trust``."""
+    name, options = split_options(text)
+    if (entry := registered().get(name.lower())) is not None:
+        consults = takes_trust(network) if isinstance(network := options.get("network"), str) else False
+        return consults and "trust" in inspect.signature(_imported(name, entry.load)).parameters
+    path = _stored_path(name)
     return path is not None and "trust" in inspect.signature(_load_path(path)).parameters
 
 

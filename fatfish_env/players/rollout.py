@@ -41,7 +41,9 @@ class Played:
     def rollout(self) -> "Rollout":
         """Return the rollout of all lines."""
         names = ("seat", "mask", "action", "reward", "terminal")
-        columns: dict[str, Any] = {name: self._in_order([getattr(made, name) for _, made in self.batches]) for name in names}
+        columns: dict[str, Any] = {
+            name: self._in_order([getattr(made, name) for _, made in self.batches]) for name in names
+        }
         game = self._in_order([places[made.game] for places, made in self.batches])
         agent = self.line_ups[game, columns["seat"]]
         return Rollout(game=game, agent=agent, **columns, _played=self, _lines=np.arange(len(game)))

@@ -4,7 +4,9 @@ import json
 import random
 import subprocess
 import sys
+import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -96,6 +98,39 @@ def test_a_class_in_a_file_on_the_command_line(tmp_path, monkeypatch):
     assert make_agent(tmp_path / "run", trust=True).module.actor.in_features == 5
 
 
+def test_a_class_that_was_edited_after_training_is_noticed(tmp_path):
+    source, folder = tmp_path / "nets.py", tmp_path / "run"
+    text = Path(training_helpers.__file__).read_text("utf-8")
+    source.write_text(text, "utf-8")
+    train(policy=f"{source}:Net", out=folder, callback=stop_at_once, **TINY | {"licences": 2})
+    source.write_text(f"{text}# a comment", "utf-8")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        make_agent(folder, trust=True)
+    source.write_text(text.replace("ReLU", "Sigmoid"), "utf-8")
+    with pytest.warns(UserWarning, match="other outputs than when it was saved"):
+        make_agent(folder, trust=True)
+    with pytest.warns(UserWarning, match="other outputs than when it was saved"):
+        train(out=folder, resume=True, trust=True, callback=stop_at_once, deals=0, progress=False)
+
+
+def test_champion_takes_the_trust_and_the_win_weight_of_a_run(run):
+    name = f"champion?playouts=2&network={run.folder}"
+    with pytest.raises(FatFishError, match="--trust"):
+        make_agent(name)
+    assert make_agent(name, trust=True).win_weight == 0.3
+    assert match(name, "random", players=2, deals=1, trust=True, progress=False).games == 2
+
+
+def test_a_callback_is_called_even_if_it_is_an_empty_list(tmp_path):
+    class Points(list):
+        def __call__(self, metrics, agent):
+            self.append(agent.win_weight)
+
+    train(policy=Net, out=tmp_path, callback=(points := Points()), win_weight=0.1, **TINY | {"steps": 50})
+    assert points == [0.1]
+
+
 def test_a_class_that_no_import_finds_travels_with_its_run(tmp_path):
     class Local(nn.Linear):
         def __init__(self):
@@ -153,12 +188,44 @@ def test_an_extra_loss_learns_from_targets(tmp_path):
     assert run.metrics["extra_loss"].iloc[-1] < 0.1
 
 
+class TokenReader(nn.Module):
+    """Takes the mean of the cards shown so far."""
+
+    def __init__(self, fault=None):
+        super().__init__()
+        self.fault, self.cards = fault, nn.Embedding(31, 14)
+
+    def inputs(self, view):
+        tokens, lengths = view.history_tokens()
+        return {"cards": tokens[..., 0], "lengths": lengths}
+
+    def forward(self, cards, lengths):
+        counts = cards != 30 if self.fault == "padding" else torch.arange(cards.shape[1]) < lengths[:, None]
+        outputs = (self.cards(cards) * counts[..., None]).sum(1) / lengths[:, None]
+        outputs = outputs - outputs.mean(0) if self.fault == "batch" else outputs
+        return outputs[:, :13], outputs[:, 13]
+
+
+@pytest.mark.parametrize("fault", [None, "padding", "batch"])
+def test_outputs_that_depend_on_the_padding_or_the_batch_get_a_warning(tmp_path, recwarn, fault):
+    train(policy=partial(TokenReader, fault=fault), out=tmp_path, **TINY | {"steps": 50})
+    assert any("other outputs in an update" in str(each.message) for each in recwarn) == bool(fault)
+
+
 def broken(forward=None, inputs=None):
     return type("Broken", (Net,), {name: f for name, f in {"forward": forward, "inputs": inputs}.items() if f})
 
 
 def changed(change):
     return broken(lambda self, observation: change(*Net.forward(self, observation)))
+
+
+class Fickle(Net):
+    def inputs(self, view):
+        return {"observation": view.observe(), "extra": np.full(len(view), 0.5 if view.laid.any() else 0)}
+
+    def forward(self, observation, extra):
+        return super().forward(observation)
 
 
 class Forgetful(Net):
@@ -185,6 +252,7 @@ class Forgetful(Net):
         (broken(inputs=lambda self, view: view.observe()), "Broken.* must return a dict of arrays"),
         (broken(inputs=lambda self, view: {"observation": view.observe().T}), "Broken.* games on the first axis"),
         (broken(inputs=lambda self, view: {"obs": view.observe()}), "Broken.* unexpected keyword argument 'obs'"),
+        (Fickle, "Fickle.* 'extra' was int64 at first, and then float32"),
         (Forgetful, "Forgetful gives other outputs once it is saved and loaded"),
         (dict, "must make a torch.nn.Module"),
         (f"{training_helpers.__file__}:Net?depth=2", "unexpected keyword argument 'depth'"),

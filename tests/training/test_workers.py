@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import torch
 
 from fatfish_agents import train
 from fatfish_agents.training.state import load_state
@@ -20,6 +21,7 @@ ARGUMENTS = [f"--{name}={value}" for name, value in (SETTINGS | {"policy": "trai
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
+    torch.optim.Adam(Net().actor.parameters())  # From now on torch runs Muon's step hooks twice, in this process only.
     return train(policy=Net, workers=2, out=tmp_path_factory.mktemp("shared"), progress=False, **SETTINGS)
 
 

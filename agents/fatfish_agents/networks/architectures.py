@@ -41,6 +41,11 @@ class Architecture:
     factory: Callable[[], nn.Module]
     pickled: bytes | None = None
 
+    @property
+    def is_shipped(self) -> bool:
+        """Whether the module comes with this package."""
+        return self.name in POLICIES or self.name.startswith(_OUR_MODULES)
+
     def build(self, seed: int) -> nn.Module:
         """Return a module whose initialisation follows the seed."""
         with seeded(seed), guard(self.name, "__init__"):

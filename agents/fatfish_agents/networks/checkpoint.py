@@ -20,6 +20,8 @@ from fatfish_env.utils.checks import one_of, whole_number
 
 FORMAT, VERSION = "fatfish-checkpoint", 2
 DESCRIPTION, WEIGHTS, PICKLED = "model.json", "model.safetensors", "policy.pickle"
+RUN_FORMAT, RUN_VERSION, RUN_SETTINGS = "fatfish-run", 2, "run.json"
+"""Of the file that a training run keeps beside its checkpoint."""
 PICKLED_MARK = " (pickled)"
 """Ends the name of a policy that no import leads to. Its class is then in the file `PICKLED`."""
 
@@ -35,12 +37,14 @@ class Network:
         width: Of the scorer or the MLP; 0 for a module.
         licence_block: Whether it reads the licences.
         weights: The parameters and buffers, by their names in torch.
+        probe: What a user's module answered at one position when these weights were saved, as `new_probe` wrote it.
     """
 
     policy: str
     width: int
     licence_block: bool
     weights: Weights
+    probe: str = ""
 
     @property
     def sizes(self) -> dict[str, tuple[int, int]]:
@@ -61,7 +65,8 @@ def save_network(network: Network, folder: Path) -> None:
     require_finite(network.weights, "the network", allow_infinity=network.policy not in POLICIES)
     version = 1 if network.policy in POLICIES else VERSION
     write_json(folder / DESCRIPTION, FORMAT, version, {key: getattr(network, key) for key in _keys(version)})
-    write_atomically(folder / WEIGHTS, safetensors.numpy.save(network.weights))
+    metadata = {"probe": network.probe} if network.probe else None
+    write_atomically(folder / WEIGHTS, safetensors.numpy.save(network.weights, metadata))
 
 
 def load_network(folder: Path) -> Network:
@@ -79,9 +84,10 @@ def load_network(folder: Path) -> Network:
             raise FormatError(f"policy must name a torch module, such as nets.py:Net, not {shown(policy)}")
         if not isinstance(licence_block := description["licence_block"], bool):
             raise FormatError(f"licence_block must be true or false, not {shown(licence_block)}")
-    network = Network(policy, width, licence_block, {})
-    network.weights.update(read_arrays(folder / WEIGHTS, network.shapes if width else None))
-    return network
+    shapes = Network(policy, width, licence_block, {}).shapes if width else None
+    with open_arrays(folder / WEIGHTS) as stored:  # once, since a run that is training may replace the file
+        weights, metadata = _checked_arrays(stored, folder / WEIGHTS, shapes), stored.metadata() or {}
+    return Network(policy, width, licence_block, weights, metadata.get("probe", ""))
 
 
 def _keys(version: int) -> tuple[str, ...]:
@@ -97,19 +103,21 @@ def checkpoint_folder(path: Path) -> Path | None:
 def read_arrays(path: Path, shapes: dict[str, tuple[int, ...]] | None = None) -> Weights:
     """Read a safetensors file. Given `shapes`, it must hold float32 arrays of exactly those names and shapes."""
     with open_arrays(path) as stored:
-        names = stored.keys()
-        for name in sorted(set(names) ^ set(shapes or names)):
-            raise FormatError(
-                f"{path} is damaged: {shown(name)} {'is not expected' if name in names else 'is missing'}"
-            )
-        for name, shape in (shapes or {}).items():
-            entry = stored.get_slice(name)
-            if (found := (entry.get_dtype(), tuple(entry.get_shape()))) != ("F32", shape):
-                raise FormatError(f"{path} is damaged: {name} is {shown(found)}, and must be {('F32', shape)}")
-        try:
-            arrays = {name: stored.get_tensor(name) for name in names}
-        except (SafetensorError, TypeError, AttributeError) as cause:  # a type that NumPy lacks
-            raise FormatError(f"{path} is damaged: {cause}") from None
+        return _checked_arrays(stored, path, shapes)
+
+
+def _checked_arrays(stored: Any, path: Path, shapes: dict[str, tuple[int, ...]] | None) -> Weights:
+    names = stored.keys()
+    for name in sorted(set(names) ^ set(shapes or names)):
+        raise FormatError(f"{path} is damaged: {shown(name)} {'is not expected' if name in names else 'is missing'}")
+    for name, shape in (shapes or {}).items():
+        entry = stored.get_slice(name)
+        if (found := (entry.get_dtype(), tuple(entry.get_shape()))) != ("F32", shape):
+            raise FormatError(f"{path} is damaged: {name} is {shown(found)}, and must be {('F32', shape)}")
+    try:
+        arrays = {name: stored.get_tensor(name) for name in names}
+    except (SafetensorError, TypeError, AttributeError) as cause:  # a type that NumPy lacks
+        raise FormatError(f"{path} is damaged: {cause}") from None
     require_finite(arrays, str(path), allow_infinity=shapes is None)
     return arrays
 

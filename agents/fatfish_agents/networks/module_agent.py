@@ -14,6 +14,7 @@ from fatfish_agents.networks.architectures import Architecture, named_architectu
 from fatfish_agents.networks.checkpoint import Network, Weights
 from fatfish_agents.networks.modules import ILLEGAL
 from fatfish_agents.networks.player import PolicyAgent
+from fatfish_agents.networks.probes import warn_if_changed
 from fatfish_env import View
 from fatfish_env.actions import ACTIONS
 from fatfish_env.errors import AgentError, error_context, shown
@@ -52,6 +53,7 @@ class ModuleAgent(PolicyAgent):
         self.module = architecture.build(seed=-1).eval()  # No run has this seed, so what the weights lack will show.
         with error_context(f"{name} does not fit the policy {architecture.name}"):
             load_weights(self.module, network.weights)
+        warn_if_changed(self)
 
     @torch.no_grad()
     @one_torch_thread()

@@ -2,16 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from fatfish_agents.networks.checkpoint import Network, checkpoint_folder, load_network
+from fatfish_agents.networks.checkpoint import (
+    RUN_FORMAT,
+    RUN_SETTINGS,
+    RUN_VERSION,
+    Network,
+    checkpoint_folder,
+    load_network,
+)
 from fatfish_agents.networks.shapes import POLICIES, WIN_WEIGHT
 from fatfish_agents.requirements import real_number, require_numba
 from fatfish_env import View
 from fatfish_env.actions import ACTIONS, END_TURN
+from fatfish_env.errors import FatFishError
+from fatfish_env.formats.storage import read_json
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_actions
 
@@ -23,7 +33,7 @@ class PolicyAgent(ABC):
 
     network: Network
     win_weight = WIN_WEIGHT
-    """Of the reward that its values predict, as `champion` assumes it. A checkpoint does not state it."""
+    """Of the reward that its values predict, as `champion` assumes it."""
 
     def __init__(self, name: str, temperature: float) -> None:
         self.name, self.temperature = name, real_number("temperature", temperature, 0, 100)
@@ -118,13 +128,23 @@ def checkpoint_loader(path: Path) -> Callable[..., PolicyAgent] | None:
     if (folder := checkpoint_folder(path)) is None:
         return None
     network = load_network(folder)
-    if network.policy not in POLICIES:
+
+    def module_agent(*, temperature: float = 0.0, trust: bool = False, policy: object = None) -> PolicyAgent:
         from fatfish_agents.networks.module_agent import checkpoint_agent
 
-        return partial(checkpoint_agent, network, folder, str(path))
+        agent = checkpoint_agent(network, folder, str(path), temperature=temperature, trust=trust, policy=policy)
+        return _with_win_weight(agent, folder)
 
-    def network_agent(*, temperature: float = 0.0, trust: bool = False) -> NetworkAgent:
+    def network_agent(*, temperature: float = 0.0, trust: bool = False) -> PolicyAgent:
         """Any run may be opened with `trust`, though this one needs none."""
-        return NetworkAgent(network, str(path), temperature=temperature)
+        return _with_win_weight(NetworkAgent(network, str(path), temperature=temperature), folder)
 
-    return network_agent
+    return network_agent if network.policy in POLICIES else module_agent
+
+
+def _with_win_weight(agent: PolicyAgent, folder: Path) -> PolicyAgent:
+    """Give an agent the `win_weight` of its run, if the run's settings lie beside the checkpoint."""
+    with suppress(FatFishError, KeyError, TypeError):
+        settings = read_json(folder / RUN_SETTINGS, {RUN_FORMAT: RUN_VERSION})["settings"]
+        agent.win_weight = real_number("win_weight", settings["win_weight"], 0, 1)
+    return agent

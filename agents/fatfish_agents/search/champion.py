@@ -12,6 +12,7 @@ from fatfish_env import Games, View
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import flag
 from fatfish_env.view import Turns
 
 _SHORTLIST = 8
@@ -40,7 +41,8 @@ class ChampionAgent(HalvingSearch):
         ms: Or a budget of time for one action, in milliseconds.
         network: Any agent with ``evaluate``, or its name or folder; by default `ppo`.
         win_weight: That of the reward which the network's values predict, as in `train`. By default it is the
-            network's own attribute of this name, or else 0.5.
+            network's own attribute of this name, which a run has, or else 0.5.
+        trust: Allow the code that the network's checkpoint names.
     """
 
     name = "champion"
@@ -54,11 +56,12 @@ class ChampionAgent(HalvingSearch):
         *,
         network: AgentLike | None = None,
         win_weight: float | None = None,
+        trust: bool = False,
     ) -> None:
         super().__init__(playouts, ms)
         self._size = min(max(self.playouts // _PLAYOUTS_PER_CANDIDATE, 2), _SHORTLIST)
         if network is not None:
-            self.guide = Guide(network)
+            self.guide = Guide(network, flag("trust", trust, False))
         if win_weight is None:
             win_weight = getattr(self.guide.agent, "win_weight", WIN_WEIGHT)
         self.win_weight = real_number("win_weight", win_weight, 0, 1)

@@ -1,12 +1,14 @@
 """The network that guides `champion`."""
 
+import os
+
 import numpy as np
 
 from fatfish_agents.networks.player import PolicyAgent
 from fatfish_env import View, make_agent
 from fatfish_env.errors import ArgumentError
 from fatfish_env.players.agent import agent_name, call
-from fatfish_env.players.registry import AgentLike
+from fatfish_env.players.registry import AgentLike, takes_trust
 from fatfish_env.utils.arrays import Array
 
 _LEAST_PROBABILITY = 1e-30
@@ -15,8 +17,9 @@ _LEAST_PROBABILITY = 1e-30
 class Guide:
     """Any agent with `evaluate`, as a search consults it."""
 
-    def __init__(self, network: AgentLike) -> None:
-        self.agent = make_agent(network)
+    def __init__(self, network: AgentLike, trust: bool = False) -> None:
+        is_trusted = trust and isinstance(network, str | os.PathLike) and takes_trust(agent_name(network))
+        self.agent = make_agent(network, trust=True) if is_trusted else make_agent(network)
         if not hasattr(self.agent, "evaluate"):
             raise ArgumentError(
                 f"network must be an agent with evaluate(view), such as ppo-v2 or a run's folder; "

@@ -47,6 +47,8 @@ class ArrayLog:
     def _store(self, name: str, like: Array, shape: tuple[int, ...]) -> Array:
         """Return the memory for a name, with room for this shape."""
         old = self._stores.get(name, like[:0])
+        if not np.can_cast(like.dtype, old.dtype, "same_kind"):
+            raise AgentError(f"its array {name!r} was {old.dtype} at first, and then {like.dtype}: give it one type")
         if name not in self._stores or any(needed > size for needed, size in zip(shape, old.shape, strict=True)):
             sizes = [size if needed <= size else needed * 3 // 2 for needed, size in zip(shape, old.shape, strict=True)]
             self._stores[name] = np.zeros(sizes, like.dtype)

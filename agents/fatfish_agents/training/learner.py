@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -84,7 +85,8 @@ class SelfPlayPPO(MaskablePPO):
         self._setup_model()
         self.set_logger(Logger(None, []))
         if team.size > 1:
-            optimiser.register_step_pre_hook(self._share_gradients)
+            # A hook of torch's would run twice for a subclass's step, once the process has made one of its base class.
+            optimiser.step = partial(self._shared_step, optimiser.step)  # type: ignore[method-assign]
 
     def advance(self, state: State, progress: float) -> dict[str, float]:
         """Play one rollout and learn from it. Update the state's counters and weights, and return the statistics."""
@@ -96,7 +98,7 @@ class SelfPlayPPO(MaskablePPO):
             math.inf if settings.steps is None else max((settings.steps - counters.steps + team.rank) // team.size, 2)
         )
         with seeded(int(rng.integers(2**32)), self.device):
-            inputs, decisions = self._play(state, number, left, rng)
+            inputs, decisions = self.play(state, number, left, rng)
             played = len(decisions["action"])
             used = np.arange(played) if played <= left else rng.permutation(played)[: int(left)]
             counts = team.gather(len(used))
@@ -110,7 +112,7 @@ class SelfPlayPPO(MaskablePPO):
         state.weights = weights_of(self.module)
         return statistics
 
-    def _play(self, state: State, number: int, steps_left: float, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
+    def play(self, state: State, number: int, steps_left: float, rng: np.random.Generator) -> tuple[Arrays, Arrays]:
         """Return the module's inputs at each of the learner's decisions, and what came of those decisions."""
         settings = self.plan.settings
         explorer = Explorer(self.module, settings, self.device, self._inputs)
@@ -173,14 +175,15 @@ class SelfPlayPPO(MaskablePPO):
         statistics |= {name: float(logged[f"train/{name}"]) for name in _STATISTICS}
         return statistics | ({"extra_loss": fmean(self.policy.extra_losses)} if self.policy.extra_losses else {})
 
-    def _share_gradients(self, *_: object) -> None:
-        """Average the team's gradients. They are clipped here, after that, in place of MaskablePPO's clipping."""
+    def _shared_step(self, step: Callable[[], object]) -> None:
+        """Step along the mean of the team's gradients. That is clipped here, in place of MaskablePPO's clipping."""
         parameters = trained_parameters(self.module)
         gradients = [torch.zeros_like(weights) if weights.grad is None else weights.grad for weights in parameters]
         mean = self.team.mean(torch.nn.utils.parameters_to_vector([gradient.contiguous() for gradient in gradients]))
         mean *= (self.plan.settings.max_grad_norm / (mean.norm() + 1e-6)).clamp(max=1)
         for weights, gradient in zip(parameters, torch.split(mean, [each.numel() for each in parameters]), strict=True):
             weights.grad = gradient.view(weights.shape).to(weights.dtype)
+        step()
 
     def optimiser_state(self) -> dict[str, dict[str, Array]]:
         """Return what the optimiser remembers of each parameter, by that parameter's name."""

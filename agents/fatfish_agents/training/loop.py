@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from torch.utils.tensorboard import SummaryWriter
 
-from fatfish_agents.networks.checkpoint import save_network
 from fatfish_agents.training import run_folder
 from fatfish_agents.training.curves import measure
 from fatfish_agents.training.league import SNAPSHOTS
@@ -47,20 +46,22 @@ class Recorder:
         self._show(plan.settings.progress(counters.steps, counters.seconds), f"{speed}, {strength}")
         if has_new_point or is_interrupted or counters.seconds - self._saved_at > CHECKPOINT_SECONDS:
             state.optimiser, self._saved_at = learner.optimiser_state(), counters.seconds
-            save_state(plan.folder, state)
-            write_outputs(plan, state)
+            _save(plan, state)
         if not has_new_point:
             return True
         for name in point.keys() - {"steps", "seconds"}:
             self.board.add_scalar(name, point[name], counters.steps)
-        answer = plan.callback and plan.callback(point | {"seed": plan.settings.seed}, plan.agent(state.weights))
+        if plan.callback is None:
+            return True
+        answer = plan.callback(point | {"seed": plan.settings.seed}, plan.agent(state.weights))
         return answer is not False and answer is not np.False_
 
 
-def write_outputs(plan: Plan, state: State) -> None:
-    """Write the checkpoint and the metrics of a state. An evaluation of earlier weights goes first."""
+def _save(plan: Plan, state: State) -> None:
+    """Write a state, its checkpoint and its metrics. An evaluation of earlier weights goes first."""
     run_folder.save_table(plan.folder / run_folder.EVALUATION, pd.DataFrame())
-    save_network(plan.network(state.weights), plan.folder)
+    save_state(plan.folder, state)
+    plan.save_checkpoint(state.weights)
     run_folder.save_table(plan.folder / run_folder.METRICS, pd.DataFrame(state.metrics))
 
 

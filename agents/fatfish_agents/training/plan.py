@@ -1,13 +1,14 @@
 """A run with all its names resolved: what any process needs in order to train it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fatfish_agents.networks.architectures import Architecture
-from fatfish_agents.networks.checkpoint import Network, Weights
+from fatfish_agents.networks.checkpoint import Network, Weights, save_network
 from fatfish_agents.networks.module_agent import ModuleAgent
 from fatfish_agents.networks.player import NetworkAgent, PolicyAgent
+from fatfish_agents.networks.probes import new_probe
 from fatfish_agents.networks.shapes import POLICIES
 from fatfish_agents.training.optimiser import OptimiserFactory
 from fatfish_agents.training.settings import Settings
@@ -49,6 +50,15 @@ class Plan:
     def agent(self, weights: Weights, name: str | None = None, temperature: float = 0.0) -> PolicyAgent:
         """Return the run's agent with these weights, as its checkpoint would play."""
         network, name = self.network(weights), name or str(self.folder)
+        agent: PolicyAgent
         if network.policy in POLICIES:
-            return NetworkAgent(network, name, temperature=temperature)
-        return ModuleAgent(network, self.architecture, name, temperature=temperature)
+            agent = NetworkAgent(network, name, temperature=temperature)
+        else:
+            agent = ModuleAgent(network, self.architecture, name, temperature=temperature)
+        agent.win_weight = self.settings.win_weight
+        return agent
+
+    def save_checkpoint(self, weights: Weights) -> None:
+        """Write the run's checkpoint with these weights."""
+        probe = "" if self.architecture.is_shipped else new_probe(self.agent(weights), self.settings.rules[0])
+        save_network(replace(self.network(weights), probe=probe), self.folder)

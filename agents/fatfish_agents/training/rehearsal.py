@@ -1,12 +1,15 @@
 """A few games and one update before anything is written, so that what cannot work is refused at once."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import torch
 
 from fatfish_agents.exact.deals import AllDeals
+from fatfish_agents.networks.architectures import seeded
 from fatfish_agents.networks.module_agent import finite_arrays, read_inputs, run_module
+from fatfish_agents.networks.probes import TOLERANCE, new_probe
 from fatfish_agents.training.curves import measure
 from fatfish_agents.training.league import opponent_shares, shares_text
 from fatfish_agents.training.learner import SelfPlayPPO
@@ -44,8 +47,30 @@ def rehearse(plan: Plan) -> None:
     if broken := [name for name, array in state.weights.items() if np.isnan(array).any()]:
         raise AgentError(f"policy {settings.policy} has NaN in {broken[0]} after one update: check its gradients")
     _check_saved_copy(learner, state)
+    if not plan.architecture.is_shipped:
+        _check_batches(learner, state, rng)
+        new_probe(plan.agent(state.weights), settings.rules[0])
     if settings.curve_opponent != EXACT:
         measure(plan, state.weights, 1, Team())
+
+
+@torch.no_grad()
+def _check_batches(learner: SelfPlayPPO, state: State, rng: np.random.Generator) -> None:
+    """Warn if a module gives other outputs for a rollout's decisions together than it gave when it made them."""
+    policy, module = learner.plan.settings.policy, learner.module.to(learner.device)
+    with seeded(0, learner.device):
+        inputs, decisions = learner.play(state, 0, np.inf, rng)
+        with guard(policy, "forward"):
+            logits, values, _ = run_module(module, inputs, decisions["mask"], learner.device)
+    log_probs = logits.log_softmax(1).cpu().numpy()[np.arange(len(logits)), decisions["action"]]
+    pairs = (log_probs, decisions["log_prob"]), (values.cpu().numpy(), decisions["value"])
+    if not all(np.allclose(together, played, TOLERANCE, TOLERANCE) for together, played in pairs):
+        warnings.warn(
+            f"policy {policy} gives other outputs in an update than in play, so PPO's ratios will be wrong. A game's "
+            "outputs must not depend on the other games of its batch (try batch_first=True), on earlier calls, on "
+            "targets, or on the zeros that pad its inputs (use the lengths, or history_tokens with a width)",
+            stacklevel=1,
+        )
 
 
 @torch.no_grad()

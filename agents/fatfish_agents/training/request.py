@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from fatfish_agents.arena.entrants import enter
 from fatfish_agents.arena.fingerprints import fingerprint, refuse_changed
 from fatfish_agents.networks.architectures import Architecture, is_same_class, named_architecture, stored_architecture
 from fatfish_agents.networks.checkpoint import WEIGHTS, Network, checkpoint_folder, load_network
+from fatfish_agents.networks.module_agent import ModuleAgent
 from fatfish_agents.networks.modules import MLP, Scorer
 from fatfish_agents.networks.shapes import POLICIES
 from fatfish_agents.training import run_folder
@@ -22,7 +24,7 @@ from fatfish_agents.training.run_folder import Stored
 from fatfish_agents.training.settings import EXACT, NAMES, Settings
 from fatfish_agents.training.state import load_state
 from fatfish_env import Agent, Rules, make_agent
-from fatfish_env.errors import ArgumentError, shown
+from fatfish_env.errors import ArgumentError, FatFishError, shown
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import registered, runs_code, split_options
 from fatfish_env.rules import resolve_rules
@@ -86,9 +88,14 @@ class Request:
         if settings.curve_opponent != EXACT:
             agents[settings.curve_opponent] = self._agent(settings.curve_opponent, "curve_opponent")
         self._require_trust(settings.optimiser, "optimiser")
+        architecture = self._architecture(settings)
+        if self.stored is not None and not architecture.is_shipped:
+            folder = self._run_folders()[0]
+            with suppress(FatFishError):  # A resume does not need the checkpoint. Opening it warns of an edited class.
+                ModuleAgent(load_network(folder), architecture, str(folder))
         return Plan(
             settings,
-            self._architecture(settings),
+            architecture,
             optimiser_factory(settings.optimiser),
             agents,
             fingerprints,

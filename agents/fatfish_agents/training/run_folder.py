@@ -11,7 +11,7 @@ import filelock
 import pandas as pd
 
 from fatfish_agents.arena.figures import rules_data, versions
-from fatfish_agents.networks.checkpoint import PICKLED
+from fatfish_agents.networks.checkpoint import PICKLED, RUN_FORMAT, RUN_SETTINGS, RUN_VERSION
 from fatfish_agents.training.plan import Plan
 from fatfish_agents.training.settings import NAMES, Settings
 from fatfish_env.errors import ArgumentError, FormatError, error_context
@@ -20,8 +20,8 @@ from fatfish_env.formats.rules_table import rules_from_table
 from fatfish_env.formats.storage import read_json, write_atomically, write_json
 from fatfish_env.utils.checks import whole_number
 
-FORMAT, VERSION = "fatfish-run", 2
-SETTINGS, SEEDS, STATE, LOCK = "run.json", "seeds.json", "resume.safetensors", ".lock"
+FORMAT, VERSION = RUN_FORMAT, RUN_VERSION
+SETTINGS, SEEDS, STATE, LOCK = RUN_SETTINGS, "seeds.json", "resume.safetensors", ".lock"
 METRICS, EVALUATION, CURVE = "metrics.csv", "evaluation.csv", "curve.png"
 _LIBRARIES = ("torch", "stable-baselines3", "sb3-contrib", "gymnasium")
 

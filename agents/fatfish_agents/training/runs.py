@@ -11,7 +11,6 @@ import pandas as pd
 
 from fatfish_agents.arena.figures import flattened
 from fatfish_agents.arena.matches import match
-from fatfish_agents.networks.checkpoint import save_network
 from fatfish_agents.parallel.processes import pack
 from fatfish_agents.progress import progress_bar
 from fatfish_agents.training import run_folder
@@ -129,7 +128,7 @@ def _lead(learner: SelfPlayPPO, state: State) -> None:
 def _finish(plan: Plan, state: State) -> TrainingResult:
     """Evaluate the run, and write all its outputs: a crash or another program may have kept one out of date."""
     metrics = pd.DataFrame(state.metrics)
-    save_network(plan.network(state.weights), plan.folder)
+    plan.save_checkpoint(state.weights)
     run_folder.save_table(plan.folder / run_folder.METRICS, metrics)
     if not metrics.empty:
         draw_curve([metrics], plan.settings.curve_opponent, plan.folder / run_folder.CURVE)
