@@ -86,7 +86,7 @@ class SelfPlayPPO(MaskablePPO):
         self.set_logger(Logger(None, []))
         if team.size > 1:
             # A hook of torch's would run twice for a subclass's step, once the process has made one of its base class.
-            optimiser.step = partial(self._shared_step, optimiser.step)  # type: ignore[method-assign]
+            optimiser.step = partial(self._shared_step, optimiser.step)  # type: ignore[method-assign,assignment]
 
     def advance(self, state: State, progress: float) -> dict[str, float]:
         """Play one rollout and learn from it. Update the state's counters and weights, and return the statistics."""
