@@ -8,7 +8,7 @@ from gymnasium import spaces
 from fatfish_env.actions import ACTIONS
 from fatfish_env.envs.common import draw, result_info
 from fatfish_env.envs.seeds import checked_seed
-from fatfish_env.envs.settings import Settings, reset_options
+from fatfish_env.envs.settings import EnvSettings, reset_options
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.full_state import full_state_bounds
 from fatfish_env.game import Game
@@ -17,7 +17,7 @@ from fatfish_env.rules import RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array
 
 
-class OneGame(Settings):
+class OneGame(EnvSettings):
     """An environment that plays one game at a time.
 
     Attributes:

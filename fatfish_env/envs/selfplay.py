@@ -11,7 +11,7 @@ from fatfish_env.actions import ACTIONS, NO_ACTION
 from fatfish_env.engine import load_engine
 from fatfish_env.engine.state import Outputs
 from fatfish_env.envs.common import NOT_RESET, draw, observation_box
-from fatfish_env.envs.settings import Settings
+from fatfish_env.envs.settings import EnvSettings
 from fatfish_env.errors import ActionError
 from fatfish_env.game import Game
 from fatfish_env.games import Games
@@ -44,7 +44,7 @@ class Step:
     final_scores: Array
 
 
-class SelfPlayEnv(Settings):
+class SelfPlayEnv(EnvSettings):
     """Many games in which every seat is yours. A game that ends is dealt anew in the same step.
 
     Args:

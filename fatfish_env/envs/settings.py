@@ -51,7 +51,7 @@ class _RenderMode:
         vars(env)["render_mode"] = checked_render_mode(mode)
 
 
-class Settings:
+class EnvSettings:
     """The settings that all environments have, as attributes. Only `render_mode` can be changed."""
 
     _options: dict[str, Any]

@@ -12,7 +12,7 @@ from fatfish_env.actions import ACTIONS
 from fatfish_env.envs.common import NOT_RESET, draw, observation_box, render_metadata, result_info
 from fatfish_env.envs.opponents import Opponents, OpponentsLike
 from fatfish_env.envs.seeds import checked_seed, first_seed, fresh_seed, reseed
-from fatfish_env.envs.settings import Fixed, Settings, check_setting_name, reset_options
+from fatfish_env.envs.settings import EnvSettings, Fixed, check_setting_name, reset_options
 from fatfish_env.errors import ActionError, ArgumentError, shown
 from fatfish_env.game import Game
 from fatfish_env.games import Games
@@ -23,7 +23,7 @@ from fatfish_env.utils.checks import Selection, flag, one_of, selected, whole_nu
 Infos = dict[str, Any]
 
 
-class FatFishVectorEnv(Settings, VectorEnv[Array, Any, Array]):
+class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
     """The learner plays one seat of each game, and the opponents play theirs in batches.
 
     It takes the arguments of `FatFishEnv`, and `autoreset_mode`: an `AutoresetMode` or its name.

@@ -12,7 +12,8 @@ from fatfish_env.errors import ArgumentError, CardError, IllegalActionError, sho
 from fatfish_env.formats.notation import Turn
 from fatfish_env.view import View
 
-_WORD = re.compile(r"-\d+|[^\W_]+")
+_WORD = re.compile(r"-\d+|row(?=\d)|[^\W_]+")
+_LIST_NUMBER = re.compile(r"^\s*\d+[.)]\s")
 _FILLERS = frozenset(
     ["i", "lay", "play", "card", "cards", "and", "then", "on", "onto", "to", "the", "row", "my", "turn", "answer", "is"]
 )
@@ -66,7 +67,7 @@ def _read(view: View, text: str, example: Turn) -> Turn:
     """Return the turn that a text names, if the seat holds the cards and the row has room for them."""
     if not isinstance(text, str):
         raise ArgumentError(f"a turn is text, like {example}, not {shown(text)}")
-    words = [word for word in _WORD.findall(text.lower()) if word not in _FILLERS]
+    words = [word for word in _WORD.findall(_LIST_NUMBER.sub("", text).lower()) if word not in _FILLERS]
     if words == ["end"] and view.laid[0]:
         return Turn(int(view.turn_row[0]), ())
     numbers = [word for word in words if word.lstrip("-").isdecimal()]

@@ -108,3 +108,11 @@ def test_each_deal_draws_its_own_licences(engine):
     assert all(len(set(line)) == 3 for line in drawn.tolist())
     assert set(drawn.ravel()) == set(range(12))
     assert len(np.unique(drawn, axis=0)) > 150
+
+
+def test_the_leaders_of_a_final_licence_are_those_that_the_engine_gives_it_to(rng):
+    finals = [licence for licence in Rules().licence_pool if licence.kind == "final"]
+    games = Games(Rules(3, licences=finals), 50, seed=0)
+    games.play_out(rng)
+    for tallies, holders in zip(games.tallies, games.licence_holders, strict=True):
+        assert [licence.leaders(tallies) for licence in finals] == [held.nonzero()[0].tolist() for held in holders]

@@ -20,6 +20,7 @@ def table():
         "B6 B6 2",
         "b6,b6 on row 2",
         "2: B6 b6",
+        "1. B6 B6 on row2",
         "\ufeff B6  B6 @2\r",
         "I play **B6** and `B6` on row 2.",
         '- "B6-B6" > 2',

@@ -84,7 +84,7 @@ def named_architecture(policy: object) -> Architecture:
             reference = f"{Path(source).expanduser().resolve()}:{attribute}"
         return Architecture(_with_options(reference, options), partial(import_reference(reference), **options))
     if isinstance(policy, nn.Module):
-        return _pickled(agent_name(policy), partial(copy.deepcopy, policy))
+        return _pickled(agent_name(policy), partial[nn.Module](copy.deepcopy, policy))
     if not callable(policy):
         raise ArgumentError(f"policy must be scorer, mlp or a torch module's class, not {shown(policy)}")
     wrapper = policy if isinstance(policy, partial) else partial(policy)

@@ -177,7 +177,7 @@ def _write_hand(hand: Array, game: Struct, notes: Struct) -> None:
                 new_to_rows += game.length[row] * (game.highest[row, colour] == 0)
             out.held = 0.5
             out.same_colour = _others_of_colour(game, colour) / 2
-            out.shortest_row = (CATCH - _most_missing(notes, colour, NO_ROW)) / 4
+            out.shortest_row = (CATCH - _most_missing(notes, colour, NO_ROW)) / (CATCH - 1)
             out.value = VALUE_OF[card] / 4
             out.new_to_rows = new_to_rows / 6
             out.colour_share = _colour_share(notes, colour)

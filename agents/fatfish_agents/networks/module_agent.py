@@ -21,7 +21,7 @@ from fatfish_env.errors import AgentError, error_context, shown
 from fatfish_env.utils.arrays import Array
 
 
-class Outputs(NamedTuple):
+class NetworkOutputs(NamedTuple):
     """What a module returned, with the mask applied to its logits."""
 
     logits: Tensor
@@ -110,7 +110,7 @@ def checked_arrays(what: str, found: object, games: int, ragged: tuple[str, ...]
 
 def run_module(
     module: nn.Module, inputs: dict[str, Array], masks: Array, device: torch.device | str = "cpu"
-) -> Outputs:
+) -> NetworkOutputs:
     """Call a module on its inputs, check the shapes of what it returns, and apply the masks."""
     found = module(**{name: torch.from_numpy(array).to(device) for name, array in inputs.items()})
     if not (isinstance(found, tuple | list) and len(found) in (2, 3) and all(map(torch.is_tensor, found[:2]))):
@@ -124,10 +124,10 @@ def run_module(
     if extra_loss is not None and not (torch.is_tensor(extra_loss) and extra_loss.ndim == 0):
         raise AgentError(f"its extra loss must be a tensor of one number, not {shown(extra_loss)}")
     legal_logits = torch.where(torch.from_numpy(masks).to(device), logits.float(), ILLEGAL)
-    return Outputs(legal_logits, values.float().view(games), extra_loss)
+    return NetworkOutputs(legal_logits, values.float().view(games), extra_loss)
 
 
-def finite_arrays(outputs: Outputs) -> tuple[Array, Array]:
+def finite_arrays(outputs: NetworkOutputs) -> tuple[Array, Array]:
     """Return the logits and the values as arrays, unless there is NaN or infinity in them."""
     arrays = logits, values = outputs.logits.cpu().numpy(), outputs.values.cpu().numpy()
     for name, array in (("logits", logits), ("values", values)):
