@@ -17,7 +17,7 @@ class CfrPlus:
 
     def __init__(self, tree: Tree) -> None:
         self.decisions = tree.decisions
-        counts = tuple(decisions.count for decisions in tree.decisions)
+        counts = tree.decisions[0].count, tree.decisions[1].count
         self._wins = csr_array((tree.payoffs, tuple(tree.sequences.T.astype(np.int32))), counts)
         self._wins.eliminate_zeros()
         self._seats = [_Learner(decisions) for decisions in tree.decisions]

@@ -57,7 +57,7 @@ class ExactPolicy:
                 "it chose different actions for the same view, so it has memory or draws at random; "
                 "in the second case, add probabilities(view)"
             )
-        return np.eye(ACTIONS)[actions]
+        return np.asarray(np.eye(ACTIONS)[actions])
 
     def _stated(self, view: View) -> Array:
         probabilities: Array = call(self.agent, "probabilities", view)

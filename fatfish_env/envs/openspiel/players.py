@@ -38,7 +38,7 @@ class _Memory:
             self.episode, self.drawn, self.slots = int(view.episode[0]), [], []
         if not self.drawn:  # In a game that is joined late, the cards are taken to have come in the order of play.
             self.drawn = laid[:]
-        self.drawn += (own - Counter(self.drawn)).elements()
+        self.drawn.extend((own - Counter(self.drawn)).elements())
         del self.slots[len(laid) :]  # A mistake takes cards back.
         state = _game_of(view.rules).new_initial_state()
         state.replay(view, self.drawn, self.slots, rng)
@@ -90,7 +90,7 @@ class PolicyPlayer:
         probabilities, rng = np.eye(ACTIONS)[np.full(len(view), END_TURN)], np.random.default_rng(0)
         for index in np.flatnonzero(view.current_player == view.seat).tolist():
             probabilities[index] = self._probabilities(_Memory().state(view[index], rng))
-        return probabilities
+        return np.asarray(probabilities)
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Return one action for each game of the view; 12 off turn."""
@@ -105,7 +105,7 @@ class PolicyPlayer:
         probabilities[list(chosen)] = list(chosen.values())
         if not probabilities.sum() > 0:
             raise AgentError(f"{self.name} gives no action for {state.information_state_string()!r}")
-        return probabilities
+        return np.asarray(probabilities)
 
 
 class BotPlayer:
