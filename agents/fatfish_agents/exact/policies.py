@@ -57,13 +57,13 @@ class ExactPolicy:
                 "it chose different actions for the same view, so it has memory or draws at random; "
                 "in the second case, add probabilities(view)"
             )
-        return np.asarray(np.eye(ACTIONS)[actions])
+        return np.eye(ACTIONS)[actions]
 
     def _stated(self, view: View) -> Array:
         probabilities: Array = call(self.agent, "probabilities", view)
         probabilities = probabilities / probabilities.sum(1, keepdims=True)
         self._check_act(view[self._rng.integers(len(view), size=max(len(view) // _CHECKED_ONE_IN, _FEWEST_CHECKED))])
-        return probabilities
+        return np.asarray(probabilities)
 
     def _check_act(self, view: View) -> None:
         probabilities = call(self.agent, "probabilities", view).copy()
