@@ -31,7 +31,7 @@ class Exploitability:
     @property
     def exploitability(self) -> float:
         """The best response's win rate, averaged over the two seats, less one half. It is 0 for an equilibrium."""
-        return sum(self.best_response) / 2 - 0.5
+        return max(sum(self.best_response) / 2 - 0.5, 0.0)  # Only rounding can make it negative.
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``fatfish exploit --method exact --json`` prints."""

@@ -51,7 +51,7 @@ def _measure_exactly(plan: Plan, weights: Weights) -> dict[str, float]:
         fmean(exploitability(agent, rules).exploitability for rules in plan.settings.distinct_rules)
         for agent in (plan.agent(weights, temperature=1), plan.agent(weights))
     )
-    win_rate = max(0.5 - likeliest, 0)
+    win_rate = max(0.5 - likeliest, 0.0)
     return {"exploitability": sampling, "win_rate": win_rate, "win_rate_low": win_rate, "win_rate_high": win_rate}
 
 
