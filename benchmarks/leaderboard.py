@@ -11,7 +11,10 @@ import time
 
 from fatfish_agents import tournament
 
-ENTRANTS = ("random@16", "greedy", "heuristic", "ppo", "search?playouts=200@40", "champion?playouts=100@24", "ismcts@3")
+ENTRANTS = (
+    *("random@16", "greedy", "heuristic", "ppo", "ppo-v2", "search?playouts=200@40", "ismcts@3"),
+    *("champion?playouts=100@24", "champion?playouts=100&network=ppo-v2@24"),
+)
 
 
 def play(entrant):

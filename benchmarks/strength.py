@@ -1,6 +1,6 @@
 """How well the agents play, on deals that no training or tuning has used.
 
-python benchmarks/strength.py [scripted] [ppo] [search] [champion]
+python benchmarks/strength.py [scripted] [ppo] [ppo-v2] [search] [champion]
 """
 
 import sys
@@ -20,6 +20,11 @@ MATCHES = {
         ("ppo", opponent, players, licences, 24_000)
         for opponent in ("greedy", "heuristic")
         for players, licences in ((2, 0), (4, 0), (6, 0), (4, 3))
+    ],
+    "ppo-v2": [
+        *(("ppo-v2", "ppo", players, 0, 48_000) for players in (2, 4)),
+        *(("ppo-v2", "ppo", players, licences, 24_000) for players, licences in ((3, 0), (6, 0), (2, 3), (4, 3))),
+        *(("ppo-v2", "heuristic", players, 0, 24_000) for players in (2, 4)),
     ],
     "search": [("search", "heuristic", 2, 0, 2000), ("search", "heuristic", 4, 0, 3000)],
     "champion": [("champion", "ppo", players, 0, 3000) for players in (2, 4)],

@@ -1,9 +1,9 @@
 """The recipe of `ppo-v2`.
 
-python benchmarks/train_ppo_v2.py runs/ppo-v2 [--steps N]
+python benchmarks/train_ppo_v2.py runs/ppo-v2
 
 It fits the hand reader to games whose hands are known, puts it beside the weights of `ppo`, and trains on from there by
-self-play. The folder ends up with the checkpoints `start`, `run` and `final`. Started again, the command resumes.
+self-play in two stages. The weights to ship end up in the folder `final`. Started again, the command resumes.
 """
 
 import argparse
@@ -49,12 +49,21 @@ SETTINGS = {
     "opponents": "self=0.88,heuristic=0.08,greedy=0.04",
     "curve_opponent": "ppo",
     "rollout": 262_144,
-    "minibatch": 4096,
-    "learning_rate": (8e-4, 1e-5),
-    "entropy": (0.03, 0.005),
     "gae_lambda": 0.5,
     "win_weight": WIN_WEIGHT,
+    "licence_block": True,
+    "deals": 0,
 }
+STAGES = [
+    {"rules": TABLES, "steps": 50_000_000, "minibatch": 4096, "learning_rate": (8e-4, 1e-5), "entropy": (0.03, 0.005)},
+    {
+        "rules": [*TABLES, *[Rules(4)] * 8],
+        "steps": 28_000_000,
+        "minibatch": 8192,
+        "learning_rate": (4e-4, 5e-6),
+        "entropy": (0.012, 0.002),
+    },
+]
 
 
 def examples(agent, players, licences, count, seed):
@@ -112,8 +121,8 @@ def save(weights, folder):
     save_network(Network(POLICY, 0, True, weights), folder)
 
 
-def main(folder, steps):
-    start, run = folder / "start", folder / "run"
+def main(folder):
+    start = folder / "start"
     if not start.exists():
         torch.set_num_threads(1)
         torch.manual_seed(0)
@@ -121,13 +130,16 @@ def main(folder, steps):
         fit(module.reader)
         copy_ppo(module)
         save(weights_of(module), start)
-    options = {"steps": steps, "out": run, "resume": run.exists(), "licence_block": True, "deals": 0}
-    train(policy=f"{POLICY}?bfloat16=true", start=str(start), rules=TABLES, **options, **SETTINGS)
-    save(load_network(run).weights, folder / "final")  # It plays in float32, which every processor has.
+    for seed, stage in enumerate(STAGES):
+        out = folder / f"stage-{seed + 1}"
+        train(
+            policy=f"{POLICY}?bfloat16=true", start=start, seed=seed, out=out, resume=out.exists(), **SETTINGS | stage
+        )
+        start = out
+    save(load_network(start).weights, folder / "final")  # It plays in float32, which every processor has.
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--steps", type=int, default=50_000_000)
     main(**vars(parser.parse_args()))
