@@ -186,9 +186,8 @@ class Game:
         """Return a seat's observation: by default that of the seat on turn, or of seat 0 at the end."""
         games = self._games
         block = games.licence_block if licence_block is None else flag("licence_block", licence_block, False)
-        observation: Array = games._kernels.observe(
-            games._states, games._packed_rules, ONE_NUMBER[self._seat(seat)], block
-        )[0]
+        seats = ONE_NUMBER[seat if type(seat) is int and 0 <= seat < games.rules.players else self._seat(seat)]
+        observation: Array = games._kernels.observe(games._states, games._packed_rules, seats, block)[0]
         return observation
 
     def full_state(self) -> Array:
@@ -203,6 +202,4 @@ class Game:
         if seat is None:
             on_turn: int = self._games._states["seat"].item()
             return 0 if on_turn == NOBODY else on_turn
-        if type(seat) is int and 0 <= seat < self._games.rules.players:
-            return seat
         return whole_number("seat", seat, 0, self.rules.players - 1)

@@ -184,21 +184,28 @@ class Games(PublicState):
 
     def _apply(self, actions: Array) -> Array:
         """Step with checked actions."""
-        self._prepare_step(actions)
+        if self._log_room < 1 or self.rules.illegal == "raise":  # The call alone is 3% of a single game's step.
+            self._prepare_step(actions)
+        self._log_room -= 1
         return self._kernels.step(self._states, self._packed_rules, self._log, actions, REWARDS.index(self.reward))
 
     def _advance(self, actions: Array, out: Outputs) -> None:
         """Step with checked actions, deal finished games anew, and write what follows into `out`."""
         self._prepare_step(actions)
+        self._log_room -= 1
         reward, deals = REWARDS.index(self.reward), (self._key, self._deal_ids, self._episodes)
         self._kernels.advance(self._states, self._packed_rules, self._log, actions, reward, deals, out)
+
+    def _observe_replay(self, actions: Array, first_lines: Array, out: Array) -> None:
+        """Write what the seat on turn sees before each of the checked `actions`, as `Engine.observe_replay` does."""
+        self._kernels.observe_replay(
+            take(self._states, np.arange(len(self))), self._packed_rules, actions, first_lines, out
+        )
 
     def _prepare_step(self, actions: Array) -> None:
         if self.rules.illegal == "raise":
             self._refuse_mistakes(actions)
-        if self._log_room < 1:
-            self._make_log_room(1)
-        self._log_room -= 1
+        self._make_log_room(1)
 
     def _refuse_mistakes(self, actions: Array) -> None:
         mask = self.action_mask()

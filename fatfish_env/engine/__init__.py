@@ -36,6 +36,14 @@ class Engine(Protocol):
     ) -> None:
         """Step, start the next episode of each finished game, and describe it all for the seats on turn."""
 
+    def observe_replay(
+        self, states: Array, packed_rules: Array, actions: Array, first_lines: Array, out: Array
+    ) -> None:
+        """Play int8 actions (games, steps), padded with NO_ACTION, and observe the seat on turn before each.
+
+        A game's observations go to the lines of `out` from its first line on.
+        """
+
     def random_actions(self, legal: Array, key: np.uint64) -> Array:
         """Return one uniformly chosen action from each set of bits."""
 

@@ -1,22 +1,29 @@
 """Large batches are split over threads, whose kernels release the GIL.
 
-Each thread gets the same part of a batch at every call, so those games stay in its core's cache. Idle threads sleep.
-The caller does one part itself, and then any that no thread has started, so the cores are not oversubscribed beside
-torch's threads. The threads are started anew after a fork, where the old ones are gone. They are our own because a
-part takes some hundred microseconds, and with `concurrent.futures` a second thread gains next to nothing.
+Each thread gets the same part of a batch at every call, so those games stay in its core's cache. The caller does one
+part itself, and then any that no thread has started, so the cores are not oversubscribed beside torch's threads. The
+threads are started anew after a fork, where the old ones are gone.
+
+They are our own because a part takes some hundred microseconds, and on a virtual machine waking a thread can cost as
+much. So while parts follow each other closely, a thread spins for a moment before it sleeps.
 """
 
 import os
 import threading
+import time
 from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
 from queue import SimpleQueue
 
+import numpy as np
+
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.utils.arrays import Array
 
 THREADS_VARIABLE = "FATFISH_THREADS"
+_SHORT_PAUSE = 0.001
+"""In seconds. After a longer pause between two parts, a thread expects another, and goes to sleep at once."""
 
 
 def thread_count() -> int:
@@ -35,6 +42,11 @@ class _Part:
         self._kernel, self._waiting, self._running = kernel, [arguments], threading.Lock()
         self.error: Exception | None = None
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether a thread has taken it."""
+        return not self._waiting
+
     def finish(self) -> None:
         """Make the call, or wait for the thread that is making it."""
         with self._running:
@@ -45,17 +57,44 @@ class _Part:
                     self.error = error
 
 
-@cache
-def _worker(process: int, number: int) -> SimpleQueue[_Part]:
-    """Start a thread, once in each process, and return its queue."""
-    parts: SimpleQueue[_Part] = SimpleQueue()
+class _Worker:
+    """A thread with its queue. The counters only say when to stop spinning; the queue and the locks keep the order."""
 
-    def serve() -> None:
+    def __init__(self, number: int) -> None:
+        from fatfish_env.engine.numba_engine import spinning
+
+        self._spinning, self._parts = spinning, SimpleQueue[_Part]()
+        self._sent, self._finished = np.zeros(1, np.int64), np.zeros(1, np.int64)
+        spinning.report_and_spin(self._finished, 0, self._sent)  # compiles both here, and not behind a fork's back
+        self.catch_up()
+        threading.Thread(target=self._serve, name=f"fatfish-{number}", daemon=True).start()
+
+    def send(self, part: _Part) -> None:
+        """Queue a part."""
+        self._parts.put(part)
+        self._sent[0] += 1
+
+    def catch_up(self) -> None:
+        """Spin until the thread has finished all that it was sent, or for a moment."""
+        self._spinning.spin(self._finished, self._sent.item())
+
+    def _serve(self) -> None:
+        count, idle_since = 0, 0.0
         while True:
-            parts.get().finish()
+            part, count = self._parts.get(), count + 1
+            pause = time.perf_counter() - idle_since
+            part.finish()
+            idle_since = time.perf_counter()
+            if pause < _SHORT_PAUSE:
+                self._spinning.report_and_spin(self._finished, count, self._sent)
+            else:
+                self._finished[0] = count
 
-    threading.Thread(target=serve, name=f"fatfish-{number}", daemon=True).start()
-    return parts
+
+@cache
+def _worker(process: int, number: int) -> _Worker:
+    """Start a thread, once in each process."""
+    return _Worker(number)
 
 
 def run_split(kernel: Callable[..., object], share: int, batched: tuple[Array, ...], *shared: object) -> None:
@@ -64,13 +103,17 @@ def run_split(kernel: Callable[..., object], share: int, batched: tuple[Array, .
     if count < 2 * share or (threads := thread_count()) == 1:
         kernel(*batched, *shared)
         return
-    pieces, lead = min(threads, count // share), share // 2  # The caller gets ahead while the others wake.
+    pieces, lead = min(threads, count // share), share // 8  # The caller gets ahead while the others wake.
     bounds = [0, *(lead + (count - lead) * piece // pieces for piece in range(1, pieces + 1))]
     parts = [_Part(kernel, (*(array[low:high] for array in batched), *shared)) for low, high in pairwise(bounds)]
+    helped = [(_worker(os.getpid(), number), parts[number]) for number in range(1, pieces)]
     try:
-        for number in range(1, pieces):
-            _worker(os.getpid(), number).put(parts[number])
+        for worker, part in helped:
+            worker.send(part)
         parts[0].finish()
+        for worker, part in helped:
+            if part.has_begun:
+                worker.catch_up()
     finally:  # Even after an interrupt every part is done, so that no game of the batch is left behind.
         for part in reversed(parts):
             part.finish()

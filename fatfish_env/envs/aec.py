@@ -42,10 +42,12 @@ class FatFishAECEnv(EverySeat, pettingzoo.AECEnv):  # type: ignore[misc]
             self._was_dead_step(action)
             return
         rewards = self.game.step(action).tolist()
-        self.rewards = dict(zip(self.possible_agents, rewards, strict=True))
         self._cumulative_rewards[self.agent_selection] = 0.0
         if any(rewards):
+            self.rewards = dict(zip(self.possible_agents, rewards, strict=True))
             self._accumulate_rewards()
+        else:  # as after most steps, and quicker to make
+            self.rewards = dict.fromkeys(self.possible_agents, 0.0)
         if (seat := self.game.current_player) == NOBODY:
             self.infos, self.terminations = self._results(), dict.fromkeys(self.agents, True)
             self.agent_selection = self.agents[0]

@@ -138,12 +138,14 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
 
     def _play_opponents(self, seat: int) -> float:
         """Return the learner's reward."""
-        if self.game.current_player == seat:
+        games, opponents = self.game._games, self._opponents
+        on_turn = games._states["seat"]  # It follows the game.
+        if on_turn.item() == seat:
             self._awaits_action = True
             return 0.0
         self._awaits_action = False  # if an opponent raises, the learner must not go on in its seat
-        rewards = self._opponents.seating.play(self.game._games, self._opponents.line_up, self.np_random)
-        self._awaits_action = self.game.current_player == seat
+        rewards = opponents.seating.play(games, opponents.line_up, self.np_random)
+        self._awaits_action = on_turn.item() == seat
         return float(rewards.item(seat))
 
     def _observe(self, seat: int) -> tuple[Array, dict[str, Any]]:

@@ -95,7 +95,9 @@ def agent_name(agent: object) -> str:
 def ask(agent: Agent, view: View, rng: np.random.Generator) -> Array:
     """Return an agent's actions for a view: ``call(agent, "act", view, rng)``, with less overhead."""
     try:
-        return _actions(agent.act(view, rng), len(view))
+        actions, games = agent.act(view, rng), len(view._states)
+        is_plain = games == 1 and type(actions) is np.ndarray and actions.shape == (1,) and actions.dtype.kind == "i"
+        return actions if is_plain and 0 <= actions.item() <= END_TURN else _actions(actions, games)
     except KeyboardInterrupt:
         raise
     except BaseException as cause:

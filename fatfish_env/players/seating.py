@@ -41,6 +41,9 @@ class Seating:
 
     def on_turn(self, games: Games, line_up: Array) -> Iterator[tuple[int, Agent, Array]]:
         """Yield an agent's index, the object that plays for it, and the games in which that object is on turn."""
+        if len(self.agents) == 1 and not line_up.any():  # One agent has every seat, as in self-play.
+            waiting = np.flatnonzero(~games.done)
+            return self._grouped(games, waiting, np.zeros(len(waiting), np.int8))
         return self._grouped(games, *_waiting(games, line_up, np.arange(len(games))))
 
     def views(self, games: Games, line_up: Array) -> Iterator[tuple[int, Agent, View]]:
@@ -64,12 +67,13 @@ class Seating:
 
     def play(self, games: Games, line_up: Array, rng: np.random.Generator) -> Array:
         """Let the agents play until each game is over or the caller is on turn. Return the summed rewards."""
-        rewards = np.zeros((len(games), games.rules.players), np.float32)
-        extremes = line_up[0].tolist() if len(games) == 1 else [line_up.min(initial=0), line_up.max(initial=NOBODY)]
-        if min(extremes) < NOBODY or max(extremes) >= len(self.agents):
+        rewards = np.zeros((len(games._states), games.rules.players), np.float32)
+        is_single = len(rewards) == 1
+        listed = line_up[0].tolist() if is_single else [line_up.min(initial=0), line_up.max(initial=NOBODY)]
+        if min(listed) < NOBODY or max(listed) >= len(self.agents):
             raise ArgumentError(f"a line-up holds -1, or indices into the {len(self.agents)} agents")
-        if len(games) == 1:
-            return self._play_one(games, line_up[0].tolist(), rng, rewards)
+        if is_single:
+            return self._play_one(games, listed, rng, rewards)
         waiting, acting = _waiting(games, line_up, np.arange(len(games)))
         while len(waiting):
             rewards += games._apply(_actions(games, self._grouped(games, waiting, acting), rng))

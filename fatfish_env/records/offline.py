@@ -22,9 +22,6 @@ from fatfish_env.utils.checks import one_of, whole_number
 
 NO_LINE = -1
 
-_GAMES_IN_CACHE = 1024
-"""How many games are observed at a time, so that an observation is still in the cache when it is copied to its line."""
-
 
 class Transitions(NamedTuple):
     """The decisions of some games, by game and then in the order of play. They are each array's first axis.
@@ -121,16 +118,7 @@ class Decisions:
     def observations(self) -> Array:
         """Return what the seat saw at each decision. The games are replayed for it."""
         observations = np.empty((len(self.game), observation_size(self._dealt.licence_block)), np.float32)
-        for first in range(0, len(self._dealt), _GAMES_IN_CACHE):
-            part = slice(first, first + _GAMES_IN_CACHE)
-            games, first_lines = self._dealt[part], self.first_lines[part]
-            for step, actions in enumerate(self._actions[:, part]):
-                acts = actions != NO_ACTION
-                if acts.all():
-                    observations[first_lines + step] = games.observe()
-                else:
-                    observations[first_lines[acts] + step] = games.view(where=acts).observe()
-                games._apply(actions)
+        self._dealt._observe_replay(np.ascontiguousarray(self._actions.T), self.first_lines, observations)
         return observations
 
 

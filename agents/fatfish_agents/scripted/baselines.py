@@ -39,4 +39,5 @@ class GreedyAgent(ScriptedAgent):
         return np.asarray(np.select(cases, options, default=best_catch))
 
     def _act_compiled(self, view: View, keys: Array) -> Array:
-        return np.asarray(kernels().greedy_actions(view, keys))
+        actions: Array = kernels().greedy_actions(view, keys)
+        return actions

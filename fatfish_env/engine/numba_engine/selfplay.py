@@ -1,15 +1,16 @@
-"""A whole step of self-play in one pass, so that each game is fetched from memory once."""
+"""Stepping and observing in one pass, so that each game is fetched from memory once."""
 
 from typing import Any
 
 import numpy as np
 
+from fatfish_env.actions import NO_ACTION
 from fatfish_env.engine.compiler import Shortcut, int64, lean_kernel, uint8
 from fatfish_env.engine.numba_engine.chance import choose
 from fatfish_env.engine.numba_engine.dealing import BLANK, set_up, shuffle_deal
 from fatfish_env.engine.numba_engine.following import write_mask
 from fatfish_env.engine.numba_engine.observation import write_observation
-from fatfish_env.engine.numba_engine.play import step_game
+from fatfish_env.engine.numba_engine.play import act, step_game
 from fatfish_env.engine.numba_engine.vectors import CACHE_LINE, prefetch
 from fatfish_env.engine.state import MAX_BOX, Deals, Outputs
 from fatfish_env.engine.threads import run_split
@@ -81,6 +82,26 @@ def _advance(
 
 
 _advance_shortcut = Shortcut(_advance)
+
+
+def observe_replay(states: Array, packed_rules: Array, actions: Array, first_lines: Array, out: Array) -> None:
+    """Play each game's actions, and observe the seat on turn before each."""
+    run_split(_observe_replay, 64, (states, actions, first_lines), out, packed_rules)
+
+
+@lean_kernel
+def _observe_replay(
+    states: Array, actions: Array, first_lines: Array, observations: Array, packed_rules: Array
+) -> None:
+    for index in range(len(states)):
+        game = states[index]
+        for number in range(actions.shape[1]):
+            if actions[index, number] != NO_ACTION:
+                out = observations[first_lines[index] + number]
+                for offset in range(_AHEAD * out.nbytes, (_AHEAD + 1) * out.nbytes, CACHE_LINE):
+                    prefetch(out, offset)
+                write_observation(out, game, packed_rules[0], int64(uint8(game.seat)))
+                act(game, packed_rules[0], int64(actions[index, number]))
 
 
 def random_actions(legal: Array, key: np.uint64) -> Array:

@@ -6,7 +6,7 @@ from fatfish_env.engine.numpy_engine.history import history_tokens
 from fatfish_env.engine.numpy_engine.observation import observe
 from fatfish_env.engine.numpy_engine.play import play_out, step
 from fatfish_env.engine.numpy_engine.secrets import fill, hide
-from fatfish_env.engine.numpy_engine.selfplay import advance, random_actions
+from fatfish_env.engine.numpy_engine.selfplay import advance, observe_replay, random_actions
 from fatfish_env.engine.numpy_engine.whole_turns import turns
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "hide",
     "history_tokens",
     "observe",
+    "observe_replay",
     "play_out",
     "random_actions",
     "shuffle",

@@ -1,12 +1,13 @@
-"""A whole step of self-play."""
+"""Stepping and observing together: a step of self-play, and a replay of whole games."""
 
 import numpy as np
 
+from fatfish_env.actions import NO_ACTION
 from fatfish_env.engine.numpy_engine.dealing import shuffle, start
 from fatfish_env.engine.numpy_engine.following import action_mask
 from fatfish_env.engine.numpy_engine.observation import write_observations
-from fatfish_env.engine.numpy_engine.play import step
-from fatfish_env.engine.state import MASKS, Deals, Outputs
+from fatfish_env.engine.numpy_engine.play import act, step
+from fatfish_env.engine.state import MASKS, Deals, Outputs, take
 from fatfish_env.rules import NOBODY
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import choose
@@ -25,6 +26,16 @@ def advance(
         start(states, packed_rules, over, *shuffle(packed_rules, key, deal_ids[over], episodes[over]))
     out.seat[:], out.legal[:], out.action_mask[:] = states["seat"], states["legal"], action_mask(states)
     write_observations(out.observation, states, packed_rules, states["seat"].copy())
+
+
+def observe_replay(states: Array, packed_rules: Array, actions: Array, first_lines: Array, out: Array) -> None:
+    """Play each game's actions, and observe the seat on turn before each."""
+    for number, taken in enumerate(actions.T):
+        games = np.flatnonzero(taken != NO_ACTION)
+        acting, seen = take(states, games), np.empty((len(games), out.shape[1]), np.float32)
+        write_observations(seen, acting, packed_rules, acting["seat"].copy())
+        out[first_lines[games] + number] = seen
+        act(states, packed_rules[0], games, taken[games])
 
 
 def random_actions(legal: Array, key: np.uint64) -> Array:
