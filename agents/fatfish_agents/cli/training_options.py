@@ -50,7 +50,7 @@ def training_options(command: Command) -> Command:
         click.option("--curve-opponent", metavar="AGENT|exact", help="Of the learning curve.  [default: greedy]"),
         click.option("--start", metavar="AGENT", help="Train on from the network of ppo or of a run."),
         click.option("--rollout", type=int, help="Actions that each worker plays between updates."),
-        click.option("--minibatch", type=int, help="Actions in each gradient step, of all workers together."),
+        click.option("--minibatch", type=int, help="Actions of each worker in each gradient step."),
         click.option("--epochs", type=int, help="Passes over each rollout."),
         click.option("--optimiser", "--optimizer", metavar="NAME", help="muon, adam, adamw?weight_decay=0.1, sgd..."),
         click.option("--learning-rate", type=schedule, metavar="START,END", help="The learning rate."),

@@ -102,7 +102,8 @@ class SelfPlayPPO(MaskablePPO):
             played = len(decisions["action"])
             used = np.arange(played) if played <= left else rng.permutation(played)[: int(left)]
             counts = team.gather(len(used))
-            steps_per_epoch = max(min(sum(counts) // settings.minibatch, min(counts) // 2), 1)  # alike for all members
+            whole_minibatches = sum(counts) // (team.size * settings.minibatch)
+            steps_per_epoch = max(min(whole_minibatches, min(counts) // 2), 1)  # alike for all members
             epochs = (np.array_split(rng.permutation(used), steps_per_epoch) for _ in range(settings.epochs))
             minibatches = [minibatch for epoch in epochs for minibatch in epoch]
             self.rollout_buffer.fill(inputs, per_legal_action(self.module), decisions, minibatches)

@@ -72,7 +72,7 @@ def run_loop(learner: SelfPlayPPO, state: State, recorder: Recorder | None) -> N
     team.gather(None)  # The clock starts once all are ready.
     started, goes_on = time.perf_counter() - counters.seconds, True
 
-    with _deferred_interrupt() as interrupt:
+    with team.own_core(), _deferred_interrupt() as interrupt:
         while progress < 1 and goes_on:
             statistics = learner.advance(state, progress)
             _refuse_divergence(learner, state)

@@ -9,7 +9,7 @@ import socket
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 from unittest.mock import patch
@@ -39,6 +39,10 @@ class Team:
         self._group = group
         self.rank: int = 0 if group is None else group.rank()
         self.size: int = 1 if group is None else group.size()
+
+    def own_core(self) -> AbstractContextManager[object]:
+        """Keep the engine to one thread, if there are other members. They may need the other cores."""
+        return patch.dict(os.environ, {"FATFISH_THREADS": "1"} if self.size > 1 else {})
 
     def gather(self, own: Thing) -> list[Thing]:
         """Return what each member passed, by rank."""
