@@ -103,7 +103,7 @@ def run_split(kernel: Callable[..., object], share: int, batched: tuple[Array, .
     if count < 2 * share or (threads := thread_count()) == 1:
         kernel(*batched, *shared)
         return
-    pieces, lead = min(threads, count // share), share // 8  # The caller gets ahead while the others wake.
+    pieces, lead = min(threads, count // share), share // 4  # The caller starts first, and has the actions at hand.
     bounds = [0, *(lead + (count - lead) * piece // pieces for piece in range(1, pieces + 1))]
     parts = [_Part(kernel, (*(array[low:high] for array in batched), *shared)) for low, high in pairwise(bounds)]
     helped = [(_worker(os.getpid(), number), parts[number]) for number in range(1, pieces)]
