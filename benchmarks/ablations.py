@@ -17,7 +17,6 @@ VARIANTS = {
     "no entropy bonus": {"entropy": 0},
     "Adam": {"optimiser": "adam"},
     "self-play only": {"opponents": "self"},
-    "width 32": {"width": 32},
     "the MLP": {"policy": "mlp"},
 }
 

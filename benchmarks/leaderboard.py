@@ -13,7 +13,7 @@ from fatfish_agents import tournament
 
 ENTRANTS = (
     *("random@16", "greedy", "heuristic", "ppo", "ppo-v2", "search?playouts=200@40", "ismcts@3"),
-    *("champion?playouts=100@24", "champion?playouts=100&network=ppo-v2@24"),
+    *("champion?playouts=100@24", "champion?playouts=100&network=ppo-v2@4"),
 )
 
 

@@ -50,9 +50,9 @@ def run(code: str, variables: dict[str, str]) -> tuple[float, float]:
 def copy_without_licences(folder: Path) -> None:
     """Copy the package with a constant 0 wherever an engine asks about licences, so that their code drops out."""
     package = shutil.copytree(Path(fatfish_env.__file__).parent, folder / "fatfish_env")
-    asks = r'rules\.(licence_count|drawn|pool_size)|packed_rules?\["licence_count"\](\.item\(\))?'
+    counts = r'(packed_)?rules(\.|\[")(licence_count|drawn|pool_size)("\])?(\.item\(\))?'
     for source in package.glob("engine/*_engine/*.py"):
-        text = re.sub(asks, "0", source.read_text(encoding="utf-8")).replace("size > AT.licences", "False")
+        text = re.sub(f"{counts}|size > AT.licences|len\\(out\\) > _BASE_SIZE", "0", source.read_text(encoding="utf-8"))
         source.write_text(text, encoding="utf-8")
 
 

@@ -1,4 +1,5 @@
 import signal
+import sys
 
 import numpy as np
 import pytest
@@ -24,3 +25,10 @@ def rules(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def one_torch_thread():
+    """Torch's threads spin, and so slow each other down many times when tests run side by side."""
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)

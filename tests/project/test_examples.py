@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import optuna
 import pytest
-import torch
 
 import fatfish_agents
 import fatfish_env
@@ -28,11 +27,7 @@ def example(name, monkeypatch):
 @pytest.mark.parametrize("name", SELF_PLAY)
 def test_self_play_ends_with_a_match(name, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [name, "--seconds", "0.3", "--games", "16", "--width", "16", "--deals", "4"])
-    threads = torch.get_num_threads()
-    try:
-        example(name, monkeypatch).main()
-    finally:
-        torch.set_num_threads(threads)
+    example(name, monkeypatch).main()
     printed = capsys.readouterr().out
     assert "steps" in printed
     assert "nan" not in printed
