@@ -113,7 +113,8 @@ def _merged(parts: Sequence[Array], places: Sequence[Array], count: int) -> Arra
     merged = np.zeros((count, *widths), np.result_type(*{part.dtype for part in parts}))
     is_missing = np.ones(count, bool)
     for part, place in zip(parts, places, strict=True):
-        merged[place, *(slice(size) for size in part.shape[1:])] = part
+        corner: tuple[Any, ...] = (place, *map(slice, part.shape[1:]))
+        merged[corner] = part
         is_missing[place] = False
     if merged.dtype.kind == "f":
         merged[is_missing] = np.nan

@@ -88,9 +88,9 @@ def named_architecture(policy: object) -> Architecture:
     if not callable(policy):
         raise ArgumentError(f"policy must be scorer, mlp or a torch module's class, not {shown(policy)}")
     wrapper = policy if isinstance(policy, partial) else partial(policy)
-    reference = None if wrapper.args else _reference_to(wrapper.func)
-    name = _with_options(reference or "", wrapper.keywords)
-    if reference and _reads_back(name, wrapper.keywords):
+    importable = None if wrapper.args else _reference_to(wrapper.func)
+    name = _with_options(importable or "", wrapper.keywords)
+    if importable and _reads_back(name, wrapper.keywords):
         return Architecture(name, policy)
     return _pickled(agent_name(wrapper.func), policy)
 

@@ -21,8 +21,9 @@ def group(*fields: str | tuple[str, Columns] | tuple[str, Columns, int]) -> Colu
     """
     named = np.dtype([(field, NUMBER) if isinstance(field, str) else field for field in fields])
     everything = np.dtype((NUMBER, (named.itemsize // NUMBER.itemsize,)))
-    placed: Any = {**(named.fields or {}), "numbers": (everything, 0)}
-    return np.dtype(placed, align=True)
+    placed: Any = named.fields
+    columns: Columns = np.dtype(placed | {"numbers": (everything, 0)}, align=True)
+    return columns
 
 
 def column_names(columns: Columns, name: str = "") -> Iterator[str]:

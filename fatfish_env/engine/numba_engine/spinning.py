@@ -8,6 +8,7 @@ from numba.extending import intrinsic
 from fatfish_env.engine.compiler import lean_kernel
 from fatfish_env.utils.arrays import Array
 
+_intrinsic: Any = intrinsic
 _TRIES = 1_000_000
 _GRACE = 40_000
 """Further tries once a part has come. They let its sender release the GIL, since waiting for that means sleeping."""
@@ -30,7 +31,7 @@ def report_and_spin(finished: Array, count: int, sent: Array) -> None:
         _read(sent)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@_intrinsic  # type: ignore[untyped-decorator]
 def _read(_: Any, counter: Any) -> Any:
     """Read an int64 from memory. The compiler would move a plain read out of its loop."""
 
