@@ -12,6 +12,8 @@ POLICIES = ("scorer", "mlp")
 MAX_WIDTH = 1024
 TABLE_FEATURES = 128
 ACTION_FEATURES = 72
+WIN_SCALE = 3
+"""Makes the `win` reward vary about as much as `margin` does, where training and the searches mix the two."""
 WIN_WEIGHT = 0.5
 """The setting with which `ppo` was trained. The searches' utility is the same reward, so its values predict that."""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fatfish_agents.networks import shapes
-from fatfish_agents.networks.shapes import WIN_WEIGHT
+from fatfish_agents.networks.shapes import WIN_SCALE, WIN_WEIGHT
 from fatfish_env import Games
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.engine.compiled import (
@@ -31,9 +31,6 @@ SOURCES = Path(__file__), Path(shapes.__file__)
 _compiler = Compiler(*SOURCES)
 inner, kernel = _compiler.inner, _compiler.kernel
 
-_WIN_SCALE = 3
-"""As in the trainer's reward."""
-
 
 @inner
 def play_turn(game: Struct, rules: Struct, actions: Array) -> None:
@@ -49,7 +46,7 @@ def utility(game: Struct, rules: Struct, seat: int, win_weight: float) -> float:
     others = rules.players - 1
     total_lead = round(margin(game, rules, seat) * others)  # Seeded games depend on how the next sum is rounded.
     win = win_share(game, rules, seat) - 1 / rules.players if game.seat == NOBODY else 0.0
-    return float((1 - win_weight) * total_lead / (POINTS_PER_REWARD * others) + _WIN_SCALE * win_weight * win)
+    return float((1 - win_weight) * total_lead / (POINTS_PER_REWARD * others) + WIN_SCALE * win_weight * win)
 
 
 def utilities(games: Games, seat: int, win_weight: float = WIN_WEIGHT) -> Array:

@@ -23,6 +23,7 @@ from fatfish_agents.networks.module_agent import (
     per_legal_action,
     weights_of,
 )
+from fatfish_agents.networks.shapes import WIN_SCALE
 from fatfish_agents.parallel.processes import WorkerError
 from fatfish_agents.training.buffer import ArrayLog, Arrays, DecisionBuffer
 from fatfish_agents.training.league import LEARNER, PAST, League, opponent_shares
@@ -39,8 +40,6 @@ from fatfish_env.players.agent import AgentFailure, call, guard
 from fatfish_env.players.collecting import collect
 from fatfish_env.utils.arrays import Array
 
-_WIN_SCALE = 3
-"""Makes the `win` reward vary about as much as `margin` does."""
 _ACTIONS_PER_CARD = 4 / 3
 """About how many actions a seat takes for each card that it lays. It takes at least one."""
 _DEALS_PER_ROLLOUT = 2**24
@@ -129,7 +128,7 @@ class SelfPlayPPO(MaskablePPO):
                 rules,
                 count * repeats,
                 line_ups=league.line_ups(count * repeats, rules.players, rng),
-                reward={"margin": 1 - settings.win_weight, "win": _WIN_SCALE * settings.win_weight},
+                reward={"margin": 1 - settings.win_weight, "win": WIN_SCALE * settings.win_weight},
                 seed=settings.seed,
                 stream="train",
                 first_deal=first_deal,
