@@ -184,7 +184,7 @@ class Games(PublicState):
 
     def _apply(self, actions: Array) -> Array:
         """Step with checked actions."""
-        if self._log_room < 1 or self.rules.illegal == "raise":  # The call alone is 3% of a single game's step.
+        if self._log_room < 1 or self.rules.illegal == "raise":  # This spares a single game's step a call.
             self._prepare_step(actions)
         self._log_room -= 1
         return self._kernels.step(self._states, self._packed_rules, self._log, actions, REWARDS.index(self.reward))
