@@ -13,10 +13,9 @@ if TYPE_CHECKING:
     from fatfish_agents.arena.matches import match
     from fatfish_agents.arena.results import read_result
     from fatfish_agents.arena.tournaments import tournament
+    from fatfish_agents.baselines.language import TextAgent, describe
     from fatfish_agents.exact.best_response import exploitability
     from fatfish_agents.exact.solver import solve
-    from fatfish_agents.language.agent import TextAgent
-    from fatfish_agents.language.prompts import describe
     from fatfish_agents.networks.features import features
     from fatfish_agents.play.replay import replay
     from fatfish_agents.training.trainer import train
@@ -45,15 +44,15 @@ __all__ = [
 # Imported on first use, so that `fatfish --help` and playing an agent load neither torch nor pandas.
 _HOMES = {
     "AgentFailure": "arena.referee",
-    "TextAgent": "language.agent",
+    "TextAgent": "baselines.language",
     "advise": "analysis.advice",
     "compare": "arena.comparisons",
-    "describe": "language.prompts",
+    "describe": "baselines.language",
     "exploit": "analysis.exploit_methods",
     "exploitability": "exact.best_response",
     "features": "networks.features",
     "match": "arena.matches",
-    "parse_turn": "language.agent",
+    "parse_turn": "baselines.language",
     "read_result": "arena.results",
     "replay": "play.replay",
     "solve": "exact.solver",

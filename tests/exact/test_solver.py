@@ -67,7 +67,7 @@ def test_a_saved_agent_is_the_same_and_refuses_other_rules(tiny, tmp_path, rng):
 
 
 def test_the_keys_of_saved_files_stay():
-    from fatfish_agents.exact.views import view_keys
+    from fatfish_agents.exact.tree import view_keys
 
     games = Games.from_decks(Rules.tiny(), ["R1 Y2 G3 R3 Y1 G2"])
     games.step([0])

@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fatfish_agents.arena.figures import rules_data
-from fatfish_agents.exact.deals import AllDeals
-from fatfish_agents.exact.policies import ExactPolicy
-from fatfish_agents.exact.tree import walk
+from fatfish_agents.exact.tree import AllDeals, ask_once, walk
 from fatfish_agents.progress import progress_bar
-from fatfish_env import Rules, make_agent
-from fatfish_env.players.agent import agent_name
+from fatfish_env import Agent, AgentError, Games, Rules, View, make_agent
+from fatfish_env.actions import ACTIONS
+from fatfish_env.players.agent import agent_name, ask, call
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import RulesLike, resolve_rules
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import choose, draw_keys
 
 
 @dataclass(frozen=True)
@@ -74,3 +77,74 @@ def exploitability(agent: AgentLike, rules: RulesLike, *, progress: bool = False
                 wins[seat] += float(walk(games, probabilities, [seat], policy).best_response()[0])
             show(number / len(deals), "")
     return Exploitability(name, rules, (wins[0], wins[1]))
+
+
+_BATCH, _TRIAL_GAMES = 8192, 32
+_CHECKED_ONE_IN, _FEWEST_CHECKED = 32, 32
+"""On how many of the views `act` is compared with `probabilities`."""
+_MAX_DEVIATIONS = 6
+"""An agent that plays by its probabilities strays this many standard deviations from them once in a billion times."""
+
+
+class ExactPolicy:
+    """Gives the probabilities of an agent's actions, and keeps checking that the agent plays by them."""
+
+    def __init__(self, agent: Agent, name: str, rules: Rules) -> None:
+        self.agent, self.name, self._rng = agent, name, np.random.default_rng(0)
+        self._surplus = self._variance = 0.0  # of the number of times that it took its likeliest action
+        if hasattr(agent, "spawn") or hasattr(agent, "end"):
+            raise self._refusal("it has memory (spawn or end), so its play depends on more than the view")
+        if not getattr(agent, "repeatable", True) and not hasattr(agent, "probabilities"):
+            raise self._refusal("it says that it does not repeat itself, and has no probabilities(view)")
+        self._check_memory(rules)
+
+    def __call__(self, view: View) -> Array:
+        """Return (games, 13) for views of seats on turn."""
+        return ask_once(self._in_batches, view)
+
+    def _check_memory(self, rules: Rules) -> None:
+        """Show the agent some games from start to end, and then backwards. It must give the same answers."""
+        games, answers = Games(rules, _TRIAL_GAMES, seed=0), []
+        while not games.done.all():
+            answers.append((view := games.view(where=~games.done), self._in_batches(view)))
+            games.step(choose(games.action_mask(), draw_keys(self._rng, len(games))))
+        if not all(np.allclose(self._in_batches(view), answer) for view, answer in reversed(answers)):
+            raise self._refusal("its play depends on the views that it was shown before, so it has memory")
+
+    def _in_batches(self, view: View) -> Array:
+        read = self._stated if hasattr(self.agent, "probabilities") else self._observed
+        return np.concatenate([read(view[first : first + _BATCH]) for first in range(0, len(view), _BATCH)])
+
+    def _observed(self, view: View) -> Array:
+        """Return the actions of an agent that seems to be deterministic, one-hot."""
+        before = self._rng.bit_generator.state
+        actions = ask(self.agent, view[:], self._rng).copy()
+        if self._rng.bit_generator.state != before:
+            raise self._refusal("it draws random numbers without giving its probabilities: add probabilities(view)")
+        backwards = np.arange(len(view))[::-1]  # An agent may seed a generator of its own anew for each batch.
+        if (ask(self.agent, view[backwards], self._rng) != actions[backwards]).any():
+            raise self._refusal(
+                "it chose different actions for the same view, so it has memory or draws at random; "
+                "in the second case, add probabilities(view)"
+            )
+        return np.eye(ACTIONS)[actions]
+
+    def _stated(self, view: View) -> Array:
+        probabilities: Array = call(self.agent, "probabilities", view)
+        probabilities = probabilities / probabilities.sum(1, keepdims=True)
+        self._check_act(view[self._rng.integers(len(view), size=max(len(view) // _CHECKED_ONE_IN, _FEWEST_CHECKED))])
+        return np.asarray(probabilities)
+
+    def _check_act(self, view: View) -> None:
+        probabilities = call(self.agent, "probabilities", view).copy()
+        if not np.allclose(call(self.agent, "probabilities", view), probabilities):
+            raise self._refusal("it gave different probabilities for the same view, so it has memory or draws them")
+        actions, top = ask(self.agent, view, self._rng), probabilities.max(1).clip(max=1)
+        self._surplus += ((actions == probabilities.argmax(1)) - top).sum()
+        self._variance += (top * (1 - top)).sum()
+        is_impossible = probabilities[np.arange(len(view)), actions] == 0
+        if is_impossible.any() or abs(self._surplus) > _MAX_DEVIATIONS * (self._variance**0.5 + 1):
+            raise self._refusal("act(view, rng) does not choose with the probabilities that probabilities(view) gives")
+
+    def _refusal(self, reason: str) -> AgentError:
+        return AgentError(f"agent {self.name} cannot be measured exactly: {reason}")

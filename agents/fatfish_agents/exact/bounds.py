@@ -9,8 +9,8 @@ from fatfish_agents.arena.blocks import MAX_DEALS
 from fatfish_agents.arena.entrants import enter
 from fatfish_agents.arena.intervals import Interval
 from fatfish_agents.arena.matches import MatchResult, match
-from fatfish_agents.exact.deals import is_solvable
 from fatfish_agents.exact.responder import LocalBestResponse
+from fatfish_agents.exact.tree import is_solvable
 from fatfish_env import AgentError, Rules
 from fatfish_env.formats.reading import FilePath, file_path
 from fatfish_env.players.registry import AgentLike

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fatfish_agents.exact.views import ask_once
+from fatfish_agents.exact.tree import ask_once
 from fatfish_agents.networks.player import NetworkAgent
 from fatfish_env import View
 from fatfish_env.actions import NO_ACTION

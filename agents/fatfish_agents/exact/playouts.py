@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fatfish_agents.exact.views import Policy, ask_once
+from fatfish_agents.exact.tree import Policy, ask_once
 from fatfish_agents.networks.player import shipped_agent
 from fatfish_agents.scripted.heuristic import HeuristicAgent
 from fatfish_agents.search.outcomes import utilities

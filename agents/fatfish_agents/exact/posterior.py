@@ -6,8 +6,7 @@ is the probability that the policy would have played the others' latest turns wi
 
 import numpy as np
 
-from fatfish_agents.exact.deals import card_counts
-from fatfish_agents.exact.views import Policy
+from fatfish_agents.exact.tree import Policy, card_counts
 from fatfish_env import END_TURN, NO_CARD, Games, View, encode_action
 from fatfish_env.cards import CARDS
 from fatfish_env.rules import NOBODY, ROWS, SLOTS

@@ -8,8 +8,7 @@ from scipy.special import ndtr
 from fatfish_agents.exact.candidates import Candidates, shortlist
 from fatfish_agents.exact.playouts import Playouts, policy_of
 from fatfish_agents.exact.posterior import Posterior
-from fatfish_agents.exact.tree import walk
-from fatfish_agents.exact.views import Policy
+from fatfish_agents.exact.tree import Policy, walk
 from fatfish_env import Agent, Games, View
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.utils.arrays import Array

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from fatfish_agents.exact.deals import AllDeals
+from fatfish_agents.exact.tree import AllDeals
 from fatfish_agents.networks.architectures import seeded
 from fatfish_agents.networks.module_agent import finite_arrays, read_inputs, run_module
 from fatfish_agents.networks.probes import TOLERANCE, new_probe

@@ -5,8 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from fatfish_agents.language.agent import TextAgent
-from fatfish_agents.language.prompts import describe
+from fatfish_agents.baselines.language import TextAgent, describe
 from fatfish_env import AgentError, ArgumentError, Games, Rules, collect
 from fatfish_env.formats.turns import parse_turn
 from helpers import action_for, advance, arranged, play_turn
