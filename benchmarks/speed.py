@@ -18,7 +18,7 @@ from statistics import median
 import numpy as np
 
 import speed_loops as loops
-from fatfish_agents.progress import progress_bar
+from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import Rules
 from fatfish_env.engine.threads import thread_count
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import psutil
 
-from fatfish_agents.progress import progress_bar
+from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import NO_CARD, Games, Licence, Rules, make_agent
 from fatfish_env.engine.state import REWARDS
 from fatfish_env.layout import HIGH, LOW

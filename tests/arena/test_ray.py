@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from fatfish_agents import AgentFailure, compare, match, tournament, train
-from fatfish_agents.parallel.cluster import connected
-from fatfish_agents.parallel.workers import run_tasks
+from fatfish_agents.runs.cluster import connected
+from fatfish_agents.runs.workers import run_tasks
 from fatfish_env import FatFishError, Game, Rules
 
 pytest.importorskip("ray")

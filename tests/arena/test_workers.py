@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from fatfish_agents import AgentFailure, match
-from fatfish_agents.parallel.processes import WorkerError
-from fatfish_agents.parallel.workers import run_tasks, start_tasks
+from fatfish_agents.runs.processes import WorkerError
+from fatfish_agents.runs.workers import run_tasks, start_tasks
 from fatfish_env import FatFishError, Game
 
 NOISY = """
@@ -69,7 +69,7 @@ def test_a_worker_that_dies_is_reported():
 def test_a_worker_in_a_long_call_ends_with_its_terminated_parent():
     """The script has no guard against being run again, and its task holds the interpreter lock."""
     script = (
-        "from fatfish_agents.parallel.workers import run_tasks; "
+        "from fatfish_agents.runs.workers import run_tasks; "
         "list(run_tasks(lambda _: (print('busy', flush=True), sum(range(10**15))), [0], isolate=True))"
     )
     with psutil.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as parent:

@@ -12,7 +12,7 @@ from fatfish_agents.analysis.estimates import mean_of, rate_of
 from fatfish_agents.analysis.playouts import DEFAULT_AGENT, options, play_out
 from fatfish_agents.analysis.situation import Holders, Numbers, complete
 from fatfish_agents.analysis.sources import game_from, insist_on_rules
-from fatfish_agents.progress import progress_bar
+from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import Game, Record, View, make_agent
 from fatfish_env.cards import Cards, card_text
 from fatfish_env.errors import ArgumentError

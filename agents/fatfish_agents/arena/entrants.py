@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any
 
-from fatfish_agents.parallel.processes import pack
+from fatfish_agents.runs.processes import pack
 from fatfish_agents.scripted.base import ScriptedAgent
 from fatfish_env import Agent, make_agent
 from fatfish_env.errors import AgentError, ArgumentError, shown

@@ -13,9 +13,9 @@ from fatfish_agents.arena.blocks import Contest, PlayedBlock
 from fatfish_agents.arena.recording import MatchRecorder
 from fatfish_agents.arena.saving import Folder
 from fatfish_agents.arena.scoreboard import Scoreboard
-from fatfish_agents.parallel.cluster import connected
-from fatfish_agents.parallel.workers import run_tasks
-from fatfish_agents.progress import progress_bar
+from fatfish_agents.runs.cluster import connected
+from fatfish_agents.runs.progress import progress_bar
+from fatfish_agents.runs.workers import run_tasks
 from fatfish_env import AgentError, ArgumentError, FormatError, Rules
 from fatfish_env.errors import error_context, shown
 from fatfish_env.formats.reading import file_path

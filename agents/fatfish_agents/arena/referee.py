@@ -9,7 +9,7 @@ import numpy as np
 
 from fatfish_agents.arena.entrants import Entrant
 from fatfish_agents.arena.tallies import MISTAKES, MOVES, SECONDS, Tally
-from fatfish_agents.parallel.processes import announce, begin_step
+from fatfish_agents.runs.processes import announce, begin_step
 from fatfish_env import END_TURN, Agent, Game, Games, Rules, View
 from fatfish_env.players.agent import AgentFailure, ask, guard
 from fatfish_env.players.seating import Seating

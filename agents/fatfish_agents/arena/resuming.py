@@ -7,7 +7,7 @@ from dataclasses import replace
 from enum import Enum
 
 from fatfish_agents.arena.blocks import Block, Contest, PlayedBlock
-from fatfish_agents.arena.fingerprints import refuse_as_changed, warn_unchecked
+from fatfish_agents.runs.fingerprints import refuse_as_changed, warn_unchecked
 from fatfish_env import Rules
 
 _ENOUGH_GAMES = 100

@@ -15,11 +15,11 @@ from typing import Any
 from fatfish_agents.arena.blocks import MAX_DEALS, Contest, Matchup
 from fatfish_agents.arena.entrants import Entrant, enter
 from fatfish_agents.arena.figures import Figures, as_json, versions
-from fatfish_agents.arena.fingerprints import behaviour
 from fatfish_agents.arena.hosting import Host
 from fatfish_agents.arena.intervals import average_interval
 from fatfish_agents.arena.results import SuiteResult, SuiteRow
 from fatfish_agents.arena.scoreboard import Scoreboard
+from fatfish_agents.runs.fingerprints import behaviour
 from fatfish_env import Rules, make_agent
 from fatfish_env.formats.storage import write_atomically
 from fatfish_env.utils.checks import whole_number

@@ -1,15 +1,25 @@
 """The ``fatfish`` command. A command's module imports only click until the command runs."""
 
-import importlib
 import os
+import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
 
 import click
 
-COMMANDS = ("train", "match", "compare", "tournament", "exploit", "solve", "play", "replay", "advise")
-"""Each is the attribute ``command`` of the module with its name."""
+COMMANDS = {
+    "train": "train:command",
+    "match": "arena:match_command",
+    "compare": "arena:compare_command",
+    "tournament": "arena:tournament_command",
+    "exploit": "exploit:command",
+    "solve": "solve:command",
+    "play": "play:command",
+    "replay": "replay:command",
+    "advise": "advise:command",
+}
+"""Where in this package each command is, as ``module:attribute``."""
 
 
 class _Commands(click.Group):
@@ -17,7 +27,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+        return pkgutil.resolve_name(f"{__name__}.{COMMANDS[cmd_name]}") if cmd_name in COMMANDS else None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -7,7 +7,7 @@ import numpy as np
 
 from fatfish_agents.arena.figures import rules_data
 from fatfish_agents.exact.tree import AllDeals, ask_once, walk
-from fatfish_agents.progress import progress_bar
+from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import Agent, AgentError, Games, Rules, View, make_agent
 from fatfish_env.actions import ACTIONS
 from fatfish_env.players.agent import agent_name, ask, call

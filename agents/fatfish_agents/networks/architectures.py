@@ -17,7 +17,7 @@ from torch import nn
 
 from fatfish_agents.networks.checkpoint import PICKLED, PICKLED_MARK
 from fatfish_agents.networks.shapes import POLICIES
-from fatfish_agents.parallel.processes import pack
+from fatfish_agents.runs.processes import pack
 from fatfish_env.errors import AgentError, ArgumentError, error_context, shown, unknown
 from fatfish_env.players.agent import agent_name, guard
 from fatfish_env.players.registry import import_reference, is_code_reference, split_options

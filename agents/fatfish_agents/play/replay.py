@@ -9,7 +9,7 @@ from fatfish_agents.analysis.judge import PLAYOUTS, Verdict, judge_turns
 from fatfish_agents.analysis.story import PlayedTurn, play_turns
 from fatfish_agents.play.page_data import Timeline, review_data
 from fatfish_agents.play.page_file import REPLAY_TITLE, page_html
-from fatfish_agents.progress import progress_bar
+from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import ArgumentError, Record, make_agent
 from fatfish_env.errors import shown
 from fatfish_env.players.agent import agent_name

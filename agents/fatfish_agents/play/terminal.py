@@ -9,7 +9,7 @@ from fatfish_agents.analysis.judge import MARGIN_NOTE, review_text
 from fatfish_agents.analysis.story import PlayedTurn
 from fatfish_agents.play.adviser import HINTED_TURNS, Adviser
 from fatfish_agents.play.controller import Controller
-from fatfish_agents.progress import progress_bar
+from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import FatFishError
 from fatfish_env.cards import COLOURS, VALUES
 from fatfish_env.formats.turns import ColourRuleError, parse_turn

@@ -24,7 +24,7 @@ from fatfish_agents.networks.module_agent import (
     weights_of,
 )
 from fatfish_agents.networks.shapes import WIN_SCALE
-from fatfish_agents.parallel.processes import WorkerError
+from fatfish_agents.runs.processes import WorkerError
 from fatfish_agents.training.buffer import ArrayLog, Arrays, DecisionBuffer
 from fatfish_agents.training.league import LEARNER, PAST, League, opponent_shares
 from fatfish_agents.training.optimiser import trained_parameters

@@ -10,12 +10,12 @@ from typing import Any
 
 from fatfish_agents.arena.blocks import MAX_DEALS
 from fatfish_agents.arena.entrants import enter
-from fatfish_agents.arena.fingerprints import fingerprint, refuse_changed
 from fatfish_agents.networks.architectures import Architecture, is_same_class, named_architecture, stored_architecture
 from fatfish_agents.networks.checkpoint import WEIGHTS, Network, checkpoint_folder, load_network
 from fatfish_agents.networks.module_agent import ModuleAgent
 from fatfish_agents.networks.modules import MLP, Scorer
 from fatfish_agents.networks.shapes import POLICIES
+from fatfish_agents.runs.fingerprints import fingerprint, refuse_changed
 from fatfish_agents.training import run_folder
 from fatfish_agents.training.league import PAST, SELF, opponent_shares, shares_text
 from fatfish_agents.training.optimiser import optimiser_factory, optimiser_name

@@ -11,8 +11,8 @@ import pandas as pd
 
 from fatfish_agents.arena.figures import flattened
 from fatfish_agents.arena.matches import match
-from fatfish_agents.parallel.processes import pack
-from fatfish_agents.progress import progress_bar
+from fatfish_agents.runs.processes import pack
+from fatfish_agents.runs.progress import progress_bar
 from fatfish_agents.training import run_folder
 from fatfish_agents.training.curves import EVALUATION_SEED, draw_curve
 from fatfish_agents.training.learner import SelfPlayPPO, one_thread

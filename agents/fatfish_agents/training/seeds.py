@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from fatfish_agents.parallel.workers import run_tasks
-from fatfish_agents.progress import progress_bar
+from fatfish_agents.runs.progress import progress_bar
+from fatfish_agents.runs.workers import run_tasks
 from fatfish_agents.training import run_folder
 from fatfish_agents.training.curves import draw_curve
 from fatfish_agents.training.learner import one_thread

@@ -17,8 +17,8 @@ from unittest.mock import patch
 import psutil
 from torch import Tensor, distributed
 
-from fatfish_agents.parallel.processes import WorkerError
-from fatfish_agents.parallel.workers import start_tasks
+from fatfish_agents.runs.processes import WorkerError
+from fatfish_agents.runs.workers import start_tasks
 from fatfish_env.errors import ArgumentError
 
 Thing = TypeVar("Thing")

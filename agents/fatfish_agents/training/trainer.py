@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from fatfish_agents.parallel.workers import MAX_WORKERS
+from fatfish_agents.runs.workers import MAX_WORKERS
 from fatfish_agents.training import run_folder
 from fatfish_agents.training.plan import Callback
 from fatfish_agents.training.request import Request

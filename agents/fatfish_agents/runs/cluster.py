@@ -11,7 +11,7 @@ from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from fatfish_agents.parallel.processes import ONE_THREAD, Pool, WorkerError, attempt, load_function, pack
+from fatfish_agents.runs.processes import ONE_THREAD, Pool, WorkerError, attempt, load_function, pack
 from fatfish_env.errors import ArgumentError, shown
 
 _RETRIES = 5

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
 
-from fatfish_agents.parallel.processes import Pool, Worker, pack
+from fatfish_agents.runs.processes import Pool, Worker, pack
 from fatfish_env.errors import ArgumentError
 from fatfish_env.utils.checks import whole_number
 
@@ -41,7 +41,7 @@ def run_tasks(
     if ray is not None:
         if workers > 1:
             raise ArgumentError("give either workers or a Ray address: Ray uses all the cores of its cluster")
-        from fatfish_agents.parallel.cluster import run_on_ray
+        from fatfish_agents.runs.cluster import run_on_ray
 
         return run_on_ray(pack(function), tasks, ray, gpus, isolate)
     if workers == 1 and not isolate:

@@ -1,0 +1,97 @@
+"""``fatfish match``, ``compare`` and ``tournament``."""
+
+from typing import Any
+
+import click
+
+from fatfish_agents.cli.options import Command, json_option, print_result, rules_options
+
+
+def length_options(command: Command) -> Command:
+    """Add the options that say how many deals a match or a comparison has."""
+    deals = click.option("--deals", type=int, help="How many; with --until-precision, the most.  [default: 2000]")
+    precision = click.option(
+        "--until-precision", type=float, metavar="X", help="Play until the main figure is known to +-X, as in 0.01."
+    )
+    return deals(precision(command))
+
+
+def running_options(command: Command) -> Command:
+    """Add the options that say where and how the games are played and saved."""
+    options = [
+        click.option("--seed", type=click.IntRange(min=0), help="Fixes the deals and all choices.  [default: 0]"),
+        click.option("--out", metavar="FOLDER", help="Save finished blocks of deals here, and then the result."),
+        click.option("--resume", is_flag=True, help="Continue from --out. What you do not give again is read there."),
+        click.option("--workers", type=int, default=1, help="Local processes that play."),
+        click.option(
+            "--ray",
+            metavar="ADDRESS",
+            help="Play on a Ray cluster: ray://HOST:PORT, HOST:PORT or auto from one of its nodes, or local.",
+        ),
+        click.option("--gpus", type=float, help="GPUs that each block asks Ray for, such as 1 or 0.25."),
+        click.option("--block-size", type=int, help="Deals in one batch. The agents' random choices depend on it."),
+        click.option("--move-timeout", type=float, metavar="SECONDS", help="Stop if one move takes longer."),
+        click.option("--trust", is_flag=True, help="Let a stored agent, or a name read from --out, run code."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command("match", short_help="Play one agent against a table of another, on duplicate deals.")
+@click.argument("agent", required=False)
+@click.argument("opponent", required=False)
+@rules_options
+@length_options
+@click.option("--record", metavar="FILE", help="Write the games here as JSON Lines; .gz compresses.")
+@click.option("--overwrite", is_flag=True, help="Replace the record file if it exists.")
+@running_options
+@json_option
+def match_command(agent: str | None, opponent: str | None, as_json: bool, **options: Any) -> None:
+    """Play each deal with AGENT once in every seat, against OPPONENT (by default greedy) in all the others.
+
+    An agent is a name such as heuristic or search?playouts=500, a run's folder, a MaskablePPO .zip,
+    module:attribute or file.py:attribute.
+    """
+    from fatfish_agents.arena.matches import match
+
+    print_result(lambda: match(agent, opponent, **options), as_json)
+
+
+@click.command("compare", short_help="Tell two agents apart by how they do against a third.")
+@click.argument("first", required=False)
+@click.argument("second", required=False)
+@click.option("--against", metavar="AGENT", help="Has all the other seats.  [default: greedy]")
+@rules_options
+@length_options
+@running_options
+@json_option
+def compare_command(first: str | None, second: str | None, as_json: bool, **options: Any) -> None:
+    """Play FIRST and SECOND on the same deals against a third agent, and give the paired difference of their win rates.
+
+    An agent is a name such as heuristic or search?playouts=500, a run's folder, a MaskablePPO .zip,
+    module:attribute or file.py:attribute.
+    """
+    from fatfish_agents.arena.comparisons import compare
+
+    print_result(lambda: compare(first, second, **options), as_json)
+
+
+@click.command("tournament", short_help="Rate many agents, or play one through the standard suite.")
+@click.argument("agents", nargs=-1)
+@rules_options
+@click.option("--deals", type=int, help="For each table; with --standard, the most.  [default: 1000]")
+@click.option("--mixed", is_flag=True, default=None, help="Draw each deal's seats from all the agents.")
+@click.option("--standard", is_flag=True, help="Play one agent through the suite standard-v1.")
+@click.option("--champion", is_flag=True, help="Add the suite's optional tables against champion.")
+@running_options
+@json_option
+def tournament_command(agents: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Play each of AGENTS alone against a table of each other, and rate them with greedy at 1000.
+
+    An agent is a name such as heuristic or search?playouts=500, a run's folder, a MaskablePPO .zip,
+    module:attribute or file.py:attribute.
+    """
+    from fatfish_agents.arena.tournaments import tournament
+
+    print_result(lambda: tournament(*agents, **options), as_json)

@@ -1,1 +1,0 @@
-"""Running tasks in worker processes or on a Ray cluster."""
