@@ -13,8 +13,8 @@ import numpy as np
 import torch
 
 from fatfish_agents import train
+from fatfish_agents.inputs.hand_reader import read_clues
 from fatfish_agents.networks.checkpoint import Network, load_network, save_network
-from fatfish_agents.networks.clues import read_clues
 from fatfish_agents.networks.module_agent import weights_of
 from fatfish_agents.networks.player import shipped_network
 from fatfish_agents.networks.ppo_v2 import WIN_WEIGHT, TableReader

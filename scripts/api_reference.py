@@ -25,7 +25,7 @@ RESULTS = {
     "fatfish_agents.exact.best_response": ("Exploitability",),
     "fatfish_agents.exact.bounds": ("ExploitabilityBound",),
     "fatfish_agents.exact.solver": ("Solution",),
-    "fatfish_agents.networks.features": ("Features",),
+    "fatfish_agents.inputs.features": ("Features",),
     "fatfish_agents.training.runs": ("TrainingResult",),
 }
 """Classes that nobody needs to import, but whose objects the exported functions return."""

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from fatfish_agents.baselines.language import TextAgent, describe
     from fatfish_agents.exact.best_response import exploitability
     from fatfish_agents.exact.solver import solve
-    from fatfish_agents.networks.features import features
+    from fatfish_agents.inputs.features import features
     from fatfish_agents.play.replay import replay
     from fatfish_agents.training.trainer import train
     from fatfish_env.formats.turns import parse_turn
@@ -50,7 +50,7 @@ _HOMES = {
     "describe": "baselines.language",
     "exploit": "analysis.exploit_methods",
     "exploitability": "exact.best_response",
-    "features": "networks.features",
+    "features": "inputs.features",
     "match": "arena.matches",
     "parse_turn": "baselines.language",
     "read_result": "arena.results",

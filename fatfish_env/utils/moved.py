@@ -28,7 +28,7 @@ MOVED = {
     "fatfish_agents.ppo.checkpoint": "fatfish_agents.networks.checkpoint",
     "fatfish_agents.ppo.curves": "fatfish_agents.training.curves",
     "fatfish_agents.ppo.exploiting": "fatfish_agents.training.exploiting",
-    "fatfish_agents.ppo.features": "fatfish_agents.networks.features",
+    "fatfish_agents.ppo.features": "fatfish_agents.inputs.features",
     "fatfish_agents.ppo.inference": "fatfish_agents.networks.inference",
     "fatfish_agents.ppo.league": "fatfish_agents.training.league",
     "fatfish_agents.ppo.learner": "fatfish_agents.training.learner",
@@ -37,7 +37,7 @@ MOVED = {
     "fatfish_agents.ppo.outside": "fatfish_agents.networks.sb3_models",
     "fatfish_agents.ppo.player": "fatfish_agents.networks.player",
     "fatfish_agents.ppo.policy": "fatfish_agents.training.policy",
-    "fatfish_agents.ppo.prospects": "fatfish_agents.networks.prospects",
+    "fatfish_agents.ppo.prospects": "fatfish_agents.inputs.prospects",
     "fatfish_agents.ppo.rollouts": "fatfish_agents.training.learner",
     "fatfish_agents.ppo.run_folder": "fatfish_agents.training.run_folder",
     "fatfish_agents.ppo.runs": "fatfish_agents.training.runs",
@@ -45,6 +45,8 @@ MOVED = {
     "fatfish_agents.ppo.settings": "fatfish_agents.training.settings",
     "fatfish_agents.ppo.shapes": "fatfish_agents.networks.shapes",
     "fatfish_agents.ppo.training": "fatfish_agents.training.trainer",
+    "fatfish_agents.scripted.baselines": "fatfish_agents.baselines.scripted",
+    "fatfish_agents.scripted.heuristic": "fatfish_agents.baselines.scripted",
     "fatfish_agents.storage": "fatfish_env.formats.storage",
     "fatfish_env.agent": "fatfish_env.players.agent",
     "fatfish_env.checks": "fatfish_env.utils.checks",
@@ -59,7 +61,7 @@ MOVED = {
     "fatfish_env.rules_table": "fatfish_env.formats.rules_table",
     "fatfish_env.seating": "fatfish_env.players.seating",
 }
-_EMPTIED_PACKAGES = ("fatfish_agents.analysis.studies", "fatfish_agents.ppo")
+_EMPTIED_PACKAGES = ("fatfish_agents.analysis.studies", "fatfish_agents.ppo", "fatfish_agents.scripted")
 
 
 class MovedModules:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fatfish_agents import features
-from fatfish_agents.networks.features import scorer_inputs
+from fatfish_agents.inputs.features import scorer_inputs
 from fatfish_env import FatFishError, Games, Rules, encode_action
 from helpers import MANY_RULES, SMALL_RULES, advance, arranged, midgame
 from twins import twins

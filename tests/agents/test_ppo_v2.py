@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from fatfish_agents import match, train
-from fatfish_agents.networks.clues import CLUE, read_clues
+from fatfish_agents.inputs.hand_reader import CLUE, read_clues
 from fatfish_agents.networks.ppo_v2 import SHIPPED
 from fatfish_env import Games, Rules, make_agent
 from helpers import MANY_RULES, SMALL_RULES, advance, arranged, midgame, play_turn

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any
 
+from fatfish_agents.baselines.scripted import ScriptedAgent
 from fatfish_agents.runs.processes import pack
-from fatfish_agents.scripted.base import ScriptedAgent
 from fatfish_env import Agent, make_agent
 from fatfish_env.errors import AgentError, ArgumentError, shown
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike, registered, split_options, takes_trust
 
-_COMPILED_PACKAGES = ("fatfish_agents.scripted.", "fatfish_agents.networks.", "fatfish_agents.search.")
+_COMPILED_PACKAGES = ("fatfish_agents.baselines.scripted", "fatfish_agents.networks.", "fatfish_agents.search.")
 
 
 @dataclass(frozen=True)

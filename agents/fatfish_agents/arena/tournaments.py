@@ -16,7 +16,7 @@ from fatfish_agents.arena.results import Rating, SuiteResult, TournamentResult
 from fatfish_agents.arena.scoreboard import Scoreboard
 from fatfish_agents.arena.standard import play_suite
 from fatfish_agents.arena.tallies import GROUPS
-from fatfish_agents.scripted.baselines import GreedyAgent
+from fatfish_agents.baselines.scripted import GreedyAgent
 from fatfish_env import ArgumentError
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import LicenceNames, RulesLike

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from fatfish_agents.baselines.scripted import HeuristicAgent
 from fatfish_agents.exact.tree import Policy, ask_once
 from fatfish_agents.networks.player import shipped_agent
-from fatfish_agents.scripted.heuristic import HeuristicAgent
 from fatfish_agents.search.outcomes import utilities
 from fatfish_env import Agent, Games, Rules, View
 from fatfish_env.actions import ACTIONS

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from fatfish_agents.inputs.columns import first_lines
+from fatfish_agents.inputs.features import scorer_inputs
 from fatfish_agents.networks.checkpoint import Network
-from fatfish_agents.networks.features import scorer_inputs
-from fatfish_agents.networks.shapes import first_lines
 from fatfish_env import View
 from fatfish_env.engine.compiled import Compiler, run_split
 from fatfish_env.utils.arrays import Array

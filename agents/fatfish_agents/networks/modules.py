@@ -38,7 +38,7 @@ class Scorer(_LinearLayers):
 
     def inputs(self, view: View) -> dict[str, Array]:
         """Return the features of the table and of each legal action, and the masks."""
-        from fatfish_agents.networks.features import scorer_inputs
+        from fatfish_agents.inputs.features import scorer_inputs
 
         return scorer_inputs(view)._asdict()
 

@@ -5,13 +5,14 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from fatfish_agents.inputs.columns import ACTION_FEATURES, TABLE_FEATURES
+from fatfish_agents.inputs.features import scorer_inputs
+from fatfish_agents.inputs.hand_reader import CLUE, TURNS_READ, read_clues
+from fatfish_agents.inputs.lookahead import AHEAD, look_ahead
 from fatfish_agents.networks.checkpoint import load_network
-from fatfish_agents.networks.clues import CLUE, TURNS_READ, read_clues
-from fatfish_agents.networks.features import scorer_inputs
-from fatfish_agents.networks.lookahead import AHEAD, look_ahead
 from fatfish_agents.networks.module_agent import ModuleAgent, checkpoint_agent
 from fatfish_agents.networks.modules import ILLEGAL
-from fatfish_agents.networks.shapes import ACTION_FEATURES, MAX_WIDTH, TABLE_FEATURES
+from fatfish_agents.networks.shapes import MAX_WIDTH
 from fatfish_env import View
 from fatfish_env.cards import VALUES
 from fatfish_env.utils.arrays import Array

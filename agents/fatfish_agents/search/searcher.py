@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fatfish_agents.scripted.weights import POINT
+from fatfish_agents.baselines.weights import POINT
 from fatfish_agents.search.halving import HalvingSearch, distinct
 from fatfish_env import Games, View
 from fatfish_env.utils.arrays import Array

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
 
-from fatfish_agents.networks.shapes import first_lines
+from fatfish_agents.inputs.columns import first_lines
 from fatfish_env.errors import AgentError
 from fatfish_env.utils.arrays import Array
 

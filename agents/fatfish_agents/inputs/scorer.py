@@ -4,10 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fatfish_agents.networks.columns import ACTION, TABLE
-from fatfish_agents.networks.prospects import PROFILE, licence_effects, write_profile, write_row
-from fatfish_agents.networks.shapes import ACTION_FEATURES, TABLE_FEATURES, Inputs, first_lines
-from fatfish_agents.networks.standing import write_licences, write_seats
+from fatfish_agents.inputs.columns import ACTION, ACTION_FEATURES, TABLE, TABLE_FEATURES, Inputs, first_lines
+from fatfish_agents.inputs.prospects import PROFILE, licence_effects, write_profile, write_row
+from fatfish_agents.inputs.standing import write_licences, write_seats
 from fatfish_env import View
 from fatfish_env.actions import ACTIONS, END_TURN, NO_ACTION, decode_action
 from fatfish_env.cards import CARDS, COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
@@ -29,7 +28,7 @@ from fatfish_env.engine.compiled import (
 from fatfish_env.rules import CATCH, NO_ROW, NOBODY, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
 
-_SOURCES = ("feature_kernels", "columns", "prospects", "standing")
+_SOURCES = ("scorer", "columns", "prospects", "standing")
 _compiler = Compiler(*(Path(__file__).with_name(f"{name}.py") for name in _SOURCES))
 inner, kernel = _compiler.inner, _compiler.kernel
 

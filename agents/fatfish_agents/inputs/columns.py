@@ -5,13 +5,29 @@ checkpoints depend on the order and on every value, so a change needs a new poli
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fatfish_env.rules import CATCH, MAX_PLAYERS, MIN_PLAYERS, ROWS, SLOTS
+from fatfish_env.utils.arrays import Array
 
 Columns = np.dtype[Any]
+
+
+class Inputs(NamedTuple):
+    """What the scorer reads. Only legal actions have a line in `actions`, game after game."""
+
+    table: Array
+    actions: Array
+    masks: Array
+
+
+def first_lines(masks: Array) -> Array:
+    """Return where each game's lines start in `Inputs.actions`, and last their number."""
+    starts = np.zeros(len(masks) + 1, np.int64)
+    np.cumsum(np.einsum("ij->i", masks.view(np.uint8)), out=starts[1:])  # `sum` is slow along so short an axis
+    return starts
 
 
 def group(*fields: str | tuple[str, Columns] | tuple[str, Columns, int]) -> Columns:
@@ -101,3 +117,5 @@ AFTER = group("threat", "others_safe", "own_safe", "hand_total", "hand_highest",
 ACTION = group(
     ("row", ROW), ("other_rows", ROW, ROWS - 1), ("card", CARD), ("catch", CATCH_MADE), ("plan", PLAN), ("after", AFTER)
 )
+TABLE_FEATURES = TABLE["numbers"].shape[0]
+ACTION_FEATURES = ACTION["numbers"].shape[0]

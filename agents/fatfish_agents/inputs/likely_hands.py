@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fatfish_agents.networks.columns import group
+from fatfish_agents.inputs.columns import group
 from fatfish_env.cards import CARDS, COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF, VALUES
 from fatfish_env.engine.compiled import Compiler, Struct, int64, worth_change
 from fatfish_env.rules import ROWS, SLOTS

@@ -5,8 +5,8 @@ A seat is due if it would lay the catching card, were every seat to lay one card
 
 from pathlib import Path
 
-from fatfish_agents.networks.columns import group
-from fatfish_agents.networks.prospects import squash
+from fatfish_agents.inputs.columns import group
+from fatfish_agents.inputs.prospects import squash
 from fatfish_env.engine.compiled import Compiler, Struct, int64, seat_after
 from fatfish_env.rules import NOBODY, ROWS
 

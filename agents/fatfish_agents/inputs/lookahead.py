@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fatfish_agents.networks.clues import Clues, played_row_first
-from fatfish_agents.networks.columns import NUMBER, group
-from fatfish_agents.networks.likely_hands import (
+from fatfish_agents.inputs.columns import NUMBER, first_lines, group
+from fatfish_agents.inputs.hand_reader import Clues, played_row_first
+from fatfish_agents.inputs.likely_hands import (
     HAND_COUNT,
     HANDS,
     REACH,
@@ -24,8 +24,7 @@ from fatfish_agents.networks.likely_hands import (
     write_reach,
     write_summary,
 )
-from fatfish_agents.networks.race import RACE, write_race
-from fatfish_agents.networks.shapes import first_lines
+from fatfish_agents.inputs.race import RACE, write_race
 from fatfish_env import END_TURN, View
 from fatfish_env.actions import ACTIONS, decode_action
 from fatfish_env.cards import CARDS, COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF, VALUES
@@ -48,7 +47,7 @@ from fatfish_env.engine.compiled import (
 from fatfish_env.rules import NO_ROW, NOBODY, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
 
-_SOURCES = ("lookahead", "likely_hands", "clues", "columns", "race", "prospects")
+_SOURCES = ("lookahead", "likely_hands", "hand_reader", "columns", "race", "prospects")
 _compiler = Compiler(*(Path(__file__).with_name(f"{name}.py") for name in _SOURCES))
 inner, kernel = _compiler.inner, _compiler.kernel
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fatfish_agents.networks.columns import NUMBER, group
+from fatfish_agents.inputs.columns import NUMBER, group
 from fatfish_env import View
 from fatfish_env.cards import NO_COLOUR
 from fatfish_env.engine.compiled import (

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fatfish_agents.networks import prospects
-from fatfish_agents.networks.prospects import NO_CATCH, final_standing, squash
+from fatfish_agents.inputs import prospects
+from fatfish_agents.inputs.prospects import NO_CATCH, final_standing, squash
 from fatfish_env.engine.compiled import (
     COLOUR_COUNT,
     FINAL,

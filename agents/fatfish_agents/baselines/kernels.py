@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fatfish_agents.scripted.weights import CARD, FINAL_LICENCE, GROWTH, LICENCE, PIP, POINT, REACH
+from fatfish_agents.baselines.weights import CARD, FINAL_LICENCE, GROWTH, LICENCE, PIP, POINT, REACH
 from fatfish_env import View
 from fatfish_env.actions import END_TURN
 from fatfish_env.cards import COLOUR_OF, VALUE_OF

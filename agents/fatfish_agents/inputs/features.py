@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fatfish_agents.networks.columns import ACTION, TABLE, column_names
-from fatfish_agents.networks.shapes import Inputs
+from fatfish_agents.inputs.columns import ACTION, TABLE, Inputs, column_names
 from fatfish_agents.requirements import require_numba
 from fatfish_env import View
 from fatfish_env.errors import ArgumentError, shown
@@ -56,6 +55,6 @@ def features(view: View) -> Features:
 
 def scorer_inputs(view: View) -> Inputs:
     """Return the same features without the padding: only the legal actions have a line."""
-    from fatfish_agents.networks.feature_kernels import compute_features
+    from fatfish_agents.inputs.scorer import compute_features
 
     return compute_features(view)

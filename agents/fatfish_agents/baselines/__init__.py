@@ -1,0 +1,1 @@
+"""Agents that learn nothing: those with fixed rules, and language models."""
