@@ -9,16 +9,18 @@ arrays' layout may change between releases.
 from fatfish_env.engine.compiler import Compiler, Shortcut, int64, uint8
 from fatfish_env.engine.numba_engine.bits import lowest
 from fatfish_env.engine.numba_engine.catches import Catch, catch_of, figure_of, split, wins_licence, worth_change
-from fatfish_env.engine.numba_engine.chance import choose
+from fatfish_env.engine.numba_engine.chance import choose, mix
 from fatfish_env.engine.numba_engine.dealing import start
 from fatfish_env.engine.numba_engine.following import ends_with, following_slots, may_follow
 from fatfish_env.engine.numba_engine.history import history_entry
-from fatfish_env.engine.numba_engine.play import act, margin, win_share
+from fatfish_env.engine.numba_engine.play import act, end_turn, lay, margin, win_share
 from fatfish_env.engine.numba_engine.secrets import deal_unseen
 from fatfish_env.engine.numba_engine.table import clear_row, extend_row, seat_after
+from fatfish_env.engine.numba_engine.vectors import add_weighted_rows
 from fatfish_env.engine.numba_engine.whole_turns import highest_in, list_turns
 from fatfish_env.engine.state import (
     COLOUR_COUNT,
+    COUNT,
     FINAL,
     INSTANT,
     LAID,
@@ -41,6 +43,7 @@ from fatfish_env.utils.arrays import Array
 
 __all__ = [
     "COLOUR_COUNT",
+    "COUNT",
     "FINAL",
     "INSTANT",
     "LAID",
@@ -57,10 +60,12 @@ __all__ = [
     "Shortcut",
     "Struct",
     "act",
+    "add_weighted_rows",
     "catch_of",
     "choose",
     "clear_row",
     "deal_unseen",
+    "end_turn",
     "ends_with",
     "engine_arrays",
     "extend_row",
@@ -70,10 +75,12 @@ __all__ = [
     "highest_in",
     "history_entry",
     "int64",
+    "lay",
     "list_turns",
     "lowest",
     "margin",
     "may_follow",
+    "mix",
     "new_states",
     "run_split",
     "seat_after",

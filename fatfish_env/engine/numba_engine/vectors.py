@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from fatfish_env.engine.compiler import inner
@@ -51,6 +52,35 @@ def scale_numbers(_: Any, out: Any, start: Any, numbers: Any, count: Any, scale:
         builder.store(builder.fmul(floats, scales), target, align=1)
 
     return types.none(out, types.intp, numbers, count, types.float32), generate
+
+
+@_intrinsic
+def add_weighted_rows(_: Any, out: Any, start: Any, matrix: Any, count: Any, rows: Any, weights: Any, used: Any) -> Any:
+    """Do ``out[start : start + count] += weights[:used] @ matrix[rows[:used], start : start + count]`` in float32.
+
+    The sum stays in registers, and runs in the order of `rows`, so its bits are the same on every machine.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def array(argument: int) -> Any:
+            return context.make_array(signature.args[argument])(context, builder, arguments[argument])
+
+        vector = ir.VectorType(ir.FloatType(), count.literal_value)
+        lanes = ir.VectorType(ir.IntType(32), count.literal_value)
+        target = _pointers(context, builder, signature, arguments)[1]
+        total = cgutils.alloca_once_value(builder, builder.load(target, align=1))
+        width = builder.extract_value(array(2).shape, 1)
+        with cgutils.for_range(builder, arguments[6]) as loop:
+            row = builder.zext(builder.load(builder.gep(array(4).data, [loop.index])), width.type)
+            first = builder.gep(array(2).data, [builder.add(builder.mul(row, width), arguments[1])])
+            numbers = builder.load(builder.bitcast(first, vector.as_pointer()), align=1)
+            weight = builder.load(builder.gep(array(5).data, [loop.index]))
+            in_one_lane = builder.insert_element(vector(None), weight, ir.IntType(32)(0))
+            in_all_lanes = builder.shuffle_vector(in_one_lane, in_one_lane, lanes(None))
+            builder.store(builder.fadd(builder.load(total), builder.fmul(numbers, in_all_lanes)), total)
+        builder.store(builder.load(total), target, align=1)
+
+    return types.none(out, types.intp, matrix, count, rows, weights, types.intp), generate
 
 
 @_intrinsic
