@@ -25,8 +25,9 @@ from fatfish_env.licences import Licence
 from fatfish_env.players.agent import Agent
 from fatfish_env.players.registry import make_agent
 from fatfish_env.rules import Rules
+from fatfish_env.turns import Turns
 from fatfish_env.utils.moved import MovedModules
-from fatfish_env.view import Turns, View
+from fatfish_env.view import View
 
 if TYPE_CHECKING:
     from fatfish_env.envs.aec import aec_env

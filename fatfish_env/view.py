@@ -1,62 +1,23 @@
 """What one seat of each game may know. It is all that an agent gets."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fatfish_env.actions import END_TURN
+from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import CARDS
-from fatfish_env.engine.state import take
+from fatfish_env.engine.state import SCORE, take
+from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.layout import PADDING_TOKEN
 from fatfish_env.public import PublicState
+from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_keys
 from fatfish_env.utils.checks import Selection, fits_in_memory, flag, selected, whole_number
 
 if TYPE_CHECKING:
     from fatfish_env.games import Games
-
-
-@dataclass(frozen=True)
-class Turns:
-    """Every legal way to finish the turn, for all games of a view. The turns are the first axis of each array.
-
-    They are ordered by game, then by the number of cards, the row and the slots. Off turn there are none.
-
-    Attributes:
-        game: The game's place in the view.
-        actions: (turns, 4), padded with -1. They end with action 12 unless the turn ends by itself.
-        row: The row that is played on.
-        count: How many cards these actions lay.
-        cards: (turns, 5): the resulting row, padded with NO_CARD.
-        length: The resulting row's length; `rules.catch_size` for a catch.
-        catches: Whether the row is caught.
-        worth: Of the catch, or else of the cards that are left lying.
-        licence_gain: The licence points that the catch adds to the seat's score.
-    """
-
-    game: Array
-    actions: Array
-    row: Array
-    count: Array
-    cards: Array
-    length: Array
-    catches: Array
-    worth: Array
-    licence_gain: Array
-
-    def __len__(self) -> int:
-        return len(self.game)
-
-    def best(self, values: Array) -> Array:
-        """Return, for each game that has turns, the index of the first turn with the highest of `values`.
-
-        A finished game has none. For one action for every game, use `View.best_actions`.
-        """
-        order = np.lexsort((-np.asarray(values, float), self.game))
-        return np.asarray(order[np.diff(self.game, prepend=-1) != 0])
 
 
 class View(PublicState):
@@ -139,6 +100,33 @@ class View(PublicState):
         turns = self._kernels.turns(self._states, self._packed_rules)
         columns = {name: turns[name].astype(np.int64) for name in Turns.__annotations__ if name != "catches"}
         return Turns(catches=columns["length"] == self.rules.catch_size, **columns)
+
+    def observe_after(self, turns: Turns, *, licence_block: bool | None = None) -> Array:
+        """Return float32 (turns, size): what the seat sees once it has laid each turn, before any card is drawn.
+
+        These are the afterstates. The hand is not refilled, a caught row is empty and the reserve is as it was.
+        The turn has passed on, and `what_if` is zero. After the game's last turn the scores are final.
+
+        Args:
+            turns: What `turns` returned for this view, or some of them.
+        """
+        block = flag("licence_block", licence_block, self.licence_block)
+        if not isinstance(turns, Turns):
+            raise ArgumentError(f"turns must come from view.turns(), not be {shown(turns)}")
+        if turns.game.max(initial=-1) >= len(self):
+            raise ArgumentError(f"these turns belong to another view: this one has only {len(self)} games")
+        states = take(self._states, turns.game)
+        reserve = states["reserve"].copy()
+        states["reserve"] = 0  # Now no row is restarted. A view's piles are blank, so no hand is refilled either.
+        log = np.zeros((len(turns), turns.actions.shape[1]), np.uint8)
+        for actions in turns.actions.T.astype(np.int8, order="C"):
+            is_legal = states["legal"] >> actions & 1 == 1
+            if not is_legal[actions != NO_ACTION].all():
+                raise ArgumentError("these turns belong to another view: some of them are not legal in this one")
+            self._kernels.step(states, self._packed_rules, log, actions, SCORE)
+        states["reserve"] = reserve
+        states["legal"] = 0
+        return self._kernels.observe(states, self._packed_rules, self._seats[turns.game], block)
 
     def best_actions(self, turns: Turns, values: Array) -> Array:
         """Return for each game the first action of its turn with the highest value, or 12 if it has no turn.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from fatfish_env.cards import Card, cards_of
 
 if TYPE_CHECKING:
-    from fatfish_env.view import Turns
+    from fatfish_env.turns import Turns
 
 
 class Turn(NamedTuple):

@@ -11,9 +11,9 @@ from fatfish_agents.search.halving import HalvingSearch, Sampler, distinct
 from fatfish_env import Games, View
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.players.registry import AgentLike
+from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag
-from fatfish_env.view import Turns
 
 _SHORTLIST = 8
 _PLAYOUTS_PER_CANDIDATE = 25

@@ -14,9 +14,9 @@ from fatfish_env import Games, View
 from fatfish_env.actions import END_TURN
 from fatfish_env.cards import COLOUR_OF, NO_CARD
 from fatfish_env.errors import ArgumentError
+from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import whole_number
-from fatfish_env.view import Turns
 
 _USUAL_PLAYOUTS = 1000
 _WORLDS_AT_ONCE = 1024

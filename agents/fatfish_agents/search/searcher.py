@@ -5,8 +5,8 @@ import numpy as np
 from fatfish_agents.baselines.weights import POINT
 from fatfish_agents.search.halving import HalvingSearch, distinct
 from fatfish_env import Games, View
+from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
-from fatfish_env.view import Turns
 
 _SHORTLIST = 16
 _PLAYOUTS_PER_CANDIDATE = 40

@@ -1,0 +1,68 @@
+"""The whole turns that a seat can choose from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR
+from fatfish_env.rules import ROWS
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import Selection, selected
+
+
+@dataclass(frozen=True)
+class Turns:
+    """Every legal way to finish the turn, for all games of a view. The turns are the first axis of each array.
+
+    They are ordered by game, then by the number of cards, the row and the slots. Off turn there are none.
+
+    Attributes:
+        game: The game's place in the view.
+        actions: (turns, 4), padded with -1. They end with action 12 unless the turn ends by itself.
+        row: The row that is played on.
+        count: How many cards these actions lay.
+        cards: (turns, 5): the resulting row, padded with NO_CARD.
+        length: The resulting row's length; `rules.catch_size` for a catch.
+        catches: Whether the row is caught.
+        worth: Of the catch, or else of the cards that are left lying.
+        licence_gain: The licence points that the catch adds to the seat's score.
+    """
+
+    game: Array
+    actions: Array
+    row: Array
+    count: Array
+    cards: Array
+    length: Array
+    catches: Array
+    worth: Array
+    licence_gain: Array
+
+    def __len__(self) -> int:
+        return len(self.game)
+
+    def __getitem__(self, selection: Selection) -> "Turns":
+        """Return some of the turns."""
+        chosen = selected(selection, len(self))
+        return Turns(**{name: column.take(chosen, axis=0) for name, column in vars(self).items()})
+
+    def distinct(self) -> "Turns":
+        """Return the first of each set of turns that leave the same table and hand.
+
+        Such turns lay the same cards on the same row, and either catch it or leave it ending in the same colour.
+        The order of a row's other cards makes no difference to the game.
+        """
+        last_cards = self.cards[np.arange(len(self)), self.length - 1]
+        end = np.where(self.catches, NO_COLOUR, COLOUR_OF[last_cards])
+        outcome = (self.game * ROWS + self.row) * (NO_COLOUR + 1) + end
+        for cards in np.sort(self.cards, axis=1).T:
+            outcome = outcome * (NO_CARD + 1) + cards
+        return self[np.sort(np.unique(outcome, return_index=True)[1])]
+
+    def best(self, values: Array) -> Array:
+        """Return, for each game that has turns, the index of the first turn with the highest of `values`.
+
+        A finished game has none. For one action for every game, use `View.best_actions`.
+        """
+        order = np.lexsort((-np.asarray(values, float), self.game))
+        return np.asarray(order[np.diff(self.game, prepend=-1) != 0])
