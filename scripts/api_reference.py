@@ -23,7 +23,7 @@ RESULTS = {
     "fatfish_agents.analysis.tables": ("Tables",),
     "fatfish_agents.arena.results": ("MatchResult", "ComparisonResult", "TournamentResult", "SuiteResult"),
     "fatfish_agents.exact.best_response": ("Exploitability",),
-    "fatfish_agents.exact.bounds": ("ExploitabilityBound",),
+    "fatfish_agents.analysis.exploit": ("ExploitabilityBound",),
     "fatfish_agents.exact.solver": ("Solution",),
     "fatfish_agents.inputs.features": ("Features",),
     "fatfish_agents.training.runs": ("TrainingResult",),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fatfish_agents.analysis.advice import advise
-    from fatfish_agents.analysis.exploit_methods import exploit
+    from fatfish_agents.analysis.exploit import exploit
     from fatfish_agents.analysis.tables import tables
     from fatfish_agents.arena.comparisons import compare
     from fatfish_agents.arena.matches import match
@@ -48,7 +48,7 @@ _HOMES = {
     "advise": "analysis.advice",
     "compare": "arena.comparisons",
     "describe": "baselines.language",
-    "exploit": "analysis.exploit_methods",
+    "exploit": "analysis.exploit",
     "exploitability": "exact.best_response",
     "features": "inputs.features",
     "match": "arena.matches",

@@ -27,7 +27,7 @@ MOVED = {
     "fatfish_agents.arena.workers": "fatfish_agents.runs.workers",
     "fatfish_agents.ppo.checkpoint": "fatfish_agents.networks.checkpoint",
     "fatfish_agents.ppo.curves": "fatfish_agents.training.curves",
-    "fatfish_agents.ppo.exploiting": "fatfish_agents.training.exploiting",
+    "fatfish_agents.ppo.exploiting": "fatfish_agents.analysis.exploit",
     "fatfish_agents.ppo.features": "fatfish_agents.inputs.features",
     "fatfish_agents.ppo.inference": "fatfish_agents.networks.inference",
     "fatfish_agents.ppo.league": "fatfish_agents.training.league",

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fatfish_agents import exploit, exploitability, match
-from fatfish_agents.exact.playouts import policy_of
-from fatfish_agents.exact.posterior import Posterior
+from fatfish_agents.analysis.posterior import Posterior
+from fatfish_agents.analysis.response_playouts import policy_of
 from fatfish_agents.exact.tree import card_counts
 from fatfish_env import AgentError, Games, Rules, make_agent
 from helpers import advance

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from fatfish_agents.exact.candidates import Candidates, shortlist
-from fatfish_agents.exact.playouts import Playouts, policy_of
-from fatfish_agents.exact.posterior import Posterior
+from fatfish_agents.analysis.candidates import Candidates, shortlist
+from fatfish_agents.analysis.posterior import Posterior
+from fatfish_agents.analysis.response_playouts import Playouts, policy_of
 from fatfish_agents.exact.tree import Policy, walk
 from fatfish_env import Agent, Games, View
 from fatfish_env.actions import NO_ACTION
