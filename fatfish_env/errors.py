@@ -52,6 +52,11 @@ def shown(value: object) -> str:
     return " ".join(short.repr(value).splitlines())
 
 
+def escaped(text: str) -> str:
+    """Return text with its control characters written out, so that a terminal does not obey them."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """Return the message for a name that is not among `known`, with the nearest one."""
     names = list(known)

@@ -2,17 +2,12 @@
 
 import json
 import math
-import platform
-from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from fatfish_agents.arena.intervals import Interval, mean_interval, rate_interval
 from fatfish_agents.arena.tallies import MARGIN, SCORE, WIN_RATE, Tally
-from fatfish_env import Rules, __version__
 from fatfish_env.errors import FormatError, shown
-from fatfish_env.formats.rules_table import rules_to_table
 
 FORMAT_VERSION = 1
 
@@ -132,17 +127,3 @@ def document(kind: str, content: dict[str, Any]) -> dict[str, Any]:
 def as_json(data: dict[str, Any]) -> str:
     """Return strict JSON in ASCII."""
     return json.dumps(data, indent=2, allow_nan=False) + "\n"
-
-
-def rules_data(rules: Rules) -> dict[str, Any]:
-    """Return the rules in full, with the keys of a rules file."""
-    return rules_to_table(rules, () if isinstance(rules.licences, int) else rules.licences)
-
-
-def versions() -> dict[str, str]:
-    """Return the versions of what a result rests on, as far as it is installed."""
-    found = {"fatfish-env": __version__, "python": platform.python_version()}
-    for name in ("numpy", "numba", "scipy", "choix"):
-        with suppress(PackageNotFoundError):
-            found[name] = version(name)
-    return found

@@ -7,11 +7,12 @@ from typing import Any
 
 from fatfish_agents.arena.blocks import MAX_BLOCK_SIZE, MAX_DEALS, Contest, Matchup, usual_block_size
 from fatfish_agents.arena.entrants import enter
-from fatfish_agents.arena.figures import Figures, rules_data
+from fatfish_agents.arena.figures import Figures
 from fatfish_agents.arena.hosting import Host, positive_number
 from fatfish_agents.arena.recording import MatchRecorder
 from fatfish_agents.arena.results import MatchResult
 from fatfish_agents.arena.scoreboard import Scoreboard
+from fatfish_agents.runs.folder import rules_data
 from fatfish_env import ArgumentError, Rules
 from fatfish_env.formats.reading import file_path
 from fatfish_env.players.registry import AgentLike

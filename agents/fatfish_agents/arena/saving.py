@@ -14,9 +14,10 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from fatfish_agents.arena.blocks import Block, Contest, PlayedBlock
-from fatfish_agents.arena.figures import as_json, plain, versions
+from fatfish_agents.arena.figures import as_json, plain
 from fatfish_agents.arena.results.display import RESULT_FILE
 from fatfish_agents.arena.tallies import Tally
+from fatfish_agents.runs.folder import versions
 from fatfish_env.errors import ArgumentError, FormatError, error_context, shown
 from fatfish_env.formats.storage import read_json, write_atomically
 from fatfish_env.players.registry import split_options

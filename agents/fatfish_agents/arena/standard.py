@@ -12,16 +12,21 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fatfish_agents.arena.blocks import MAX_DEALS, Contest, Matchup
 from fatfish_agents.arena.entrants import Entrant, enter
-from fatfish_agents.arena.figures import Figures, as_json, versions
+from fatfish_agents.arena.figures import Figures, as_json
 from fatfish_agents.arena.hosting import Host
 from fatfish_agents.arena.intervals import average_interval
 from fatfish_agents.arena.results import SuiteResult, SuiteRow
 from fatfish_agents.arena.scoreboard import Scoreboard
-from fatfish_agents.runs.fingerprints import behaviour
-from fatfish_env import Rules, make_agent
+from fatfish_agents.runs.fingerprints import digest
+from fatfish_agents.runs.folder import versions
+from fatfish_env import Agent, Games, Rules, make_agent
 from fatfish_env.formats.storage import write_atomically
+from fatfish_env.players.agent import ask
+from fatfish_env.utils.chance import choose, draw_keys
 from fatfish_env.utils.checks import whole_number
 
 SUITE_FILE = Path(__file__).with_name("standard-v1.json")
@@ -31,6 +36,18 @@ _WEIGHTS = Path(__file__).parents[1] / "models" / "ppo-v1" / "model.safetensors"
 def read_suite() -> dict[str, Any]:
     """Return the suite's definition."""
     return dict(json.loads(SUITE_FILE.read_bytes()))
+
+
+def behaviour(agent: Agent, positions: int) -> str:
+    """Return a hash of an agent's actions in so many fixed positions of each of six kinds of table."""
+    chosen = []
+    for rules in (Rules(players, licences=licences) for players in (2, 4, 6) for licences in (0, 3)):
+        games, rng = Games(rules, positions, seed=0, stream="fingerprint"), np.random.Generator(np.random.PCG64(0))
+        stops = np.arange(positions) * (steps := rules.cards_each * rules.players) // positions
+        for step in range(steps):
+            games.step(choose(games.action_mask(), draw_keys(rng, positions)), where=step < stops)
+        chosen.append(ask(agent, games.view(), rng).astype(np.int8).tobytes())
+    return digest(chosen)
 
 
 def present_pins(opponent: dict[str, Any]) -> dict[str, Any]:

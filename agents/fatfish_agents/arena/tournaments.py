@@ -9,7 +9,7 @@ import numpy as np
 
 from fatfish_agents.arena.blocks import MAX_BLOCK_SIZE, MAX_DEALS, Contest, Matchup, usual_block_size
 from fatfish_agents.arena.entrants import Entrant, enter, free_name
-from fatfish_agents.arena.figures import Figures, rules_data, versions
+from fatfish_agents.arena.figures import Figures
 from fatfish_agents.arena.hosting import Host
 from fatfish_agents.arena.ratings import fit_ratings
 from fatfish_agents.arena.results import Rating, SuiteResult, TournamentResult
@@ -17,6 +17,7 @@ from fatfish_agents.arena.scoreboard import Scoreboard
 from fatfish_agents.arena.standard import play_suite
 from fatfish_agents.arena.tallies import GROUPS
 from fatfish_agents.baselines.scripted import GreedyAgent
+from fatfish_agents.runs.folder import rules_data, versions
 from fatfish_env import ArgumentError
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import LicenceNames, RulesLike

@@ -45,7 +45,7 @@ def main(args: Sequence[str] | None = None) -> int:
         sys.path.append(os.getcwd())  # so that module:attribute finds the user's modules
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: click.echo(f"fatfish: warning: {message}", err=True)
+            warnings.showwarning = lambda message, *_, **__: _report(f"warning: {message}")
             return int(fatfish.main(args, prog_name="fatfish", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as request:
         click.echo(request.format_message())
@@ -66,5 +66,12 @@ def main(args: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str) -> int:
-    click.echo(f"fatfish: {' '.join(message.splitlines())}", err=True)
+    _report(message)
     return 2
+
+
+def _report(message: str) -> None:
+    """Print one line on standard error. It may hold names from anybody's files, so a terminal must not obey it."""
+    from fatfish_env.errors import escaped
+
+    click.echo(f"fatfish: {escaped(' '.join(message.splitlines()))}", err=True)

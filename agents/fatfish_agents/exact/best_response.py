@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fatfish_agents.arena.figures import rules_data
 from fatfish_agents.exact.tree import AllDeals, ask_once, walk
+from fatfish_agents.runs.folder import rules_data
 from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import Agent, AgentError, Games, Rules, View, make_agent
 from fatfish_env.actions import ACTIONS

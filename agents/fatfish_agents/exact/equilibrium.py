@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from fatfish_agents.arena.figures import rules_data
 from fatfish_agents.exact.tree import view_keys
 from fatfish_agents.networks.checkpoint import open_arrays
+from fatfish_agents.runs.folder import rules_data
 from fatfish_env import END_TURN, AgentError, ArgumentError, FormatError, Rules, View
 from fatfish_env.actions import ACTIONS
 from fatfish_env.errors import error_context

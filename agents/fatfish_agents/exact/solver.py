@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from fatfish_agents.arena.figures import rules_data
 from fatfish_agents.exact.equilibrium import EquilibriumAgent
 from fatfish_agents.exact.tree import AllDeals, Decisions, Level, Tree, walk
 from fatfish_agents.requirements import real_number
+from fatfish_agents.runs.folder import rules_data
 from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import Rules
 from fatfish_env.rules import RulesLike, resolve_rules

@@ -1,5 +1,6 @@
 """Tasks on a Ray cluster. The function travels through Ray's object store, so the nodes need no shared disk."""
 
+import importlib
 import logging
 import os
 import pickle
@@ -8,7 +9,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from fatfish_agents.runs.processes import ONE_THREAD, Pool, WorkerError, attempt, load_function, pack
@@ -65,20 +65,22 @@ def connected(address: str, with_gpus: bool = False) -> Iterator[Any]:
         return
     with ExitStack() as stack:
         options: dict[str, Any] = {}
-        stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
-        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "warning")  # its notices would go to standard output
+        stack.enter_context(temporary_environ(RAY_USAGE_STATS_ENABLED="0"))
+        # Ray's notices would go to standard output, and a busy machine would starve its nice workers.
+        defaults = {"RAY_BACKEND_LOG_LEVEL": "warning", "RAY_worker_niceness": "0"}
+        stack.enter_context(temporary_environ(**{name: os.environ.get(name, text) for name, text in defaults.items()}))
         if address == "local" or (address != "auto" and _reachable_host(address) in _LOOPBACK):
             # Otherwise Ray listens on the machine's outer address, which it finds by a socket aimed at public DNS.
-            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-            _replace(stack, "ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+            stack.enter_context(temporary_environ(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"))
+            _replace(stack, "ray._private.ray_constants", "ENABLE_RAY_CLUSTER", False)
         if address == "local":
             # Even with the dashboard and usage statistics off, this server starts and asks the clouds' metadata
             # addresses where it is. Tasks do not need it. Looking for a TPU can ask there too.
-            _replace(stack, "ray._private.services.start_api_server", lambda *_, **__: ("", None))
+            _replace(stack, "ray._private.services", "start_api_server", lambda *_, **__: ("", None))
             options = {"num_gpus": None if with_gpus else 0, "resources": {"TPU": 0}, "include_dashboard": False}
             options["object_store_memory"] = _LOCAL_STORE_BYTES
-            os.environ.setdefault("RAY_worker_niceness", "0")  # or a busy machine starves the workers
-            os.environ["VECLIB_MAXIMUM_THREADS"] = "1"  # on macOS, since a worker loads NumPy before `_run` begins
+            # On macOS, since a worker loads NumPy before `_run` begins.
+            stack.enter_context(temporary_environ(VECLIB_MAXIMUM_THREADS="1"))
         stack.callback(ray.shutdown)
         try:
             # Ray would copy the workers' output to standard output, among the results.
@@ -88,15 +90,32 @@ def connected(address: str, with_gpus: bool = False) -> Iterator[Any]:
         yield ray
 
 
-def _replace(stack: ExitStack, private_name: str, value: object) -> None:
+@contextmanager
+def temporary_environ(**variables: str) -> Iterator[None]:
+    """Set environment variables for a block. Whatever else changes in the environment meanwhile stays."""
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def _replace(stack: ExitStack, module_name: str, name: str, value: object) -> None:
     """Replace one of Ray's private names until `stack` closes, or refuse to go on if Ray no longer has it."""
     try:
-        stack.enter_context(patch(private_name, value))
+        module = importlib.import_module(module_name)
+        stack.callback(setattr, module, name, getattr(module, name))
     except (AttributeError, ImportError):
         raise WorkerError(
-            f"this version of Ray has no {private_name}, so a local instance might probe addresses outside this "
+            f"this version of Ray has no {module_name}.{name}, so a local instance might probe addresses outside this "
             "machine: install the version that 'fatfish-env[ray]' asks for, or use workers in place of Ray"
         ) from None
+    setattr(module, name, value)
 
 
 def _reachable_host(address: str) -> str:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from fatfish_agents.arena.figures import Figures, document, interval_from, rules_data, versions
+from fatfish_agents.arena.figures import Figures, document, interval_from
 from fatfish_agents.arena.intervals import Interval
 from fatfish_agents.arena.results import display
+from fatfish_agents.runs.folder import rules_data, versions
 from fatfish_env import Rules
 from fatfish_env.formats.rules_table import rules_from_table
 

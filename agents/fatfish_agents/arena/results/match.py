@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from fatfish_agents.arena.figures import Figures, document, rules_data, versions
+from fatfish_agents.arena.figures import Figures, document
 from fatfish_agents.arena.results import display
+from fatfish_agents.runs.folder import rules_data, versions
 from fatfish_env import Rules
 from fatfish_env.formats.rules_table import rules_from_table
 
