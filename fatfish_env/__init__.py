@@ -1,13 +1,14 @@
 """The card game Fat Fish as a reinforcement-learning environment."""
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+from fatfish_env import migrations
 from fatfish_env.actions import END_TURN, decode_action, encode_action
 from fatfish_env.cards import NO_CARD, Card
+from fatfish_env.contracts import Agent
 from fatfish_env.errors import (
     ActionError,
     AgentError,
@@ -22,11 +23,9 @@ from fatfish_env.game import Game
 from fatfish_env.games import Games
 from fatfish_env.layout import TOKEN_COLUMNS, observation_layout
 from fatfish_env.licences import Licence
-from fatfish_env.players.agent import Agent
 from fatfish_env.players.registry import make_agent
 from fatfish_env.rules import Rules
 from fatfish_env.turns import Turns
-from fatfish_env.utils.moved import MovedModules
 from fatfish_env.view import View
 
 if TYPE_CHECKING:
@@ -34,9 +33,11 @@ if TYPE_CHECKING:
     from fatfish_env.envs.parallel import parallel_env
     from fatfish_env.envs.sb3 import sb3_env
     from fatfish_env.envs.selfplay import SelfPlayEnv
+    from fatfish_env.formats.record_files import RecordWriter, read_records, write_records
+    from fatfish_env.formats.records import Record
     from fatfish_env.players.collecting import collect
+    from fatfish_env.players.decisions import transitions
     from fatfish_env.players.rollout import Rollout
-    from fatfish_env.records import Record, RecordWriter, read_records, transitions, write_records
 
 __version__ = "1.0.0"
 __all__ = [
@@ -76,7 +77,7 @@ __all__ = [
     "write_records",
 ]
 
-sys.meta_path.insert(0, MovedModules())
+migrations.register_old_modules()
 gymnasium.register(
     "FatFish-v0",
     entry_point="fatfish_env.envs.single:FatFishEnv",
@@ -85,17 +86,17 @@ gymnasium.register(
 
 # Imported on first use, so that `import fatfish_env` loads neither torch nor PettingZoo.
 _HOMES = {
-    "Record": "records",
-    "RecordWriter": "records",
+    "Record": "formats.records",
+    "RecordWriter": "formats.record_files",
     "Rollout": "players.rollout",
     "SelfPlayEnv": "envs.selfplay",
     "aec_env": "envs.aec",
     "collect": "players.collecting",
     "parallel_env": "envs.parallel",
-    "read_records": "records",
+    "read_records": "formats.record_files",
     "sb3_env": "envs.sb3",
-    "transitions": "records",
-    "write_records": "records",
+    "transitions": "players.decisions",
+    "write_records": "formats.record_files",
 }
 
 

@@ -17,7 +17,7 @@ from fatfish_env.utils.checks import flag, whole_number
 from fatfish_env.view import View
 
 if TYPE_CHECKING:
-    from fatfish_env.records import Record
+    from fatfish_env.formats.records import Record
 
 _PLAIN_INTEGERS = (int, np.int64)
 

@@ -23,7 +23,7 @@ from fatfish_env.utils.checks import Selection, fits_in_memory, flag, integers, 
 from fatfish_env.view import View
 
 if TYPE_CHECKING:
-    from fatfish_env.records import Record
+    from fatfish_env.formats.records import Record
 
 _LOG_BYTES = 56
 
@@ -277,7 +277,7 @@ class Games(PublicState):
 
     def records(self, agents: Sequence[str] | Sequence[Sequence[str]] | None = None) -> list["Record"]:
         """Return a record of each game. `agents` names who played each seat: in all games, or in each."""
-        from fatfish_env.records import make_records
+        from fatfish_env.formats.records import make_records
 
         return make_records(self, agents)
 

@@ -9,8 +9,7 @@ from fatfish_env.engine.numpy_engine.history import History as History
 from fatfish_env.engine.numpy_engine.play import win_shares
 from fatfish_env.engine.state import STATE, pack_rules, take
 from fatfish_env.errors import FormatError
-from fatfish_env.rules import NOBODY, Rules
-from fatfish_env.scores import margins
+from fatfish_env.rules import NOBODY, Rules, margins
 from fatfish_env.utils.arrays import Array
 
 

@@ -1,13 +1,14 @@
 """The settings of a game."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fatfish_env.cards import CATCH as CATCH
 from fatfish_env.cards import COLOURS, VALUES
@@ -16,10 +17,11 @@ from fatfish_env.cards import ROWS as ROWS
 from fatfish_env.cards import SLOTS as SLOTS
 from fatfish_env.errors import RulesError, error_context, shown
 from fatfish_env.formats.reading import file_path, spelled
-from fatfish_env.formats.rules_file import read_settings
+from fatfish_env.formats.rules_file import LICENCE_KEYS, read_settings, settings_from_table, with_built_in
 from fatfish_env.licences import BUILT_IN, MAX_POOL, Licence
 from fatfish_env.licences import LicenceNames as LicenceNames
 from fatfish_env.licences import find_licences as find_licences
+from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import one_of, whole_number
 
 PRINTED_SIZES = {
@@ -285,3 +287,35 @@ def _nearest_fit(players: int, copies: tuple[int, ...], sizes: dict[str, int]) -
 
 def _as_keywords(settings: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in settings.items())
+
+
+def rules_to_table(rules: Rules, spelt_out: Collection[str] = ()) -> dict[str, Any]:
+    """Return the table for `rules`. It defines each licence that is not built in, and those named in `spelt_out`.
+
+    Printed sizes are left out. So version 1.0, which refuses unknown keys, reads the printed game and no other.
+    """
+    table: dict[str, Any] = {"players": rules.players, "copies": list(rules.copies), "illegal": rules.illegal}
+    table["licences"] = rules.licences if isinstance(rules.licences, int) else list(rules.licences)
+    table |= {name: size for name, printed in PRINTED_SIZES.items() if (size := getattr(rules, name)) != printed}
+    defined = [licence for licence in rules.licence_pool if licence.name in spelt_out or licence not in BUILT_IN]
+    if with_built_in(defined) != rules.licence_pool:
+        table["licence_pool"] = [licence.name for licence in rules.licence_pool]
+    if defined:
+        table["licence"] = {
+            licence.name: {key: value for key in LICENCE_KEYS[1:] if (value := getattr(licence, key)) is not None}
+            for licence in defined
+        }
+    return table
+
+
+def rules_from_table(table: dict[str, Any]) -> Rules:
+    """Return the rules that a table describes."""
+    return Rules(**settings_from_table(table))
+
+
+def margins(scores: ArrayLike) -> Array:
+    """Return each seat's score less the mean of the other seats' scores. The seats are the last axis."""
+    scores = np.asarray(scores, np.float64)
+    players = scores.shape[-1]
+    total = scores @ np.ones(players)  # many times faster than `sum` along so short an axis
+    return np.asarray((players * scores - total[..., None]) / (players - 1))

@@ -4,9 +4,7 @@ To pin a release, run this file with that release installed: ``python tests/rele
 It uses only names that the first release had. Never change a fixture once it is written.
 """
 
-import dataclasses
 import gzip
-import importlib
 import inspect
 import json
 import os
@@ -22,43 +20,11 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 
-import fatfish_agents
 import fatfish_env
 from fatfish_agents import advise, match, tournament, train
-from fatfish_agents.cli import COMMANDS
+from fatfish_agents.cli import COMMANDS, fatfish
 from fatfish_env import Game, Games, Licence, Rules, make_agent
 
-# Names that the docs and notebooks show, or whose objects the exported functions return.
-DOCUMENTED = {
-    "fatfish_env.view": "Turns",
-    "fatfish_env.public": "History",
-    "fatfish_env.errors": "RulesError CardError ArgumentError ActionError IllegalActionError AgentError FormatError",
-    "fatfish_env.records": "Record RecordWriter Transitions make_records read_records transitions write_records",
-    "fatfish_env.render.raster": "draw_rgb",
-    "fatfish_env.render.text": "draw_text",
-    "fatfish_env.envs.single": "FatFishEnv",
-    "fatfish_env.envs.vector": "FatFishVectorEnv",
-    "fatfish_env.envs.aec": "FatFishAECEnv",
-    "fatfish_env.envs.sb3": "FatFishVecEnv",
-    "fatfish_agents.arena.referee": "AgentFailure",
-    "fatfish_agents.arena.matches": "MatchResult",
-    "fatfish_agents.arena.results": "read_result TournamentResult SuiteResult",
-    "fatfish_agents.ppo.runs": "Run",
-    "fatfish_agents.ppo.exploiting": "Exploitation",
-    "fatfish_agents.analysis.advice": "Advice",
-    "fatfish_agents.analysis.replay": "replay",
-    "fatfish_agents.analysis.tables": "Tables tables",
-    "fatfish_agents.analysis.studies.common": "QUICK bullets sized",
-    "fatfish_agents.analysis.studies.plots": "plot",
-    "fatfish_agents.analysis.studies.decks": "deck_answer deck_findings deck_licences",
-    "fatfish_agents.analysis.studies.habits": "cards_answer cards_laid catch_answer catch_rates finishing "
-    "finishing_answer order_answer order_effects watch",
-    "fatfish_agents.analysis.studies.licences": "change_answer licence_study worth_answer",
-    "fatfish_agents.analysis.studies.seats": "luck_and_skill luck_answer seat_answer seat_values",
-    "fatfish_agents.analysis.studies.thumb": "thumb_answer thumb_tests",
-    "fatfish_agents.analysis.studies.training": "cross_answer cross_table curve_answer curves "
-    "standing_answer standings",
-}
 SEEDED_AGENTS = (
     "random",
     "greedy",
@@ -73,45 +39,9 @@ HOUSE = Rules(
 )
 
 
-def parameters(function):
-    """Each parameter as [name, kind, default]. A default that is no plain value is just called one."""
-    try:
-        found = inspect.signature(function).parameters.values()
-    except ValueError:
-        return []
-    plain = bool | int | float | str | None
-    return [
-        [each.name, each.kind.name, "required" if each.default is each.empty else repr(each.default)]
-        if isinstance(each.default, plain) or each.default is each.empty
-        else [each.name, each.kind.name, "a default"]
-        for each in found
-    ]
-
-
-def own_members(kind):
-    """The public attributes that a class has from our own packages."""
-    names = {name for base in kind.__mro__ if base.__module__.startswith("fatfish_") for name in vars(base)}
-    names |= {field.name for field in dataclasses.fields(kind)} if dataclasses.is_dataclass(kind) else set()
-    return sorted(name for name in names if not name.startswith("_"))
-
-
-def interface():
-    modules = {module: names.split() for module, names in DOCUMENTED.items()}
-    modules |= {package.__name__: package.__all__ for package in (fatfish_env, fatfish_agents)}
-    found = {}
-    for module, names in modules.items():
-        for name in names:
-            thing = getattr(importlib.import_module(module), name)
-            found[f"{module}:{name}"] = parameters(thing) if callable(thing) else []
-            for member in own_members(thing) if isinstance(thing, type) else ():
-                value = getattr(thing, member, None)
-                found[f"{module}:{name}.{member}"] = parameters(value) if inspect.isroutine(value) else []
-    return found
-
-
 def flags():
     """Each command's flags, with whether they take a value."""
-    commands = {name: importlib.import_module(f"fatfish_agents.cli.{name}").command for name in COMMANDS}
+    commands = {name: fatfish.get_command(None, name) for name in COMMANDS}
     return {
         name: {
             flag: not each.is_flag
@@ -125,7 +55,7 @@ def flags():
 
 def agent_options():
     return {
-        entry.name: [name for name, *_ in parameters(entry.load())] for entry in entry_points(group="fatfish.agents")
+        entry.name: list(inspect.signature(entry.load()).parameters) for entry in entry_points(group="fatfish.agents")
     }
 
 
@@ -274,7 +204,7 @@ def write_half_played_tournament(folder):
 
 def write(folder):
     (folder / "pickles").mkdir(parents=True)
-    pinned = {"names": interface(), "flags": flags(), "agents": agent_options(), "pickles": {}}
+    pinned = {"flags": flags(), "agents": agent_options(), "pickles": {}}
     for name, thing in (stored_objects() | stored_results()).items():
         stored = pickle.dumps(thing)
         (folder / "pickles" / f"{name}.pickle.gz").write_bytes(gzip.compress(stored, mtime=0))

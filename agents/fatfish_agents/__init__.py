@@ -1,9 +1,9 @@
 """Who plays Fat Fish, and how players are trained and compared. Each command is also a function."""
 
 import importlib
-import sys
-from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING, Any
+
+from fatfish_agents import migrations
 
 if TYPE_CHECKING:
     from fatfish_agents.analysis.advice import advise
@@ -41,6 +41,8 @@ __all__ = [
     "train",
 ]
 
+migrations.register_old_modules()
+
 # Imported on first use, so that `fatfish --help` and playing an agent load neither torch nor pandas.
 _HOMES = {
     "AgentFailure": "arena.referee",
@@ -66,17 +68,3 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-class _MissingModules:
-    """Looks up a module that this package lacks among the moved ones. Only then is `fatfish_env` imported."""
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if not name.startswith(f"{__name__}."):
-            return None
-        from fatfish_env.utils.moved import MovedModules
-
-        return MovedModules().find_spec(name)
-
-
-sys.meta_path.append(_MissingModules())

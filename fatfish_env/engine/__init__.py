@@ -14,7 +14,7 @@ from fatfish_env.engine.state import Deals, Outputs
 from fatfish_env.errors import ArgumentError
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import one_of
-from fatfish_env.utils.numba_support import numba_problem
+from fatfish_env.utils.machine import numba_problem
 
 ENGINES = ("numpy", "numba")
 

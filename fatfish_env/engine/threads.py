@@ -20,6 +20,7 @@ import numpy as np
 
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.machine import cpu_count
 
 THREADS_VARIABLE = "FATFISH_THREADS"
 _SHORT_PAUSE = 0.001
@@ -32,7 +33,7 @@ def thread_count() -> int:
         if not setting.isdecimal() or len(setting) > 4 or int(setting) < 1:
             raise ArgumentError(f"{THREADS_VARIABLE} must be a whole number from 1 to 9999, not {shown(setting)}")
         return int(setting)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cpu_count()
 
 
 class _Part:

@@ -2,7 +2,7 @@
 
 import sys
 
-from fatfish_env.players.agent import Agent
+from fatfish_env.contracts import Agent
 
 
 def openspiel_adapter(thing: object) -> Agent | None:

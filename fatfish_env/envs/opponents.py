@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fatfish_env.contracts import Agent
 from fatfish_env.envs.seeds import drawn_seats
 from fatfish_env.errors import ArgumentError
 from fatfish_env.games import Games
-from fatfish_env.players.agent import Agent
 from fatfish_env.players.registry import AgentLike, make_agent
 from fatfish_env.players.seating import Seating
 from fatfish_env.rules import NOBODY

@@ -10,13 +10,12 @@ from typing import Any
 from fatfish_env.cards import Card, card_text, parse_card, parse_cards
 from fatfish_env.errors import CardError, FormatError, RulesError, error_context, shown
 from fatfish_env.formats.notation import Turn
-from fatfish_env.formats.reading import check_size, check_version, keyed, spelled
+from fatfish_env.formats.reading import check_size, keyed, spelled
 from fatfish_env.formats.retrace import NamedSlots, TurnLog, play_log, turn_log
 from fatfish_env.formats.rules_file import TABLE_KEYS
-from fatfish_env.formats.rules_table import rules_from_table, rules_to_table
 from fatfish_env.games import Games
-from fatfish_env.rules import MAX_MISTAKES, NOBODY, Rules
-from fatfish_env.utils.checks import whole_number
+from fatfish_env.rules import MAX_MISTAKES, NOBODY, Rules, rules_from_table, rules_to_table
+from fatfish_env.utils.checks import check_version, whole_number
 
 VERSION = 1
 

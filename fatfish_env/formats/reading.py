@@ -1,4 +1,4 @@
-"""Text as people save and type it. Every reader of the package gets its lines, keys and version checked here."""
+"""Text as people save and type it. Every reader of the package gets its lines and keys from here."""
 
 import gzip
 import io
@@ -39,25 +39,22 @@ def read_lines(path: Path) -> Iterator[str]:
 
     A line is cut after `MAX_TEXT` characters and its line end. EOFError means that a gzip file breaks off.
     """
+    import chardet  # It is slow to import, and many programs read no file.
+
     with ExitStack() as stack:
         stream: Any = stack.enter_context(path.open("rb", _SAMPLE))
         if stream.peek(2).startswith(_GZIP_MARK):
             stream = stack.enter_context(gzip.open(stack.enter_context(_without_padding(stream))))
-        encoding = _encoding(stream.peek(_SAMPLE).partition(bytes(8))[0])  # without the zeros that a crash leaves
+        sample = stream.peek(_SAMPLE).partition(bytes(8))[0]  # without the zeros that a crash leaves
+        encoding = chardet.detect(sample, max_bytes=_SAMPLE, include_encodings=_ENCODINGS)["encoding"]
+        if encoding is None:
+            raise FormatError("it is not a text file")
         text = stack.enter_context(io.TextIOWrapper(stream, encoding, "strict" if encoding == "utf-8" else "replace"))
         try:
             while line := text.readline(MAX_TEXT + 1):
                 yield line if len(line) > MAX_TEXT else line.lstrip("\ufeff")
         except UnicodeDecodeError:
             raise FormatError("it begins as UTF-8 and goes on in another encoding: save all of it as UTF-8") from None
-
-
-def _encoding(sample: bytes) -> str:
-    if sample.isascii() and b"\0" not in sample:  # All that we write is plain ASCII, and needs no slow import.
-        return "utf-8"
-    import chardet
-
-    return chardet.detect(sample, max_bytes=_SAMPLE, include_encodings=_ENCODINGS)["encoding"] or "cp1252"
 
 
 def _without_padding(file: io.BufferedReader) -> Any:
@@ -109,14 +106,3 @@ def keyed(pairs: Iterable[tuple[str, Any]], known: Collection[str], required: It
         if key not in table:
             raise FormatError(f"the key {key!r} is missing")
     return table
-
-
-def check_version(what: str, version: object, newest: int) -> None:
-    """Refuse a format version that this release cannot read."""
-    if type(version) is not int or version < 1:
-        raise FormatError(f"the format version must be a whole number such as {newest}, not {shown(version)}")
-    if version > newest:
-        raise FormatError(
-            f"{what} format version {shown(version)} is newer than this release reads (version {newest}): "
-            "upgrade fatfish-env"
-        )

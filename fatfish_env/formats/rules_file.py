@@ -9,16 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from fatfish_env.errors import FormatError, RulesError, error_context, shown
-from fatfish_env.formats.reading import (
-    MAX_NESTING,
-    check_size,
-    check_version,
-    keyed,
-    open_brackets,
-    read_lines,
-    spelled,
-)
+from fatfish_env.formats.reading import MAX_NESTING, check_size, keyed, open_brackets, read_lines, spelled
 from fatfish_env.licences import BUILT_IN, MAX_POOL, Licence, find_licences, licence_name
+from fatfish_env.utils.checks import check_version
 
 VERSION = 1
 TABLE_KEYS = (

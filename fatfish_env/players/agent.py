@@ -1,38 +1,22 @@
-"""What an agent is, and the one guard through which every part of the project calls one."""
+"""The one guard through which every part of the project calls an agent, and a plain function as one."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
 from fatfish_env.actions import ACTIONS, END_TURN
+from fatfish_env.contracts import Agent, is_repeatable
 from fatfish_env.errors import AgentError, FatFishError, shown
 from fatfish_env.game import Game
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag, integers
-from fatfish_env.view import View
+from fatfish_env.view import Turns, View
 
 _SUM_TOLERANCE = 1e-3
 """How far from 1 an agent's probabilities may add up, which allows for half-precision networks."""
-
-
-@runtime_checkable
-class Agent(Protocol):
-    """Anything with `act` is an agent. It may also have any of the following.
-
-    - ``spawn()`` returns a fresh agent, and is called once for each seat that an agent with memory plays.
-    - ``end(view)`` is called with a seat's view of the games that have just finished.
-    - ``decide(view, rng)`` returns the actions and a dict of further arrays, which `collect` keeps.
-    - ``probabilities(view)`` returns (games, 13): how likely `act` is to choose each action.
-    - ``evaluate(view)`` returns a network's policy, (games, 13), and its values, (games,).
-    - ``reported_counts`` is a dict of running totals, such as repeated requests, which the arena reports.
-    - ``repeatable = False`` says that the same view and `rng` may give other actions, as under a time budget.
-    """
-
-    def act(self, view: View, rng: np.random.Generator) -> Array:
-        """Return one action for each game of the view."""
 
 
 class FunctionAgent:
@@ -51,7 +35,7 @@ class FunctionAgent:
     @property
     def repeatable(self) -> bool:
         """What the function's own attribute of this name says."""
-        return bool(getattr(self.function, "repeatable", True))
+        return is_repeatable(self.function)
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Call the function once for each game."""
@@ -130,7 +114,7 @@ def guard(agent: object, method: str, *arguments: Any) -> Iterator[None]:
 
 def _checked_call(agent: object, method: str, *arguments: Any) -> Any:
     answer = getattr(agent, method)(*arguments)
-    if method == "spawn" and not hasattr(answer, "act"):
+    if method == "spawn" and not isinstance(answer, Agent):
         raise AgentError(f"it must return an agent, not {shown(answer)}")
     return _CHECKS[method](answer, len(arguments[0])) if method in _CHECKS else answer
 
@@ -166,11 +150,23 @@ def _evaluation(answer: Any, games: int) -> tuple[Array, Array]:
     return _probabilities(answer[0], games), np.asarray(answer[1])
 
 
+def _rated_turns(answer: Any, games: int) -> tuple[Turns, Array, Array]:
+    if not (isinstance(answer, tuple | list) and len(answer) == 3 and isinstance(answer[0], Turns)):
+        raise AgentError(f"it must return turns, win chances and margins, not {shown(answer)}")
+    turns, win, margin = answer
+    if not np.shape(win) == np.shape(margin) == (len(turns),):
+        raise AgentError(f"its win chances and margins must have the shape {(len(turns),)}, one for each turn")
+    if not (np.isfinite(win).all() and np.isfinite(margin).all()):
+        raise AgentError("its win chances or margins are NaN or infinite")
+    return turns, np.asarray(win), np.asarray(margin)
+
+
 _CHECKS: dict[str, Callable[[Any, int], Any]] = {
     "act": _actions,
     "decide": _decision,
     "probabilities": _probabilities,
     "evaluate": _evaluation,
+    "rate_turns": _rated_turns,
 }
 
 

@@ -10,16 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fatfish_env.actions import ACTIONS, NO_ACTION
+from fatfish_env.contracts import Agent
 from fatfish_env.errors import ArgumentError, shown
+from fatfish_env.formats.records import Record
 from fatfish_env.games import Games
 from fatfish_env.layout import observation_size
-from fatfish_env.players.agent import Agent, agent_name, ask, call
+from fatfish_env.players.agent import agent_name, ask, call
+from fatfish_env.players.decisions import Decisions, StepLog, reward_weights
 from fatfish_env.players.extras import ExtrasLog
 from fatfish_env.players.registry import AgentLike, make_agent
 from fatfish_env.players.rollout import Played, Rollout
 from fatfish_env.players.seating import Seating
-from fatfish_env.records import Record
-from fatfish_env.records.offline import Decisions, StepLog, reward_weights
 from fatfish_env.rules import Rules, RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import fits_in_memory, flag, whole_number

@@ -7,7 +7,7 @@ import numpy as np
 
 from fatfish_env.errors import ArgumentError, FatFishError, shown
 from fatfish_env.games import Games
-from fatfish_env.records.offline import NO_LINE
+from fatfish_env.players.decisions import NO_LINE
 from fatfish_env.utils.arrays import Array
 
 if TYPE_CHECKING:

@@ -19,8 +19,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from fatfish_env.contracts import Agent
 from fatfish_env.errors import AgentError, FatFishError, shown, unknown
-from fatfish_env.players.agent import Agent, FunctionAgent
+from fatfish_env.players.agent import FunctionAgent
 from fatfish_env.utils.arrays import Array
 
 AgentLike = Agent | str | os.PathLike[str] | Callable[[Array, Array], Any]

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,13 @@ from numpy.typing import ArrayLike
 
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.formats.reading import FilePath
+from fatfish_env.formats.record_files import records_in
+from fatfish_env.formats.records import Record, batches
+from fatfish_env.players.decisions import NO_LINE, Decisions, replayed, reward_weights
 from fatfish_env.players.extras import AgentExtras, Extras
-from fatfish_env.records.batch import batches
-from fatfish_env.records.offline import NO_LINE, Decisions, replayed, reward_weights
-from fatfish_env.records.reader import records_in
-from fatfish_env.records.record import Record
 from fatfish_env.rules import MAX_PLAYERS
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import Selection, flag, selected
+from fatfish_env.utils.checks import Selection, flag, real_number, selected
 
 
 @dataclass(eq=False)
@@ -166,7 +164,7 @@ class Rollout:
 
     def returns(self, gamma: float = 1.0) -> Array:
         """Return float32 (lines,): the seat's rewards from each decision on, discounted by `gamma` a decision."""
-        return self._discounted_sums(self.reward, _fraction("gamma", gamma))
+        return self._discounted_sums(self.reward, real_number("gamma", gamma, 0, 1))
 
     def advantages(self, values: ArrayLike, gamma: float = 1.0, gae_lambda: float = 0.8) -> Array:
         """Return float32 (lines,): generalised advantage estimates along each seat's own decisions.
@@ -176,7 +174,8 @@ class Rollout:
             gamma: The discount from one decision of a seat to its next.
             gae_lambda: 0 gives one-step temporal differences, and 1 the returns less the values.
         """
-        gamma, gae_lambda = _fraction("gamma", gamma), _fraction("gae_lambda", gae_lambda)
+        gamma = real_number("gamma", gamma, 0, 1)
+        gae_lambda = real_number("gae_lambda", gae_lambda, 0, 1)
         try:
             values = np.asarray(values).astype(np.float64)
         except (ValueError, TypeError, RuntimeError) as cause:
@@ -234,9 +233,3 @@ class Rollout:
                 f"this selection leaves out later decisions of seat {self.seat[line]} in game {self.game[line]}:"
                 " select by game, seat or agent, or compute on the whole rollout and select from the result"
             )
-
-
-def _fraction(what: str, value: Any) -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise ArgumentError(f"{what} must be a number from 0 to 1, not {shown(value)}")
-    return float(value)

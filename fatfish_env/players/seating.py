@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fatfish_env.actions import NO_ACTION
+from fatfish_env.contracts import Agent
 from fatfish_env.errors import ArgumentError
 from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games
-from fatfish_env.players.agent import Agent, ask, call
+from fatfish_env.players.agent import ask, call
 from fatfish_env.rules import NOBODY
 from fatfish_env.utils.arrays import Array
 from fatfish_env.view import View

@@ -1,13 +1,16 @@
 """Checks on arguments. Compiled code tests no bounds, so everything passes here first."""
 
+import math
 from collections.abc import Iterable
+from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fatfish_env.errors import ArgumentError, FatFishError, shown, unknown
-from fatfish_env.utils.memory import free_memory
+from fatfish_env.errors import ArgumentError, FatFishError, FormatError, shown, unknown
+from fatfish_env.utils.machine import free_memory
 
 Selection = int | slice | list[int] | list[bool] | NDArray[Any]
 """Some games of a batch: an index, a slice, a list of indices or a mask."""
@@ -24,6 +27,21 @@ def whole_number(
             return number
     allowed = f"of {low} or more" if high is None else f"from {low} to {high}"
     raise error(f"{what} must be a whole number {allowed}, not {shown(value)}")
+
+
+def real_number(what: str, value: object, low: float, high: float = math.inf, *, exclusive: bool = False) -> float:
+    """Return `value` as a float, if it is a finite number from `low` to `high`. `exclusive` refuses those two."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        with suppress(OverflowError):  # of a huge integer
+            number = float(value)
+            is_inside = low < number < high if exclusive else low <= number <= high
+            if is_inside and math.isfinite(number):
+                return number
+    if high == math.inf:
+        allowed = f"above {low:g}" if exclusive else f"of {low:g} or more"
+    else:
+        allowed = f"above {low:g} and below {high:g}" if exclusive else f"from {low:g} to {high:g}"
+    raise ArgumentError(f"{what} must be a number {allowed}, not {shown(value)}")
 
 
 def one_of(what: str, value: object, known: Iterable[str], error: type[FatFishError] = ArgumentError) -> str:
@@ -74,3 +92,14 @@ def flag(what: str, value: object, default: bool) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ArgumentError(f"{what} must be True, False or None, not {shown(value)}")
     return bool(value)
+
+
+def check_version(what: str, version: object, newest: int) -> None:
+    """Refuse a format version that this release cannot read."""
+    if type(version) is not int or version < 1:
+        raise FormatError(f"the format version must be a whole number such as {newest}, not {shown(version)}")
+    if version > newest:
+        raise FormatError(
+            f"{what} format version {shown(version)} is newer than this release reads (version {newest}): "
+            "upgrade fatfish-env"
+        )

@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from fatfish_env import ArgumentError, Games, Rules
-from fatfish_env.utils import memory
+from fatfish_env.utils import machine
 
 MIB = 2**20
 
@@ -39,6 +39,6 @@ def test_a_containers_limit_less_what_it_holds(tmp_path, monkeypatch, own, folde
     }
     for name, text in files.items():
         (tmp_path / name).write_text(f"{text}\n", encoding="ascii")
-    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
-    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
-    assert memory.free_memory() == 70 * MIB
+    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "OWN_CGROUPS", tmp_path / "own")
+    assert machine.free_memory() == 70 * MIB

@@ -9,8 +9,7 @@ import pytest
 
 from fatfish_env import Game, Rules, RulesError
 from fatfish_env.formats.rules_file import TABLE_KEYS
-from fatfish_env.formats.rules_table import rules_from_table, rules_to_table
-from fatfish_env.rules import resolve_rules
+from fatfish_env.rules import resolve_rules, rules_from_table, rules_to_table
 from helpers import CUSTOM, play_turn
 
 TINY = {"players": 2, "colours": 3, "copies": (1, 1, 1, 0, 0, 0), "cards_each": 2, "hand_size": 2, "rows": 2}

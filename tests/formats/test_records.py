@@ -9,7 +9,8 @@ from dataclasses import replace
 import pytest
 
 from fatfish_env import FatFishError, Game, Games, Record, Rules, read_records, write_records
-from fatfish_env.records import RecordWriter, reader
+from fatfish_env.formats import record_files
+from fatfish_env.formats.record_files import RecordWriter
 from helpers import DATA, MANY_RULES, advance
 
 LINES = (DATA / "v1" / "records.jsonl").read_text("ascii").splitlines(keepends=True)
@@ -21,7 +22,7 @@ def changed(**fields):
 
 @pytest.mark.parametrize("name", ["games.jsonl", "games.jsonl.gz"])
 def test_mixed_and_unfinished_games_come_back(tmp_path, rng, name, monkeypatch):
-    monkeypatch.setattr(reader, "_CHUNK", 20)
+    monkeypatch.setattr(record_files, "_CHUNK", 20)
     batches = [advance(Games(rules, 8, seed=0), rng, 120, mistakes=0.2) for rules in MANY_RULES]
     records = rng.permutation([record for games in batches for record in games.records()]).tolist()
     assert write_records(tmp_path / name, iter(records)) == 48
@@ -164,7 +165,7 @@ def test_a_missing_file_is_refused_at_once(tmp_path):
 
 
 def test_reading_streams(file_with, monkeypatch):
-    parsed, parse = [], reader.parse_record
-    monkeypatch.setattr(reader, "parse_record", lambda line: parsed.append(line) or parse(line))
+    parsed, parse = [], record_files.parse_record
+    monkeypatch.setattr(record_files, "parse_record", lambda line: parsed.append(line) or parse(line))
     next(read_records(file_with(LINES[2] * 3000)))
     assert len(parsed) == 1024

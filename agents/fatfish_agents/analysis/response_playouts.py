@@ -10,7 +10,7 @@ from fatfish_env import Agent, Games, Rules, View
 from fatfish_env.actions import ACTIONS
 from fatfish_env.players.agent import ask, call
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.numba_support import has_numba
+from fatfish_env.utils.machine import has_numba
 
 _TURNS_AHEAD, _LAMBDA = 3, 0.7
 _LOGIT_A_UTILITY = 1.6

@@ -11,10 +11,9 @@ from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import NO_CARD, card_text
 from fatfish_env.errors import ArgumentError
 from fatfish_env.formats.reading import FilePath
+from fatfish_env.formats.record_files import records_in
+from fatfish_env.formats.records import Record, RecordBatch, batches
 from fatfish_env.licences import TALLIES
-from fatfish_env.records import Record
-from fatfish_env.records.batch import RecordBatch, batches
-from fatfish_env.records.reader import records_in
 from fatfish_env.rules import NOBODY, SLOTS
 from fatfish_env.utils.arrays import Array
 

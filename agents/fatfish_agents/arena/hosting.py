@@ -19,10 +19,9 @@ from fatfish_agents.runs.workers import run_tasks
 from fatfish_env import AgentError, ArgumentError, FormatError, Rules
 from fatfish_env.errors import error_context, shown
 from fatfish_env.formats.reading import file_path
-from fatfish_env.formats.rules_table import rules_from_table
 from fatfish_env.players.agent import AgentFailure
 from fatfish_env.players.registry import runs_code
-from fatfish_env.rules import LicenceNames, RulesLike, resolve_rules
+from fatfish_env.rules import LicenceNames, RulesLike, resolve_rules, rules_from_table
 
 
 class _HasFiles(Protocol):

@@ -19,8 +19,8 @@ from fatfish_agents.arena.results.display import RESULT_FILE
 from fatfish_agents.arena.tallies import Tally
 from fatfish_agents.runs.folder import versions
 from fatfish_env.errors import ArgumentError, FormatError, error_context, shown
-from fatfish_env.formats.storage import read_json, write_atomically
 from fatfish_env.players.registry import split_options
+from fatfish_env.utils.files import read_json, write_atomically
 
 KINDS = ("match", "comparison", "tournament")
 """A folder's settings are in ``KIND.json``."""

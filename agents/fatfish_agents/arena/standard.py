@@ -24,10 +24,10 @@ from fatfish_agents.arena.scoreboard import Scoreboard
 from fatfish_agents.runs.fingerprints import digest
 from fatfish_agents.runs.folder import versions
 from fatfish_env import Agent, Games, Rules, make_agent
-from fatfish_env.formats.storage import write_atomically
 from fatfish_env.players.agent import ask
 from fatfish_env.utils.chance import choose, draw_keys
 from fatfish_env.utils.checks import whole_number
+from fatfish_env.utils.files import write_atomically
 
 SUITE_FILE = Path(__file__).with_name("standard-v1.json")
 _WEIGHTS = Path(__file__).parents[1] / "models" / "ppo-v1" / "model.safetensors"

@@ -15,12 +15,12 @@ from fatfish_agents.runs.folder import rules_data
 from fatfish_env import END_TURN, AgentError, ArgumentError, FormatError, Rules, View
 from fatfish_env.actions import ACTIONS
 from fatfish_env.errors import error_context
-from fatfish_env.formats.reading import FilePath, check_version, file_path
-from fatfish_env.formats.rules_table import rules_from_table
-from fatfish_env.formats.storage import write_atomically
-from fatfish_env.rules import resolve_rules
+from fatfish_env.formats.reading import FilePath, file_path
+from fatfish_env.rules import resolve_rules, rules_from_table
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_actions
+from fatfish_env.utils.checks import check_version
+from fatfish_env.utils.files import write_atomically
 
 FORMAT, VERSION = "fatfish-equilibrium", 1
 SUFFIX = ".equilibrium"

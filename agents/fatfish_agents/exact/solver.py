@@ -10,13 +10,12 @@ from scipy.sparse import csr_array
 
 from fatfish_agents.exact.equilibrium import EquilibriumAgent
 from fatfish_agents.exact.tree import AllDeals, Decisions, Level, Tree, walk
-from fatfish_agents.requirements import real_number
 from fatfish_agents.runs.folder import rules_data
 from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import Rules
 from fatfish_env.rules import RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import whole_number
+from fatfish_env.utils.checks import real_number, whole_number
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fatfish_agents.inputs.columns import ACTION, TABLE, Inputs, column_names
-from fatfish_agents.requirements import require_numba
 from fatfish_env import View
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.machine import require_numba
 
 
 class Features(NamedTuple):

@@ -14,9 +14,9 @@ from safetensors import SafetensorError, safe_open
 from fatfish_agents.networks.shapes import MAX_WIDTH, POLICIES, layer_sizes
 from fatfish_env.errors import AgentError, FormatError, error_context, shown
 from fatfish_env.formats.reading import keyed
-from fatfish_env.formats.storage import read_json, write_atomically, write_json
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import one_of, whole_number
+from fatfish_env.utils.files import read_json, write_atomically, write_json
 
 FORMAT, VERSION = "fatfish-checkpoint", 2
 DESCRIPTION, WEIGHTS, PICKLED = "model.json", "model.safetensors", "policy.pickle"

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from fatfish_agents.networks.shapes import layer_sizes
-from fatfish_agents.requirements import require_numba
 from fatfish_env import View
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.machine import require_numba
 
 ILLEGAL = -1e8
 """The logit of an action that is not legal. Minus infinity would make the entropy NaN."""

@@ -17,13 +17,14 @@ from fatfish_agents.networks.checkpoint import (
     load_network,
 )
 from fatfish_agents.networks.shapes import POLICIES, WIN_WEIGHT
-from fatfish_agents.requirements import real_number, require_numba
 from fatfish_env import View
 from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.errors import FatFishError
-from fatfish_env.formats.storage import read_json
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_actions
+from fatfish_env.utils.checks import real_number
+from fatfish_env.utils.files import read_json
+from fatfish_env.utils.machine import require_numba
 
 SHIPPED = Path(__file__).parents[1] / "models" / "ppo-v1"
 

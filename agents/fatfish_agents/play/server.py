@@ -17,7 +17,7 @@ from fatfish_agents.play.page_file import page_html
 from fatfish_agents.play.players import PERSON, Player
 from fatfish_env import ArgumentError, FatFishError
 from fatfish_env.errors import shown
-from fatfish_env.records.lines import record_line
+from fatfish_env.formats.record_files import record_line
 
 HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 32 * 1024

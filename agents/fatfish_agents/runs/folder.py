@@ -15,8 +15,8 @@ from typing import Any
 
 from fatfish_env import Rules, __version__
 from fatfish_env.errors import ArgumentError, FormatError, error_context, escaped, shown
-from fatfish_env.formats.rules_table import rules_to_table
-from fatfish_env.formats.storage import read_json, sole_writer, write_atomically
+from fatfish_env.rules import rules_to_table
+from fatfish_env.utils.files import read_json, sole_writer, write_atomically
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from functools import cached_property, partial
 import numpy as np
 
 from fatfish_agents.networks.shapes import WIN_WEIGHT
-from fatfish_agents.requirements import real_number
 from fatfish_agents.search.guide import Guide
 from fatfish_agents.search.halving import HalvingSearch, Sampler, distinct
 from fatfish_env import Games, View
@@ -13,7 +12,7 @@ from fatfish_env.actions import NO_ACTION
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import flag
+from fatfish_env.utils.checks import flag, real_number
 
 _SHORTLIST = 8
 _PLAYOUTS_PER_CANDIDATE = 25

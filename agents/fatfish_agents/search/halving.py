@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fatfish_agents.requirements import real_number, require_numba
 from fatfish_env import Games, View
 from fatfish_env.actions import END_TURN
 from fatfish_env.cards import COLOUR_OF, NO_CARD
 from fatfish_env.errors import ArgumentError
 from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import whole_number
+from fatfish_env.utils.checks import real_number, whole_number
+from fatfish_env.utils.machine import require_numba
 
 _USUAL_PLAYOUTS = 1000
 _WORLDS_AT_ONCE = 1024

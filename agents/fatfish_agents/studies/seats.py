@@ -9,7 +9,7 @@ from fatfish_agents.analysis.estimates import columns, mean_of, rate_of
 from fatfish_agents.studies.common import bullets, deal, figure, lines_of, listed, play, sign
 from fatfish_env import Rules
 from fatfish_env.players.registry import AgentLike
-from fatfish_env.scores import margins
+from fatfish_env.rules import margins
 from fatfish_env.utils.arrays import Array
 
 CAUSES = ("who plays", "the deal", "how play falls out")

@@ -18,7 +18,7 @@ from fatfish_agents.training.plan import Plan
 from fatfish_agents.training.run_folder import optional_output
 from fatfish_agents.training.settings import EXACT
 from fatfish_agents.training.team import Team
-from fatfish_env.formats.storage import write_atomically
+from fatfish_env.utils.files import write_atomically
 
 EVALUATION_SEED = 2**32 + 1
 """The deals of the final evaluation, which no match with an ordinary seed plays. Those of the curve follow."""

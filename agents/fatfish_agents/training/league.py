@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fatfish_agents.requirements import real_number
 from fatfish_env import Agent
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import real_number
 
 SELF, PAST = "self", "past"
 SNAPSHOTS = 16

@@ -16,9 +16,9 @@ from fatfish_agents.training.plan import Plan
 from fatfish_agents.training.settings import NAMES, Settings
 from fatfish_env.errors import ArgumentError, FormatError, error_context
 from fatfish_env.formats.reading import keyed
-from fatfish_env.formats.rules_table import rules_from_table
-from fatfish_env.formats.storage import read_json, write_atomically, write_json
+from fatfish_env.rules import rules_from_table
 from fatfish_env.utils.checks import whole_number
+from fatfish_env.utils.files import read_json, write_atomically, write_json
 
 FORMAT, VERSION = RUN_FORMAT, RUN_VERSION
 SETTINGS, SEEDS, STATE, LOCK = RUN_SETTINGS, "seeds.json", "resume.safetensors", ".lock"

@@ -17,8 +17,8 @@ from fatfish_agents.training.plan import Plan
 from fatfish_agents.training.rehearsal import rehearse
 from fatfish_agents.training.runs import TrainingResult, carry_out, packed_plan
 from fatfish_env.errors import ArgumentError, shown
-from fatfish_env.formats.storage import write_atomically
 from fatfish_env.utils.checks import whole_number
+from fatfish_env.utils.files import write_atomically
 
 Files = dict[str, bytes]
 

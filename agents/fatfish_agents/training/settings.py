@@ -3,11 +3,10 @@
 from dataclasses import dataclass, fields
 
 from fatfish_agents.networks.shapes import MAX_WIDTH
-from fatfish_agents.requirements import real_number
 from fatfish_agents.training.league import opponent_shares, shares_text
 from fatfish_env import Rules
 from fatfish_env.errors import ArgumentError, shown
-from fatfish_env.utils.checks import flag, whole_number
+from fatfish_env.utils.checks import flag, real_number, whole_number
 
 DEFAULT_MINUTES = 5.0
 EXACT = "exact"

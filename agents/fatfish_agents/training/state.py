@@ -12,12 +12,11 @@ import pandas as pd
 import safetensors.numpy
 
 from fatfish_agents.networks.checkpoint import Weights, open_arrays, read_arrays
-from fatfish_agents.requirements import real_number
 from fatfish_agents.training.run_folder import FORMAT, METRICS, STATE, VERSION
 from fatfish_env.errors import FormatError, error_context, shown
-from fatfish_env.formats.reading import check_version, keyed, read_lines, spelled
-from fatfish_env.formats.storage import write_atomically
-from fatfish_env.utils.checks import whole_number
+from fatfish_env.formats.reading import keyed, read_lines, spelled
+from fatfish_env.utils.checks import check_version, real_number, whole_number
+from fatfish_env.utils.files import write_atomically
 
 _NEEDED_METRICS = ("steps", "seconds", "win_rate", "win_rate_low", "win_rate_high")
 

@@ -18,8 +18,8 @@ from fatfish_env.rules import (
     NOBODY,
     ROWS,
     SLOTS,
+    margins,
 )
-from fatfish_env.scores import margins
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import choose
 

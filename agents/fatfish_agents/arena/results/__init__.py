@@ -10,7 +10,7 @@ from fatfish_agents.arena.results.suite import SuiteResult, SuiteRow
 from fatfish_agents.arena.results.tournament import Rating, TournamentResult
 from fatfish_env.errors import FatFishError, FormatError, error_context, shown
 from fatfish_env.formats.reading import file_path
-from fatfish_env.formats.storage import read_json
+from fatfish_env.utils.files import read_json
 
 __all__ = ["ComparisonResult", "MatchResult", "Rating", "SuiteResult", "SuiteRow", "TournamentResult", "read_result"]
 

@@ -7,7 +7,7 @@ from fatfish_agents.arena.figures import Figures, document
 from fatfish_agents.arena.results import display
 from fatfish_agents.runs.folder import rules_data, versions
 from fatfish_env import Rules
-from fatfish_env.formats.rules_table import rules_from_table
+from fatfish_env.rules import rules_from_table
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,11 +12,10 @@ from fatfish_env.actions import ACTIONS, NO_ACTION
 from fatfish_env.engine.state import REWARDS
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.formats.reading import FilePath
+from fatfish_env.formats.record_files import records_in
+from fatfish_env.formats.records import Record, RecordBatch, batches
 from fatfish_env.games import Games
 from fatfish_env.layout import observation_size
-from fatfish_env.records.batch import RecordBatch, batches
-from fatfish_env.records.reader import records_in
-from fatfish_env.records.record import Record
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import one_of, whole_number
 

@@ -1,8 +1,8 @@
 """Writing a file so that neither a crash nor a second writer can damage it, and reading our small JSON files."""
 
-import io
 import json
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from fatfish_env.errors import ArgumentError, FormatError, error_context
-from fatfish_env.formats.reading import check_version, read_lines
+from fatfish_env.utils.checks import check_version
 
-_MAX_SIZE = 16 << 20
+DRAFT_SUFFIX = ".partial"
+"""Ends the name of a file that is still being written, or whose writer was killed."""
+_MAX_JSON_BYTES = 16 << 20
 
 
 @contextmanager
@@ -20,12 +22,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a draft that replaces `path` in one step, once the block has ended without an error.
 
     After a crash or on a full disk the file is either the old one or the new one. It keeps its permissions, and a
-    symbolic link stays one.
+    symbolic link stays one. Each writer has a draft of its own, so of two at once the later to finish wins.
     """
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name}.partial")
+    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(8)}{DRAFT_SUFFIX}")
     try:
-        with draft.open("wb") as stream:
+        with draft.open("xb") as stream:
             if target.exists():
                 target.open("ab").close()  # Replacing would pass over a file's protection against writing.
                 shutil.copymode(target, draft)
@@ -69,18 +71,18 @@ def write_json(path: Path, kind: str, version: int, content: dict[str, Any]) -> 
 
 
 def read_json(path: Path, newest: dict[str, int]) -> dict[str, Any]:
-    """Return an object in one of the formats that `newest` gives versions for, however an editor has saved it."""
+    """Return the object in a JSON file of one of the formats that `newest` gives versions for."""
     with error_context(path):
-        text = io.StringIO()
+        with path.open("rb") as file:
+            data = file.read(_MAX_JSON_BYTES + 1)
+        if len(data) > _MAX_JSON_BYTES:
+            raise FormatError(f"it is larger than {_MAX_JSON_BYTES >> 20} MiB")
         try:
-            for line in read_lines(path):
-                if text.tell() + text.write(line) > _MAX_SIZE:
-                    break
-            content = json.loads(text.getvalue()) if text.tell() <= _MAX_SIZE else None
-        except (ValueError, RecursionError, EOFError) as cause:
+            content = json.loads(data)
+        except UnicodeDecodeError:
+            raise FormatError("not valid JSON: save it as UTF-8") from None
+        except (ValueError, RecursionError) as cause:
             raise FormatError(f"not valid JSON: {cause}") from None
-        if text.tell() > _MAX_SIZE:
-            raise FormatError(f"it is larger than {_MAX_SIZE >> 20} MiB")
         if not isinstance(content, dict) or content.get("format") not in list(newest):
             raise FormatError(f"its format is not {' or '.join(newest)}")
         check_version(content["format"], content.get("version"), newest[content["format"]])
