@@ -151,11 +151,11 @@ def stored_objects():
 
 def stored_results():
     """What further calls return. The two results of training are built by hand, so that no training is needed."""
-    from fatfish_agents.analysis.replay import replay
     from fatfish_agents.ppo.exploiting import Exploitation
     from fatfish_agents.ppo.runs import Run
     from sb3_contrib import MaskablePPO
 
+    from fatfish_agents import replay
     from fatfish_agents.arena.referee import AgentFailure
 
     games, result = Games(Rules(2), 1, seed=4), match("heuristic", "greedy", deals=20, progress=False)

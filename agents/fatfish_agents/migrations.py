@@ -13,6 +13,7 @@ from typing import Any
 
 MOVED = {
     "analysis.replay:Replay": "play.replay:Replay",
+    "language.agent:TextAgent": "baselines.language:TextAgent",
     "ppo.checkpoint:Network": "networks.checkpoint:Network",
     "ppo.exploiting:Exploitation": "training.exploiting:Exploitation",
     "ppo.outside:ModelAgent": "networks.sb3_models:ModelAgent",
