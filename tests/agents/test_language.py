@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fatfish_agents.baselines.language import TextAgent, describe
-from fatfish_env import AgentError, ArgumentError, Games, Rules, collect
+from fatfish_env import AgentError, ArgumentError, Games, Rules, collect, make_agent
 from fatfish_env.formats.turns import parse_turn
 from helpers import action_for, advance, arranged, play_turn
 
@@ -76,6 +76,35 @@ def test_a_wrong_answer_is_asked_again_with_the_reason(rng):
     assert agent.reported_counts == {"turns": 1, "retries": 2, "random turns": 0}
 
 
+def test_none_and_unclear_answers_are_asked_again(rng):
+    answers = iter([None, "<think>I could try\nR3 on row 0\nbut", "Final answer: G2 on row 1"])
+    agent = TextAgent(lambda prompt: next(answers))
+    assert agent.act(table().view(), rng).tolist() == [action_for(table(), "G2", 1)]
+    assert agent.reported_counts == {"turns": 1, "retries": 2, "random turns": 0}
+
+
+def test_the_turn_that_stands_in_is_drawn_as_random_draws_it(rng):
+    def cards_laid(agent, games):
+        while (goes_on := games.current_player == 0).any():
+            games.step(agent.act(games.view(0), rng), where=goes_on)
+        return 12 - games.cards_left[:, 0]
+
+    games = Games(Rules(2, illegal="raise"), deal_ids=[0] * 3000, seed=0)
+    expected = cards_laid(make_agent("random"), games.copy()).mean()
+    assert games[0].view().turns().count.mean() > expected + 0.5
+    silent = TextAgent(lambda prompt: "", retries=0, legal_turns=False)
+    assert cards_laid(silent, games[:200]).mean() == pytest.approx(expected, abs=0.2)
+    assert silent.reported_counts["random turns"] == 200
+
+
+def test_the_legal_turns_can_be_left_out(rng):
+    prompts = []
+    TextAgent(lambda prompt: prompts.append(prompt) or "R3 0", legal_turns=False).act(table().view(), rng)
+    assert prompts == [describe(table().view(), legal_turns=False)]
+    assert prompts[0].rpartition("\n\n")[0] == describe(table().view()).rpartition("\n\n")[0]
+    assert not re.search(r"on row \d", prompts[0])
+
+
 def test_a_turn_that_someone_else_began_is_finished_and_a_seat_off_turn_is_not_asked(rng):
     game, agent = table(), TextAgent(lambda prompt: "I end my turn.")
     game.step(action_for(game, "B6", 2))
@@ -89,6 +118,6 @@ def test_bad_input_is_refused(rng):
     with pytest.raises(ArgumentError, match="needs a function"):
         TextAgent("a model's name")
     with pytest.raises(AgentError, match="must be text"):
-        TextAgent(lambda prompt: None).act(table().view(), rng)
+        TextAgent(lambda prompt: {"content": "R3 0"}).act(table().view(), rng)
     with pytest.raises(AgentError, match="list of 1 answers"):
         TextAgent(lambda prompts: "R3 0", batched=True).act(table().view(), rng)

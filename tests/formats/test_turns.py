@@ -42,6 +42,76 @@ def test_errors_say_what_is_wrong(text, reason):
         parse_turn(table().view(), text)
 
 
+FIRST_TURN = Game(Rules(players=2), seed=0).view()  # The hand is R2 G2 G6 B1, and the rows are G3, Y1 and Y1.
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Final answer: G6 on row 0",
+        '{"move": "G6 on row 0"}',
+        r"\boxed{G6 on row 0}",
+        "<think>hm</think>G6 on row 0",
+        "I will play G6 on row 0",
+        "I'll play the green six on row 0.",
+        "G2 on row 0\n</think>\n\n<answer>G6 on row 0</answer>",
+        '```json\n{\n "reasoning": "G2 on row 0 is not good.",\n "cards": ["G6"],\n "row": 0\n}\n```',
+        "G2 on row 0 is not good, and if I play R2 I lose.\r\n\r\nG6 on row 0\r\n",
+        "G2 on row 0 is not good\nG6 on row 0",
+        "Options:\n1. G2 on row 0\n2. G6 on row 0\n\n**Final answer:**\n$\\boxed{\\text{G6 on row 0}}$",
+        "G2 on row 0\nR2 on row 1\nHere is my final answer:\nG6 on row 0",
+        "G2 on row 0: too low\nG6 on row 0: high\n\nMy turn: G6 on row 0",
+        "I play G6 on row 0 to keep G2.\nG6 on row 0",
+        "I play G6 on row 0 because it is high. Good luck!",
+        "Row 0:\nG6",
+    ],
+)
+def test_a_clear_answer_is_read_whatever_surrounds_it(text):
+    assert parse_turn(FIRST_TURN, text, require_row=True) == parse_turn(FIRST_TURN, "G6 0")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<think>I could try\nG2 on row 0\nbut",
+        "<think>hm</think>G6 on row 0<think>\nG2 on row 0",
+        "I could try\nG2 on row 0",
+        "G2 on row 0\nbut",
+        "My turn is G6 on row 0.\nI rejected:\nG2 on row 0",
+        "G6 is high, so that is what I lay on row 0.\nThe runner-up:\nG2 on row 0",
+        "My turn is G6 on row 0 for its worth.\nG2 on row 0",
+        "G6 on row 0\nG2 on row 0",
+        "G6 on row 0\nG6 on row 1",
+        "Answer: G6 on row 0\nAnswer: G2 on row 0",
+        "G6 on row 0. G2 on row 0.",
+        "Your legal turns:\nR2 on row 0",
+        "Seat 1 played: G2 on row 0",
+        "G2 on row 0?",
+        "~~G2 on row 0~~",
+        "I won't play G2 on row 0",
+        "G6 or G2 on row 0",
+        "Final answer: G2 on row 0\nWait, G6 is better",
+        # These would play a part of a turn, or a card too many.
+        "G6 on row 0\nthen the green 2",
+        "G6 on row 0\nand the low green one behind it",
+        "I play green 6\nG2 on row 0",
+        "First goes G6.\nThen G2 on row 0",
+        "G6 followed by\nG2 on row 0",
+        "G6 on row 0, then",
+        "G6 on G2 in row 0",
+        '{"move": "G6 on row 0", "alternative": "G2"}',
+        '{"move": "G6 on row 0", "spare move": "G2 on row 0"}',
+    ],
+)
+def test_an_answer_that_leaves_doubt_is_refused(text):
+    with pytest.raises(FatFishError):
+        parse_turn(FIRST_TURN, text)
+
+
+def test_a_colour_in_words_counts_as_a_card():
+    assert parse_turn(FIRST_TURN, "G6 and green 2 on row 0") == parse_turn(FIRST_TURN, "G6 G2 0")
+
+
 def test_cards_beyond_the_catch_are_refused():
     game = arranged("R1 Y4 B2", "R2", "R3 R4 R5 R6")
     play_turn(game, "R2", 0)
@@ -53,6 +123,8 @@ def test_a_turn_that_is_under_way_keeps_its_row_or_is_ended():
     game = table()
     game.step(action_for(game, "B6", 2))
     assert parse_turn(game.view(), "B6") == [11, 12]
+    with pytest.raises(FatFishError, match="one open row"):
+        parse_turn(game.view(), "B6", require_row=True)
     assert parse_turn(game.view(), "End the turn.") == [12]
     with pytest.raises(FatFishError, match=r"row after the cards: 2$"):
         parse_turn(game.view(), "G2 1")

@@ -1,6 +1,5 @@
 """Language models as players: a view as a prompt, and an agent that asks for its turns in words."""
 
-import re
 from collections.abc import Callable
 from itertools import groupby, pairwise
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fatfish_env import END_TURN, NO_CARD, AgentError, ArgumentError, FatFishError, Rules, View, decode_action
+from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import COLOUR_NAMES, COLOURS, card_text
 from fatfish_env.errors import shown
 from fatfish_env.formats.turns import legal_turns, parse_turn
@@ -17,15 +17,17 @@ from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag, whole_number
 
 
-def describe(view: View) -> str:
+def describe(view: View, legal_turns: bool = True) -> str:
     """Return a prompt with the rules, the turns so far, the table and the legal turns. `parse_turn` reads the answer.
 
     Args:
         view: The view of one game. For a seat that is not on turn, the text lists no turns and asks for none.
+        legal_turns: Whether to list them. Without the list, a model must work them out from the rules.
     """
     if not isinstance(view, View) or len(view) != 1:
         raise ArgumentError(f"describe takes the view of one game, such as game.view() or view[0], not {shown(view)}")
-    parts = (_rules(view.rules), _licences(view), _history(view), _table(view), _request(view))
+    request = _request(view, flag("legal_turns", legal_turns, True))
+    parts = (_rules(view.rules), _licences(view), _history(view), _table(view), request)
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
@@ -51,7 +53,8 @@ def _rules(rules: Rules) -> list[str]:
 def _licences(view: View) -> list[str]:
     lines = []
     for place, index in enumerate(view.licences[0]):
-        licence, holders = view.rules.licence_pool[index], np.flatnonzero(view.licence_holders[0, place])
+        licence = view.rules.licence_pool[index]
+        holders = np.flatnonzero(view.licence_holders[0, place])
         line = f"- {licence.name}, {licence.points} points: {licence.sentence}"
         if len(holders):
             line += f" Held by {' and '.join(_called(seat, view) for seat in holders.tolist())}."
@@ -62,14 +65,19 @@ def _licences(view: View) -> list[str]:
 
 
 def _history(view: View) -> list[str]:
-    history, worths, lines = view.history, iter(view.catches().worth[0]), []
+    history = view.history
+    worths = iter(view.catches().worth[0])
+    lines = [f"Starters so far: {card_text(view.starters[0])}"]
     laid = np.flatnonzero(history.seat[0] != NOBODY)
+    if len(laid):
+        lines.append("Turns so far:")
     for _, group in groupby(laid, lambda place: history.turn[0, place]):
         places = list(group)
-        seat, row = history.seat[0, places[0]], history.row[0, places[0]]
+        seat = history.seat[0, places[0]]
+        row = history.row[0, places[0]]
         catch = f", catching it for {next(worths)}" if history.catches[0, places[-1]] else ""
         lines.append(f"- {_called(seat, view)}: {card_text(history.card[0, places])} on row {row}{catch}")
-    return [f"Starters so far: {card_text(view.starters[0])}", *(["Turns so far:", *lines] if lines else [])]
+    return lines
 
 
 def _table(view: View) -> list[str]:
@@ -83,15 +91,22 @@ def _table(view: View) -> list[str]:
         if view.rules.licence_count:  # Final licences compare these.
             figures |= dict(zip(TALLIES, view.tallies[0, seat], strict=True))
         listed = ", ".join(f"{name.replace('_', ' ')} {figure}" for name, figure in figures.items())
-        fiasco = f"; holds the fiasco card for a mistake, which costs {FIASCO_POINTS}" * bool(seat == view.fiasco[0])
-        lines.append(f"- {_called(seat, view)}: {listed}{fiasco}")
+        if seat == view.fiasco[0]:
+            listed += f"; holds the fiasco card for a mistake, which costs {FIASCO_POINTS}"
+        lines.append(f"- {_called(seat, view)}: {listed}")
     return [*lines, f"Your hand: {card_text(view.hand[0]) or 'empty'}"]
 
 
-def _request(view: View) -> list[str]:
+def _request(view: View, lists_turns: bool) -> list[str]:
     if view.current_player[0] != view.seat[0]:
         return ["The game is over." if view.done[0] else f"It is the turn of seat {view.current_player[0]}."]
     begun = f"You have begun your turn on row {view.turn_row[0]}. " if view.laid[0] else ""
+    if not lists_turns:
+        or_end = ', or as "end the turn"' if view.laid[0] else ""
+        return [
+            f"{begun}Choose your turn. End your answer with it, on a line of its own: "
+            f"the cards in the order in which you lay them and the row, as in CARD CARD on row NUMBER{or_end}."
+        ]
     return [
         f"{begun}Your legal turns:",
         *map(str, legal_turns(view)),
@@ -103,20 +118,18 @@ def _called(seat: int, view: View) -> str:
     return f"seat {seat} (you)" if seat == view.seat[0] else f"seat {seat}"
 
 
-_NAMES_A_TURN = re.compile(rf"(?<![a-z\d])[{COLOURS}]\d|\bend (the |my )?turn\b", re.IGNORECASE)
-
-
 class TextAgent:
     """Plays by asking a function, such as a language model, once for each turn.
 
-    The prompt is `describe`'s, and `parse_turn` reads the answer's last line that names a card, so a model may reason
-    before it. An answer that is no legal turn is asked for again with the reason, and in the end replaced by a random
-    legal turn. So the agent never takes the fiasco card.
+    The prompt is `describe`'s, and `parse_turn` reads the answer, so a model may reason before it. An answer that does
+    not clearly name one legal turn is asked for again with the reason, and in the end replaced by a turn as `random`
+    plays it. So the agent never takes the fiasco card.
 
     Args:
-        answer: A function from a prompt to an answer.
+        answer: A function from a prompt to an answer, which is text or None.
         retries: How often to ask again in one turn.
         batched: Whether `answer` takes a list of prompts and returns a list of answers, for many games at once.
+        legal_turns: Whether the prompts list the legal turns.
         name: What results call the agent.
 
     Attributes:
@@ -125,32 +138,43 @@ class TextAgent:
     """
 
     repeatable = False
+    legal_turns = True
 
     def __init__(
-        self, answer: Callable[[Any], Any], *, retries: int = 2, batched: bool = False, name: str = "text"
+        self,
+        answer: Callable[[Any], Any],
+        *,
+        retries: int = 2,
+        batched: bool = False,
+        legal_turns: bool = True,
+        name: str = "text",
     ) -> None:
         if not callable(answer):
             raise ArgumentError(f"TextAgent needs a function from a prompt to an answer, not {shown(answer)}")
-        self.answer, self.name = answer, name
-        self.retries, self.batched = whole_number("retries", retries, 0), flag("batched", batched, False)
+        self.answer = answer
+        self.retries = whole_number("retries", retries, 0)
+        self.batched = flag("batched", batched, False)
+        self.legal_turns = flag("legal_turns", legal_turns, True)
+        self.name = name
         self.reported_counts = {"turns": 0, "retries": 0, "random turns": 0}
         # The later actions of the turns under way, by game, row and what is left of the hand.
         self._planned: dict[tuple[int, ...], int] = {}
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Return one action for each game: the next of the turn that was chosen, or the first of a new one."""
-        actions, masks, undecided = np.full(len(view), END_TURN), view.action_mask(), []
+        actions = np.full(len(view), END_TURN)
+        masks = view.action_mask()
         keys = np.column_stack([view.game_id, view.turn_row, view.hand]).tolist()
+        undecided = {}
         for game in np.flatnonzero(view.current_player == view.seat).tolist():
             planned = self._planned.pop(tuple(keys[game]), None)
             if planned is not None and masks[game, planned]:
                 actions[game] = planned
             else:
-                undecided.append(game)
-        views = [view[game] for game in undecided]
-        for game, single, turn in zip(undecided, views, self._choose_turns(views, rng), strict=True):
+                undecided[game] = view[game]
+        for game, turn in self._choose_turns(undecided, rng).items():
             actions[game] = turn[0]
-            self._plan(single, turn)
+            self._plan(undecided[game], turn)
         return actions
 
     def _plan(self, view: View, turn: list[int]) -> None:
@@ -161,38 +185,38 @@ class TextAgent:
             hand[slot] = NO_CARD
             self._planned[(int(view.game_id[0]), row, *hand)] = following
 
-    def _choose_turns(self, views: list[View], rng: np.random.Generator) -> list[list[int]]:
+    def _choose_turns(self, views: dict[int, View], rng: np.random.Generator) -> dict[int, list[int]]:
         """Return the actions of one legal turn for each view of one game."""
-        turns: dict[int, list[int]] = {}
-        prompts = dict(enumerate(map(describe, views)))
+        turns = {}
+        prompts = {game: describe(view, self.legal_turns) for game, view in views.items()}
         for attempt in range(1 + self.retries):
             if attempt:
                 self.reported_counts["retries"] += len(prompts)
             for game, answer in zip(list(prompts), self._ask(list(prompts.values())), strict=True):
-                line = _last_turn_line(answer)
                 try:
-                    turns[game] = parse_turn(views[game], line)
+                    turns[game] = parse_turn(views[game], answer, require_row=True)
                     del prompts[game]
                 except FatFishError as error:
                     reason = str(error).removesuffix(".")
-                    prompts[game] += f"\n\nYour answer {shown(line)} is not a legal turn: {reason}. Choose again."
-        for game in prompts:
-            legal = list(legal_turns(views[game]).values())
-            turns[game] = legal[rng.integers(len(legal))]
+                    prompts[game] += f"\n\nYour answer {shown(answer)} is not a legal turn: {reason}. Choose again."
         self.reported_counts["turns"] += len(views)
         self.reported_counts["random turns"] += len(prompts)
-        return [turns[game] for game in range(len(views))]
+        return turns | {game: _random_turn(views[game], rng) for game in prompts}
 
     def _ask(self, prompts: list[str]) -> list[str]:
+        """Return the model's answers. None, which a chat API gives for a refusal, counts as an empty one."""
         answers = self.answer(prompts) if self.batched and prompts else [self.answer(prompt) for prompt in prompts]
         if not isinstance(answers, list | tuple) or len(answers) != len(prompts):
             raise AgentError(f"a batched function must return a list of {len(prompts)} answers, not {shown(answers)}")
         for answer in answers:
-            if not isinstance(answer, str):
+            if not isinstance(answer, str | None):
                 raise AgentError(f"the answer to a prompt must be text, not {shown(answer)}")
-        return list(answers)
+        return [answer or "" for answer in answers]
 
 
-def _last_turn_line(answer: str) -> str:
-    """Return the last line that names a card or ends the turn, and without such a line the whole answer."""
-    return next(filter(_NAMES_A_TURN.search, reversed(answer.splitlines())), answer).strip()
+def _random_turn(view: View, rng: np.random.Generator) -> list[int]:
+    """Draw a turn action by action, as `random` does. An even draw among whole turns favours long ones, and loses."""
+    turns = view.turns().actions
+    for step in range(turns.shape[1]):
+        turns = turns[turns[:, step] == rng.choice(np.unique(turns[:, step]))]
+    return [action for action in turns[0].tolist() if action != NO_ACTION]
