@@ -14,9 +14,9 @@ import torch
 
 from fatfish_agents import train
 from fatfish_agents.inputs.hand_reader import read_clues
-from fatfish_agents.networks.checkpoint import Network, load_network, save_network
+from fatfish_agents.networks.checkpoint import load_network, save_network, shipped_network
 from fatfish_agents.networks.module_agent import weights_of
-from fatfish_agents.networks.player import shipped_network
+from fatfish_agents.networks.player import Network, layer_sizes
 from fatfish_agents.networks.ppo_v2 import WIN_WEIGHT, TableReader
 from fatfish_agents.training.optimiser import Muon
 from fatfish_env import Games, Rules, make_agent
@@ -109,7 +109,7 @@ def fit(reader, epochs=3, minibatch=1024, learning_rate=8e-3):
 def copy_ppo(module):
     """Make the module play exactly as `ppo`: what is new feeds none of the old units or outputs."""
     weights = shipped_network().weights
-    for name in shipped_network().sizes:
+    for name in layer_sizes("scorer", shipped_network().width, licence_block=True):
         layer, old = module.get_submodule(name), torch.tensor(weights[f"{name}.weight"])
         outputs, inputs = old.shape
         layer.weight[:outputs] = 0

@@ -6,6 +6,7 @@ Every command imports this module, so it imports the rest of the project only in
 
 import pkgutil
 import sys
+from abc import ABC
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -14,10 +15,16 @@ from typing import Any
 MOVED = {
     "analysis.replay:Replay": "play.replay:Replay",
     "language.agent:TextAgent": "baselines.language:TextAgent",
-    "ppo.checkpoint:Network": "networks.checkpoint:Network",
+    "networks.checkpoint:Network": "networks.player:Network",
+    "networks.sb3_models:ModelAgent": "migrations:NumPyModelAgent",
+    "networks.sb3_models:_OwnNetwork": "migrations:StoredAttributes",
+    "networks.sb3_models:_StockNetwork": "migrations:StoredAttributes",
+    "networks.sb3_wrappers:Normaliser": "networks.sb3:Normaliser",
+    "ppo.checkpoint:Network": "networks.player:Network",
     "ppo.exploiting:Exploitation": "training.exploiting:Exploitation",
-    "ppo.outside:ModelAgent": "networks.sb3_models:ModelAgent",
-    "ppo.outside:_StockNetwork": "networks.sb3_models:_StockNetwork",
+    "ppo.outside:ModelAgent": "migrations:NumPyModelAgent",
+    "ppo.outside:_OwnNetwork": "migrations:StoredAttributes",
+    "ppo.outside:_StockNetwork": "migrations:StoredAttributes",
     "ppo.player:NetworkAgent": "networks.player:NetworkAgent",
     "ppo.runs:Run": "training.runs:Run",
     "scripted.baselines:GreedyAgent": "baselines.scripted:GreedyAgent",
@@ -49,3 +56,41 @@ def register_old_modules() -> None:
             name = ".".join((package.name, *each.parts))
             sys.modules[name] = stand_in = ModuleType(name)
             vars(stand_in)["__getattr__"] = partial(moved_class, name)
+
+
+class StoredAttributes:
+    """Holds the attributes of a pickled object whose class is gone."""
+
+
+class NumPyModelAgent(ABC):  # noqa: B024
+    """A pickled agent of a Stable-Baselines3 model, whose stock policy was kept as arrays. It becomes today's."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from fatfish_agents.networks.sb3 import ModelAgent
+
+        network = vars(state.get("model") or state["logits"])
+        policy = network["policy"] if "policy" in network else _stock_policy(network)
+        deterministic = state["deterministic"] if "deterministic" in state else state["temperature"] == 0
+        agent = ModelAgent(state.get("name", "MaskablePPO"), policy, state.get("normaliser"), deterministic)
+        if "critic" not in network and "policy" not in network:  # The first release dropped it, so no value is known.
+            policy.value_net.bias.fill_(float("nan"))
+        vars(self).update(vars(agent))
+        self.__class__ = ModelAgent  # type: ignore[assignment]
+
+
+def _stock_policy(network: dict[str, Any]) -> Any:
+    """Return the `MlpPolicy` for the ``layers`` and the ``critic``, each a list of transposed matrices with biases."""
+    import torch
+    from gymnasium.spaces import Box, Discrete
+    from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+
+    actor, critic = network["layers"], network.get("critic") or []
+    widths = {"pi": [len(bias) for _, bias in actor[:-1]], "vf": [len(bias) for _, bias in critic[:-1]]}
+    spaces = (Box(-float("inf"), float("inf"), (network["inputs"],)), Discrete(len(actor[-1][1])))
+    with torch.random.fork_rng([]):
+        policy = MaskableActorCriticPolicy(*spaces, lambda _: 0.0, widths, getattr(torch.nn, network["activation"]))
+    hidden = policy.mlp_extractor
+    layers = [*list(hidden.policy_net)[::2], policy.action_net, *list(hidden.value_net)[::2], policy.value_net]
+    for layer, (matrix, bias) in zip(layers, actor + critic, strict=False):
+        layer.load_state_dict({"weight": torch.tensor(matrix.T), "bias": torch.tensor(bias)})
+    return policy

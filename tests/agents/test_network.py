@@ -10,9 +10,9 @@ import pytest
 import safetensors.numpy
 
 from fatfish_agents import match
-from fatfish_agents.networks.checkpoint import load_network
+from fatfish_agents.networks.checkpoint import MODELS, load_network
 from fatfish_agents.networks.inference import score
-from fatfish_agents.networks.player import SHIPPED, NetworkAgent, draw_actions
+from fatfish_agents.networks.player import NetworkAgent, draw_actions
 from fatfish_env import FatFishError, Games, Rules, make_agent
 from helpers import advance, some_actions
 
@@ -56,12 +56,12 @@ def test_the_shipped_network_is_strong(players, licences, floor):
 def test_playing_imports_no_torch():
     program = "import fatfish_agents as a, sys; a.match('ppo', deals=1, players=2); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 5_000_000
+    assert sum(path.stat().st_size for path in (MODELS / "ppo-v1").iterdir()) < 5_000_000
 
 
 @pytest.fixture
 def folder(tmp_path):
-    return shutil.copytree(SHIPPED, tmp_path / "a run é")
+    return shutil.copytree(MODELS / "ppo-v1", tmp_path / "a run é")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

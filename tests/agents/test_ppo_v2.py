@@ -6,7 +6,7 @@ import torch
 
 from fatfish_agents import match, train
 from fatfish_agents.inputs.hand_reader import CLUE, read_clues
-from fatfish_agents.networks.ppo_v2 import SHIPPED
+from fatfish_agents.networks.checkpoint import MODELS
 from fatfish_env import Games, Rules, make_agent
 from helpers import MANY_RULES, SMALL_RULES, advance, arranged, midgame, play_turn
 from twins import twins
@@ -61,7 +61,7 @@ def test_it_is_strong(agent, players, licences, floor):
 
 
 def test_it_is_small_and_guides_a_search_and_starts_a_run(agent, tmp_path, rng):
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 5_000_000
+    assert sum(path.stat().st_size for path in (MODELS / "ppo-v2").iterdir()) < 5_000_000
     champion, view = (
         make_agent("champion?playouts=70&network=ppo-v2"),
         advance(Games(Rules(2), 4, seed=0), rng, 12).view(),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fatfish_agents import match
-from fatfish_agents.networks.player import SHIPPED
+from fatfish_agents.networks.checkpoint import MODELS
 from fatfish_agents.search import outcomes
 from fatfish_env import FatFishError, Games, Rules, View, make_agent
 from helpers import MANY_RULES, SMALL_RULES, advance, midgame
@@ -114,7 +114,7 @@ def test_champion_follows_the_network_that_it_is_given(rng):
         return make_agent("champion", playouts=70, **options).act(view, np.random.default_rng(0))
 
     np.testing.assert_array_equal(chosen(network=Borrowed()), chosen())
-    np.testing.assert_array_equal(chosen(network=str(SHIPPED)), chosen())
+    np.testing.assert_array_equal(chosen(network=str(MODELS / "ppo-v1")), chosen())
     assert (chosen(network=Borrowed(lambda policy, values: (policy, -5 * values))) != chosen()).any()
     assert (chosen(win_weight=0) != chosen()).any()
     stubborn = Borrowed()

@@ -13,7 +13,8 @@ import numpy as np
 
 from fatfish_agents import compare, match, read_result
 from fatfish_agents.arena.results import SuiteResult, SuiteRow
-from fatfish_agents.networks.checkpoint import DESCRIPTION, WEIGHTS, Network, save_network
+from fatfish_agents.networks.checkpoint import DESCRIPTION, WEIGHTS, save_network
+from fatfish_agents.networks.player import Network, NetworkAgent
 from fatfish_env import FatFishError, Game, Games, Rules, make_agent, read_records, write_records
 from fatfish_env.cards import parse_cards
 from fatfish_env.formats.turns import legal_turns, parse_turn
@@ -38,7 +39,8 @@ def _plays_to_the_end(rules):
 
 def _save_checkpoint(folder):
     network = Network("mlp", 2, False, {})
-    network.weights.update({name: np.zeros(shape, np.float32) for name, shape in network.shapes.items()})
+    shapes = NetworkAgent.weight_shapes(network)
+    network.weights.update({name: np.zeros(shape, np.float32) for name, shape in shapes.items()})
     folder.mkdir(exist_ok=True)
     save_network(network, folder)
 

@@ -4,7 +4,6 @@ import json
 import random
 import subprocess
 import sys
-import warnings
 from functools import partial
 from pathlib import Path
 
@@ -98,19 +97,17 @@ def test_a_class_in_a_file_on_the_command_line(tmp_path, monkeypatch):
     assert make_agent(tmp_path / "run", trust=True).module.actor.in_features == 5
 
 
-def test_a_class_that_was_edited_after_training_is_noticed(tmp_path):
+def test_a_class_that_was_edited_after_training_is_refused(tmp_path):
     source, folder = tmp_path / "nets.py", tmp_path / "run"
     text = Path(training_helpers.__file__).read_text("utf-8")
     source.write_text(text, "utf-8")
     train(policy=f"{source}:Net", out=folder, callback=stop_at_once, **TINY | {"licences": 2})
     source.write_text(f"{text}# a comment", "utf-8")
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        make_agent(folder, trust=True)
+    make_agent(folder, trust=True)
     source.write_text(text.replace("ReLU", "Sigmoid"), "utf-8")
-    with pytest.warns(UserWarning, match="other outputs than when it was saved"):
+    with pytest.raises(FatFishError, match="other outputs than when it was saved"):
         make_agent(folder, trust=True)
-    with pytest.warns(UserWarning, match="other outputs than when it was saved"):
+    with pytest.raises(FatFishError, match="other outputs than when it was saved"):
         train(out=folder, resume=True, trust=True, callback=stop_at_once, deals=0, progress=False)
 
 

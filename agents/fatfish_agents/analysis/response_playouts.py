@@ -4,7 +4,7 @@ import numpy as np
 
 from fatfish_agents.baselines.scripted import HeuristicAgent
 from fatfish_agents.exact.tree import Policy, ask_once
-from fatfish_agents.networks.player import shipped_agent
+from fatfish_agents.networks.checkpoint import ppo
 from fatfish_agents.search.outcomes import utilities
 from fatfish_env import Agent, Games, Rules, View
 from fatfish_env.actions import ACTIONS
@@ -42,7 +42,7 @@ class Playouts:
     """Plays games on, with a guide in the responder's seat: `ppo` for the printed sizes, and else `heuristic`."""
 
     def __init__(self, rules: Rules, others: Policy, rng: np.random.Generator) -> None:
-        self.network = shipped_agent() if rules.has_printed_sizes and has_numba() else None
+        self.network = ppo() if rules.has_printed_sizes and has_numba() else None
         self._guide, self._others, self._rng = policy_of(self.network or HeuristicAgent(), rng), others, rng
 
     def wins(self, games: Games, seat: int) -> Array:

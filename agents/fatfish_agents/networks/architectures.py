@@ -15,13 +15,15 @@ import numpy as np
 import torch
 from torch import nn
 
-from fatfish_agents.networks.checkpoint import PICKLED, PICKLED_MARK
-from fatfish_agents.networks.shapes import POLICIES
+from fatfish_agents.networks.player import POLICIES
 from fatfish_agents.runs.processes import pack
 from fatfish_env.errors import AgentError, ArgumentError, error_context, shown, unknown
 from fatfish_env.players.agent import agent_name, guard
 from fatfish_env.players.registry import import_reference, is_code_reference, split_options
 
+PICKLED = "policy.pickle"
+PICKLED_MARK = " (pickled)"
+"""Ends the name of a policy that no import leads to. Its class is then in the checkpoint's file `PICKLED`."""
 _OUR_MODULES = "fatfish_agents.networks."
 _pickled_here: dict[bytes, Callable[[], nn.Module]] = {}
 """What this process has pickled. Unpickling it again would overwrite the methods of the user's live class."""
@@ -58,8 +60,10 @@ class Architecture:
 @contextmanager
 def seeded(seed: int, device: torch.device | str = "cpu") -> Iterator[None]:
     """Seed the global generators that a module may draw from, and put back their states afterwards."""
-    device, seed = torch.device(device), seed % 2**32
-    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    device = torch.device(device)
+    seed %= 2**32
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()  # noqa: NPY002
     with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
         torch.default_generator.manual_seed(seed)
         if device.type != "cpu":
@@ -69,8 +73,8 @@ def seeded(seed: int, device: torch.device | str = "cpu") -> Iterator[None]:
         try:
             yield
         finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])  # noqa: NPY002
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002
 
 
 def named_architecture(policy: object) -> Architecture:
@@ -84,7 +88,9 @@ def named_architecture(policy: object) -> Architecture:
             reference = f"{Path(source).expanduser().resolve()}:{attribute}"
         return Architecture(_with_options(reference, options), partial(import_reference(reference), **options))
     if isinstance(policy, nn.Module):
-        return _pickled(agent_name(policy), partial[nn.Module](copy.deepcopy, policy))
+        with guard(agent_name(policy), "__deepcopy__"):
+            on_cpu = copy.deepcopy(policy).cpu()  # so that its checkpoint opens on any machine
+        return _pickled(agent_name(policy), partial[nn.Module](copy.deepcopy, on_cpu))
     if not callable(policy):
         raise ArgumentError(f"policy must be scorer, mlp or a torch module's class, not {shown(policy)}")
     wrapper = policy if isinstance(policy, partial) else partial(policy)
@@ -113,9 +119,11 @@ def stored_architecture(name: str, folder: Path, trust: bool) -> Architecture:
 
 def is_same_class(first: str, second: str) -> bool:
     """Return whether two names agree in the class and its options, wherever each says that the class is."""
-    classes, options = zip(*(split_options(name.removesuffix(PICKLED_MARK)) for name in (first, second)), strict=True)
-    is_pickled = first.endswith(PICKLED_MARK) or second.endswith(PICKLED_MARK)
-    return len({name.rpartition(":")[2] for name in classes}) == 1 and (is_pickled or options[0] == options[1])
+    first_class, first_options = split_options(first.removesuffix(PICKLED_MARK))
+    second_class, second_options = split_options(second.removesuffix(PICKLED_MARK))
+    if first_class.rpartition(":")[2] != second_class.rpartition(":")[2]:
+        return False
+    return first.endswith(PICKLED_MARK) or second.endswith(PICKLED_MARK) or first_options == second_options
 
 
 def _is_ours(name: str) -> bool:
@@ -131,7 +139,8 @@ def _is_ours(name: str) -> bool:
 
 def _reference_to(factory: Any) -> str | None:
     """Return the text by which another program can import a class or function, if there is one."""
-    source, attribute = getattr(factory, "__module__", ""), getattr(factory, "__qualname__", "")
+    source = getattr(factory, "__module__", "")
+    attribute = getattr(factory, "__qualname__", "")
     module = sys.modules.get(source)
     is_importable = source != "__main__" and getattr(module, "__spec__", None) is not None
     return f"{source}:{attribute}" if is_importable and getattr(module, attribute, None) is factory else None

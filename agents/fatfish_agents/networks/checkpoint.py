@@ -1,97 +1,96 @@
 """A checkpoint is a folder: ``model.json`` describes the network, and ``model.safetensors`` holds its weights.
 
-Reading one runs no code. Version 1 holds the scorer or the MLP, and version 2 any torch module, which it only names.
+Reading one runs no code. Version 1 holds one of the `KINDS`, and version 2 any torch module, which it only names.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from fatfish_agents.networks.shapes import MAX_WIDTH, POLICIES, layer_sizes
-from fatfish_env.errors import AgentError, FormatError, error_context, shown
+from fatfish_agents.networks.player import MAX_WIDTH, Network, NetworkAgent, Shapes, Weights
+from fatfish_env import View
+from fatfish_env.errors import AgentError, FatFishError, FormatError, error_context, shown
 from fatfish_env.formats.reading import keyed
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import one_of, whole_number
+from fatfish_env.utils.checks import one_of, real_number, whole_number
 from fatfish_env.utils.files import read_json, write_atomically, write_json
 
-FORMAT, VERSION = "fatfish-checkpoint", 2
-DESCRIPTION, WEIGHTS, PICKLED = "model.json", "model.safetensors", "policy.pickle"
+FORMAT = "fatfish-checkpoint"
+VERSION = 2
+DESCRIPTION = "model.json"
+WEIGHTS = "model.safetensors"
 RUN_FORMAT, RUN_VERSION, RUN_SETTINGS = "fatfish-run", 2, "run.json"
-"""Of the file that a training run keeps beside its checkpoint."""
-PICKLED_MARK = " (pickled)"
-"""Ends the name of a policy that no import leads to. Its class is then in the file `PICKLED`."""
-
-Weights = dict[str, Array]
+"""The format and the name of the file that a training run keeps beside its checkpoint."""
+MODELS = Path(__file__).parents[1] / "models"
+"""The folder of the checkpoints that come with the package."""
 
 
-@dataclass(frozen=True, eq=False)
-class Network:
-    """A network as plain arrays.
+class CheckpointAgent(Protocol):
+    """An agent that plays a network, whose values predict a reward with this share of `win`."""
 
-    Attributes:
-        policy: ``scorer``, ``mlp``, or the name of a torch module's `Architecture`.
-        width: Of the scorer or the MLP; 0 for a module.
-        licence_block: Whether it reads the licences.
-        weights: The parameters and buffers, by their names in torch.
-        probe: What a user's module answered at one position when these weights were saved, as `new_probe` wrote it.
-    """
+    win_weight: float
 
-    policy: str
-    width: int
-    licence_block: bool
-    weights: Weights
-    probe: str = ""
-
-    @property
-    def sizes(self) -> dict[str, tuple[int, int]]:
-        """The inputs and outputs of each layer of the scorer or the MLP."""
-        return layer_sizes(self.policy, self.width, self.licence_block)
-
-    @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """The shape that each array of weights of the scorer or the MLP must have."""
-        shapes: dict[str, tuple[int, ...]] = {}
-        for name, (inputs, outputs) in self.sizes.items():
-            shapes[f"{name}.weight"], shapes[f"{name}.bias"] = (outputs, inputs), (outputs,)
-        return shapes
+    def act(self, view: View, rng: np.random.Generator) -> Array:
+        """Return one action for each game of the view."""
 
 
-def save_network(network: Network, folder: Path) -> None:
-    """Write a checkpoint. A run's network keeps its shapes, so replacing the weights is the one step that counts."""
-    require_finite(network.weights, "the network", allow_infinity=network.policy not in POLICIES)
-    version = 1 if network.policy in POLICIES else VERSION
-    write_json(folder / DESCRIPTION, FORMAT, version, {key: getattr(network, key) for key in _keys(version)})
-    metadata = {"probe": network.probe} if network.probe else None
-    write_atomically(folder / WEIGHTS, safetensors.numpy.save(network.weights, metadata))
+class Kind(Protocol):
+    """The class of an agent that plays one kind of network from its float32 arrays, without torch."""
+
+    def __call__(self, network: Network, name: str, *, temperature: float) -> CheckpointAgent:
+        """Return the agent."""
+
+    def weight_shapes(self, network: Network) -> Shapes:
+        """Return the shape that each array of weights must have. The network's own weights are not read."""
 
 
-def load_network(folder: Path) -> Network:
-    """Read a checkpoint."""
-    path = folder / DESCRIPTION
-    description = read_json(path, {FORMAT: VERSION})
-    with error_context(path):
-        keys = _keys(description["version"])
-        description = keyed(description.items(), ("format", "version", *keys), required=keys)
-        policy, width = description["policy"], 0
-        if "width" in keys:
-            policy = one_of("policy", policy, POLICIES, FormatError)
-            width = whole_number("width", description["width"], 1, MAX_WIDTH, FormatError)
-        elif not isinstance(policy, str) or policy in POLICIES:
-            raise FormatError(f"policy must name a torch module, such as nets.py:Net, not {shown(policy)}")
-        if not isinstance(licence_block := description["licence_block"], bool):
-            raise FormatError(f"licence_block must be true or false, not {shown(licence_block)}")
-    shapes = Network(policy, width, licence_block, {}).shapes if width else None
-    with open_arrays(folder / WEIGHTS) as stored:  # once, since a run that is training may replace the file
-        weights, metadata = _checked_arrays(stored, folder / WEIGHTS, shapes), stored.metadata() or {}
-    return Network(policy, width, licence_block, weights, metadata.get("probe", ""))
+KINDS: dict[str, Kind] = {"scorer": NetworkAgent, "mlp": NetworkAgent}
+"""The agent for each ``policy`` in ``model.json``. Any other policy names a torch module, which `ModuleAgent` plays."""
 
 
-def _keys(version: int) -> tuple[str, ...]:
-    return ("policy", "width", "licence_block") if version == 1 else ("policy", "licence_block")
+def checkpoint_loader(path: Path) -> Callable[..., CheckpointAgent] | None:
+    """Return what makes the agent of a run's folder, or of one of its two model files; None for other paths."""
+    if (folder := checkpoint_folder(path)) is None:
+        return None
+    network = load_network(folder)
+
+    def array_agent(*, temperature: float = 0.0, trust: bool = False) -> CheckpointAgent:
+        """Any run may be opened with `trust`, though this one needs none."""
+        return _with_win_weight(KINDS[network.policy](network, str(path), temperature=temperature), folder)
+
+    def module_agent(*, temperature: float = 0.0, trust: bool = False, policy: object = None) -> CheckpointAgent:
+        from fatfish_agents.networks.module_agent import checkpoint_agent  # It imports torch.
+
+        agent = checkpoint_agent(network, folder, str(path), temperature=temperature, trust=trust, policy=policy)
+        return _with_win_weight(agent, folder)
+
+    return array_agent if network.policy in KINDS else module_agent
+
+
+def _with_win_weight(agent: CheckpointAgent, folder: Path) -> CheckpointAgent:
+    """Give an agent the `win_weight` of its run, if the run's settings lie beside the checkpoint."""
+    with suppress(FatFishError, KeyError, TypeError):
+        settings = read_json(folder / RUN_SETTINGS, {RUN_FORMAT: RUN_VERSION})["settings"]
+        agent.win_weight = real_number("win_weight", settings["win_weight"], 0, 1)
+    return agent
+
+
+@cache
+def shipped_network(name: str = "ppo-v1") -> Network:
+    """Return one of the networks that come with the package."""
+    return load_network(MODELS / name)
+
+
+def ppo(*, temperature: float = 0.0) -> NetworkAgent:
+    """Return the agent `ppo`."""
+    return NetworkAgent(shipped_network(), "ppo", temperature=temperature)
 
 
 def checkpoint_folder(path: Path) -> Path | None:
@@ -100,26 +99,48 @@ def checkpoint_folder(path: Path) -> Path | None:
     return folder if any((folder / name).exists() for name in (DESCRIPTION, WEIGHTS)) else None
 
 
-def read_arrays(path: Path, shapes: dict[str, tuple[int, ...]] | None = None) -> Weights:
-    """Read a safetensors file. Given `shapes`, it must hold float32 arrays of exactly those names and shapes."""
-    with open_arrays(path) as stored:
-        return _checked_arrays(stored, path, shapes)
+def save_network(network: Network, folder: Path) -> None:
+    """Write a checkpoint. A run's network keeps its shapes, so replacing the weights is the one step that counts."""
+    is_module = network.policy not in KINDS
+    _require_finite(network.weights, "the network", allow_infinity=is_module)
+    version = VERSION if is_module else 1
+    write_json(folder / DESCRIPTION, FORMAT, version, {key: getattr(network, key) for key in _keys(version)})
+    metadata = {"probe": network.probe} if network.probe else None
+    write_atomically(folder / WEIGHTS, safetensors.numpy.save(network.weights, metadata))
 
 
-def _checked_arrays(stored: Any, path: Path, shapes: dict[str, tuple[int, ...]] | None) -> Weights:
-    names = stored.keys()
-    for name in sorted(set(names) ^ set(shapes or names)):
-        raise FormatError(f"{path} is damaged: {shown(name)} {'is not expected' if name in names else 'is missing'}")
-    for name, shape in (shapes or {}).items():
-        entry = stored.get_slice(name)
-        if (found := (entry.get_dtype(), tuple(entry.get_shape()))) != ("F32", shape):
-            raise FormatError(f"{path} is damaged: {name} is {shown(found)}, and must be {('F32', shape)}")
-    try:
-        arrays = {name: stored.get_tensor(name) for name in names}
-    except (SafetensorError, TypeError, AttributeError) as cause:  # a type that NumPy lacks
-        raise FormatError(f"{path} is damaged: {cause}") from None
-    require_finite(arrays, str(path), allow_infinity=shapes is None)
-    return arrays
+def load_network(folder: Path) -> Network:
+    """Read a checkpoint."""
+    network = _read_description(folder / DESCRIPTION)
+    path = folder / WEIGHTS
+    with open_arrays(path) as stored:  # only once, since a run that is training may replace the file
+        if network.policy in KINDS:
+            _require_shapes(stored, path, KINDS[network.policy].weight_shapes(network))
+        weights = _finite_arrays(stored, path, allow_infinity=network.policy not in KINDS)
+        metadata = stored.metadata() or {}
+    return replace(network, weights=weights, probe=metadata.get("probe", ""))
+
+
+def _read_description(path: Path) -> Network:
+    """Return the network that ``model.json`` describes, without its weights."""
+    description = read_json(path, {FORMAT: VERSION})
+    with error_context(path):
+        keys = _keys(description["version"])
+        description = keyed(description.items(), ("format", "version", *keys), required=keys)
+        if not isinstance(licence_block := description["licence_block"], bool):
+            raise FormatError(f"licence_block must be true or false, not {shown(licence_block)}")
+        policy = description["policy"]
+        if "width" in keys:
+            policy = one_of("policy", policy, tuple(KINDS), FormatError)
+            width = whole_number("width", description["width"], 1, MAX_WIDTH, FormatError)
+            return Network(policy, width, licence_block, {})
+        if not isinstance(policy, str) or policy in KINDS:
+            raise FormatError(f"policy must name a torch module, such as nets.py:Net, not {shown(policy)}")
+        return Network(policy, 0, licence_block, {})
+
+
+def _keys(version: int) -> tuple[str, ...]:
+    return ("policy", "width", "licence_block") if version == 1 else ("policy", "licence_block")
 
 
 def open_arrays(path: Path) -> Any:
@@ -132,7 +153,35 @@ def open_arrays(path: Path) -> Any:
         raise FormatError(f"{path} is damaged: {cause}") from None
 
 
-def require_finite(arrays: Weights, owner: str, allow_infinity: bool = False) -> None:
+def read_arrays(path: Path) -> Weights:
+    """Read a safetensors file that has no NaN in it."""
+    with open_arrays(path) as stored:
+        return _finite_arrays(stored, path, allow_infinity=True)
+
+
+def _require_shapes(stored: Any, path: Path, shapes: Shapes) -> None:
+    """Refuse an open file unless it holds float32 arrays of exactly these names and shapes."""
+    if odd_names := set(stored.keys()) ^ set(shapes):
+        name = min(odd_names)
+        raise FormatError(f"{path} is damaged: {shown(name)} {'is missing' if name in shapes else 'is not expected'}")
+    for name, shape in shapes.items():
+        entry = stored.get_slice(name)
+        found = (entry.get_dtype(), tuple(entry.get_shape()))
+        if found != ("F32", shape):
+            raise FormatError(f"{path} is damaged: {name} is {shown(found)}, and must be {('F32', shape)}")
+
+
+def _finite_arrays(stored: Any, path: Path, allow_infinity: bool) -> Weights:
+    names = stored.keys()
+    try:
+        arrays = {name: stored.get_tensor(name) for name in names}
+    except (SafetensorError, TypeError, AttributeError) as cause:  # a type that NumPy lacks
+        raise FormatError(f"{path} is damaged: {cause}") from None
+    _require_finite(arrays, str(path), allow_infinity)
+    return arrays
+
+
+def _require_finite(arrays: Weights, owner: str, allow_infinity: bool) -> None:
     """Refuse weights with NaN or infinity. A module's buffer may hold infinity, as an attention mask does."""
     for name, array in arrays.items():
         if (np.isnan(array) if allow_infinity else ~np.isfinite(array)).any():

@@ -9,7 +9,6 @@ import numpy as np
 
 from fatfish_agents.inputs.columns import first_lines
 from fatfish_agents.inputs.features import scorer_inputs
-from fatfish_agents.networks.checkpoint import Network
 from fatfish_env import View
 from fatfish_env.engine.compiled import Compiler, run_split
 from fatfish_env.utils.arrays import Array
@@ -18,13 +17,13 @@ _compiler = Compiler(Path(__file__))
 inner, kernel = _compiler.inner, _compiler.kernel
 
 Layers = tuple[Array, ...]
-"""The layers in the order of `layer_sizes`, each (inputs + 1, outputs) with the bias as its last line."""
+"""The layers in the order of `_LAYERS`, each (inputs + 1, outputs) with the bias last."""
+_LAYERS = ("trunk_in", "trunk_hidden", "context", "value", "head_in", "head_hidden", "head_out")
 
 
-def pack(network: Network) -> Layers:
+def pack(weights: dict[str, Array]) -> Layers:
     """Return a scorer's weights as the kernels read them."""
-    weights = network.weights
-    return tuple(np.vstack([weights[f"{name}.weight"].T, weights[f"{name}.bias"]]).copy() for name in network.sizes)
+    return tuple(np.vstack([weights[f"{name}.weight"].T, weights[f"{name}.bias"]]).copy() for name in _LAYERS)
 
 
 def score(layers: Layers, view: View) -> tuple[Array, Array]:

@@ -1,28 +1,36 @@
-"""Any torch module as a player: what it reads, what it must return, and its checkpoint as an agent."""
+"""Any torch module as an agent: what it reads, what it must return, and how its state becomes arrays and back."""
 
 import copy
+import io
+import json
+import pickle
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from fatfish_agents.networks.architectures import Architecture, named_architecture, stored_architecture
-from fatfish_agents.networks.checkpoint import Network, Weights
 from fatfish_agents.networks.modules import ILLEGAL
-from fatfish_agents.networks.player import PolicyAgent
-from fatfish_agents.networks.probes import warn_if_changed
-from fatfish_env import View
+from fatfish_agents.networks.player import Network, PolicyAgent, Weights
+from fatfish_env import Game, Rules, View
 from fatfish_env.actions import ACTIONS
-from fatfish_env.errors import AgentError, error_context, shown
+from fatfish_env.errors import AgentError, FormatError, error_context, shown
+from fatfish_env.players.agent import call
 from fatfish_env.utils.arrays import Array
+
+TOLERANCE = 0.01
+"""By what share the same module's outputs may differ between machines and between batches."""
+_SERIALISED = " (serialised)"
+"""Ends the name of an array whose bytes are what `torch.save` wrote for a module's extra state."""
 
 
 class NetworkOutputs(NamedTuple):
-    """What a module returned, with the mask applied to its logits."""
+    """What a module returned, in float32 and with the mask applied to its logits."""
 
     logits: Tensor
     values: Tensor
@@ -41,25 +49,28 @@ def one_torch_thread() -> Iterator[None]:
 
 
 class ModuleAgent(PolicyAgent):
-    """A torch module with stored weights, on one CPU thread and in evaluation mode.
+    """Plays a torch module with stored weights, in evaluation mode.
 
     Attributes:
-        module: The torch module.
+        module: The torch module. It runs on one CPU thread, unless its class puts it on another device.
     """
 
     def __init__(self, network: Network, architecture: Architecture, name: str, *, temperature: float = 0.0) -> None:
         super().__init__(name, temperature)
-        self.network, self.architecture = network, architecture
+        self.network = network
+        self.architecture = architecture
         self.module = architecture.build(seed=-1).eval()  # No run has this seed, so what the weights lack will show.
         with error_context(f"{name} does not fit the policy {architecture.name}"):
             load_weights(self.module, network.weights)
-        warn_if_changed(self)
+        if network.probe:
+            _refuse_edited(self)
 
     @torch.no_grad()
     @one_torch_thread()
     def logits_and_values(self, view: View) -> tuple[Array, Array]:
         """Run the module on the games in which the view's seat is on turn."""
-        logits, values = np.full((len(view), ACTIONS), -np.inf, np.float32), np.zeros(len(view), np.float32)
+        logits = np.full((len(view), ACTIONS), -np.inf, np.float32)
+        values = np.zeros(len(view), np.float32)
         if (on_turn := view.current_player == view.seat).any():
             view = view if on_turn.all() else view[on_turn]
             masks = view.action_mask()
@@ -78,7 +89,7 @@ def checkpoint_agent(
 
 
 def per_legal_action(module: nn.Module) -> tuple[str, ...]:
-    """Return the names of the module's inputs that have a line for each legal action, in place of each game."""
+    """Return the names of the module's inputs that have an entry for each legal action, in place of each game."""
     return tuple(getattr(module, "per_legal_action", ()))
 
 
@@ -108,14 +119,30 @@ def checked_arrays(what: str, found: object, games: int, ragged: tuple[str, ...]
     return arrays
 
 
+def as_tensors(module: nn.Module, arrays: dict[str, Array], device: torch.device | str | None = None) -> dict[str, Any]:
+    """Return arrays as a module takes them: by default on its device, and in its precision if that is not float32.
+
+    A module whose parameters differ in precision gets float32, and converts its inputs itself.
+    """
+    first = next(module.parameters(), None)
+    if first is None:
+        first = torch.empty(0)
+    tensors = {name: torch.from_numpy(array).to(device or first.device) for name, array in arrays.items()}
+    is_usual = first.dtype == torch.float32 or not first.is_floating_point()
+    if is_usual or any(parameter.dtype != first.dtype for parameter in module.parameters()):
+        return tensors
+    return {name: each.to(first.dtype) if each.is_floating_point() else each for name, each in tensors.items()}
+
+
 def run_module(
-    module: nn.Module, inputs: dict[str, Array], masks: Array, device: torch.device | str = "cpu"
+    module: nn.Module, inputs: dict[str, Array], masks: Array, device: torch.device | str | None = None
 ) -> NetworkOutputs:
     """Call a module on its inputs, check the shapes of what it returns, and apply the masks."""
-    found = module(**{name: torch.from_numpy(array).to(device) for name, array in inputs.items()})
+    found = module(**as_tensors(module, inputs, device))
     if not (isinstance(found, tuple | list) and len(found) in (2, 3) and all(map(torch.is_tensor, found[:2]))):
         raise AgentError(f"forward must return two tensors, the logits and the values, not {shown(found)}")
-    logits, values, extra_loss = found[0], found[1], found[2] if len(found) == 3 else None
+    logits, values = found[:2]
+    extra_loss = found[2] if len(found) == 3 else None
     games = len(masks)
     if logits.shape != (games, ACTIONS):
         raise AgentError(f"its logits must have the shape (games, {ACTIONS}), not {tuple(logits.shape)} for {games}")
@@ -123,27 +150,96 @@ def run_module(
         raise AgentError(f"its values must have the shape (games,), not {tuple(values.shape)} for {games}")
     if extra_loss is not None and not (torch.is_tensor(extra_loss) and extra_loss.ndim == 0):
         raise AgentError(f"its extra loss must be a tensor of one number, not {shown(extra_loss)}")
-    legal_logits = torch.where(torch.from_numpy(masks).to(device), logits.float(), ILLEGAL)
+    legal_logits = torch.where(torch.from_numpy(masks).to(logits.device), logits.float(), ILLEGAL)
     return NetworkOutputs(legal_logits, values.float().view(games), extra_loss)
 
 
 def finite_arrays(outputs: NetworkOutputs) -> tuple[Array, Array]:
     """Return the logits and the values as arrays, unless there is NaN or infinity in them."""
-    arrays = logits, values = outputs.logits.cpu().numpy(), outputs.values.cpu().numpy()
+    logits = outputs.logits.cpu().numpy()
+    values = outputs.values.cpu().numpy()
     for name, array in (("logits", logits), ("values", values)):
         if not np.isfinite(array).all():
             raise AgentError(f"its {name} are NaN or infinite")
-    return arrays
+    return logits, values
 
 
 def weights_of(module: nn.Module) -> Weights:
-    """Return a copy of a module's parameters and buffers."""
-    return {name: tensor.cpu().numpy().copy() for name, tensor in module.state_dict().items()}
+    """Return a copy of a module's parameters, buffers and extra state, less the lazy layers that have never run."""
+    weights = {}
+    for name, value in module.state_dict().items():
+        if not isinstance(value, Tensor):
+            torch.save(value, stream := io.BytesIO())
+            weights[name + _SERIALISED] = np.frombuffer(stream.getvalue(), np.uint8)
+        elif not is_lazy(value):
+            tensor = value.float() if value.dtype == torch.bfloat16 else value  # NumPy lacks it, and float32 is exact.
+            weights[name] = tensor.numpy(force=True).copy()
+    return weights
 
 
 def load_weights(module: nn.Module, weights: Weights) -> None:
-    """Give a module stored parameters and buffers."""
+    """Give a module what `weights_of` returned. Its lazy layers that the weights lack stay as they are."""
+    tensors = (*module.named_parameters(remove_duplicate=False), *module.named_buffers(remove_duplicate=False))
+    state: dict[str, Any] = {name: tensor for name, tensor in tensors if is_lazy(tensor)}
+    for name, array in weights.items():
+        is_serialised = name.endswith(_SERIALISED)
+        state[name.removesuffix(_SERIALISED)] = _extra_state(array) if is_serialised else torch.tensor(array)
     try:
-        module.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        module.load_state_dict(state)
     except RuntimeError as cause:
         raise AgentError(" ".join(str(cause).split())[:400]) from None
+
+
+def _extra_state(serialised: Array) -> object:
+    try:
+        return torch.load(io.BytesIO(serialised.tobytes()), map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise AgentError(
+            "get_extra_state must return tensors and plain Python data, such as a dict of numbers: "
+            "anything else could run code when it is loaded"
+        ) from None
+
+
+def new_probe(agent: PolicyAgent, rules: Rules) -> str:
+    """Return, as JSON, one game of random actions and the agent's outputs at each of its decisions.
+
+    A checkpoint only names its module's class, so it keeps these answers to notice if the class has been edited.
+    """
+    game = Game(rules, seed=0)
+    position = game.to_text()
+    rng = np.random.default_rng(0)
+    actions = []
+    while not game.done:
+        actions.append(int(rng.choice(game.legal_actions())))
+        game.step(actions[-1])
+    return json.dumps({"position": position, "actions": actions, "outputs": _outputs(agent, position, actions)})
+
+
+def _refuse_edited(agent: ModuleAgent) -> None:
+    """Raise unless an agent still gives the outputs in its network's probe."""
+    try:
+        probe = json.loads(agent.network.probe)
+        saved = np.array(probe["outputs"], float)
+        typical_size = np.quantile(abs(saved), 0.9)  # Rounding errors follow this, also in an output near zero.
+        position = str(probe["position"])
+        actions = [int(action) for action in probe.get("actions", [])]
+    except (ValueError, TypeError, LookupError, RecursionError):
+        raise FormatError(f"the checkpoint of {agent.name} is damaged: its probe cannot be read") from None
+    outputs = _outputs(agent, position, actions)
+    if saved.shape != (len(outputs),) or not np.allclose(outputs, saved, TOLERANCE, TOLERANCE * typical_size):
+        raise AgentError(
+            f"{agent.name} gives other outputs than when it was saved: its policy {agent.network.policy}, or code that "
+            "this calls, has changed. Give the class as it was, with policy=FILE.py:CLASS, or train the new one "
+            "from these weights, with start= and policy="
+        )
+
+
+def _outputs(agent: PolicyAgent, position: str, actions: list[int]) -> list[float]:
+    """Return the values, and the logits of the legal actions, at a position and after each of the actions."""
+    steps = np.arange(len(actions) + 1)
+    games = Game.from_text(position).to_games()[np.zeros_like(steps)]
+    for step, action in enumerate(actions):
+        games.step(np.full_like(steps, action), where=steps > step)
+    view = games.view(where=~games.done)
+    logits, values = call(agent, "logits_and_values", view)
+    return [*values.tolist(), *logits[view.action_mask()].tolist()]

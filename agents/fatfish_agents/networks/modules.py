@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from fatfish_agents.networks.shapes import layer_sizes
+from fatfish_agents.networks.player import layer_sizes
 from fatfish_env import View
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.machine import require_numba

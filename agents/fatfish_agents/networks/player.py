@@ -1,32 +1,66 @@
-"""A trained network as an agent. Playing needs no torch."""
+"""A network as plain arrays, and as an agent. The scorer and the MLP play here without torch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
-from fatfish_agents.networks.checkpoint import (
-    RUN_FORMAT,
-    RUN_SETTINGS,
-    RUN_VERSION,
-    Network,
-    checkpoint_folder,
-    load_network,
-)
-from fatfish_agents.networks.shapes import POLICIES, WIN_WEIGHT
+from fatfish_agents.inputs.columns import ACTION_FEATURES, TABLE_FEATURES
 from fatfish_env import View
 from fatfish_env.actions import ACTIONS, END_TURN
-from fatfish_env.errors import FatFishError
+from fatfish_env.layout import observation_size
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_actions
 from fatfish_env.utils.checks import real_number
-from fatfish_env.utils.files import read_json
 from fatfish_env.utils.machine import require_numba
 
-SHIPPED = Path(__file__).parents[1] / "models" / "ppo-v1"
+POLICIES = ("scorer", "mlp")
+"""The networks that PPO trains without being given a module."""
+MAX_WIDTH = 1024
+WIN_SCALE = 3
+"""Makes the `win` reward vary about as much as `margin` does, where training and the searches mix the two."""
+WIN_WEIGHT = 0.5
+"""The share of `win` in the reward on which `ppo` was trained, and which its values therefore predict."""
+
+Weights = dict[str, Array]
+Shapes = dict[str, tuple[int, ...]]
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """What a checkpoint holds.
+
+    Attributes:
+        policy: One of the checkpoints' `KINDS`, such as ``scorer``, or the name of a torch module's `Architecture`.
+        width: The size of the hidden layers, or 0 for a torch module.
+        licence_block: Whether it reads the licences.
+        weights: The parameters and buffers, by their names in torch.
+        probe: What a user's module answered in one game when these weights were saved, as `new_probe` wrote it.
+    """
+
+    policy: str
+    width: int
+    licence_block: bool
+    weights: Weights
+    probe: str = ""
+
+
+def layer_sizes(policy: str, width: int, licence_block: bool) -> dict[str, tuple[int, int]]:
+    """Return the numbers of inputs and outputs of each linear layer of the scorer or the MLP, by name."""
+    trunk = 2 * width
+    if policy == "mlp":
+        size = observation_size(licence_block)
+        actor = {"actor_in": (size, trunk), "actor_hidden": (trunk, trunk), "actor_out": (trunk, ACTIONS)}
+        return actor | {"critic_in": (size, trunk), "critic_hidden": (trunk, trunk), "critic_out": (trunk, 1)}
+    return {
+        "trunk_in": (TABLE_FEATURES, trunk),
+        "trunk_hidden": (trunk, trunk),
+        "context": (trunk, width),
+        "value": (trunk, 1),
+        "head_in": (ACTION_FEATURES, width),
+        "head_hidden": (width, width),
+        "head_out": (width, 2),  # the action's logit, and what it adds to the value
+    }
 
 
 class PolicyAgent(ABC):
@@ -34,10 +68,16 @@ class PolicyAgent(ABC):
 
     network: Network
     win_weight = WIN_WEIGHT
-    """Of the reward that its values predict, as `champion` assumes it."""
+    """The share of `win` in the reward that its values predict."""
 
     def __init__(self, name: str, temperature: float) -> None:
-        self.name, self.temperature = name, real_number("temperature", temperature, 0, 100)
+        self.name = name
+        self.temperature = real_number("temperature", temperature, 0, 100)
+
+    @property
+    def weights(self) -> Weights:
+        """The arrays that decide how it plays. A result names their hash."""
+        return self.network.weights
 
     @abstractmethod
     def logits_and_values(self, view: View) -> tuple[Array, Array]:
@@ -69,7 +109,7 @@ class PolicyAgent(ABC):
 
 
 class NetworkAgent(PolicyAgent):
-    """The scorer or the MLP, computed without torch."""
+    """Plays the scorer or the MLP."""
 
     def __init__(self, network: Network, name: str = "network", *, temperature: float = 0.0) -> None:
         super().__init__(name, temperature)
@@ -78,7 +118,16 @@ class NetworkAgent(PolicyAgent):
             require_numba(f"agent {name}")
             from fatfish_agents.networks.inference import pack
 
-            self.layers = pack(network)
+            self.layers = pack(network.weights)
+
+    @staticmethod
+    def weight_shapes(network: Network) -> Shapes:
+        """Return the shape that each array of weights must have, for a network of this policy and width."""
+        shapes: Shapes = {}
+        for name, (inputs, outputs) in layer_sizes(network.policy, network.width, network.licence_block).items():
+            shapes[f"{name}.weight"] = (outputs, inputs)
+            shapes[f"{name}.bias"] = (outputs,)
+        return shapes
 
     def logits_and_values(self, view: View) -> tuple[Array, Array]:
         """Run the network."""
@@ -95,7 +144,8 @@ class NetworkAgent(PolicyAgent):
         return np.where(view.action_mask(), self._perceptron("actor", view), -np.inf)
 
     def _perceptron(self, role: str, view: View) -> Array:
-        signal, weights = view.observe(licence_block=self.network.licence_block), self.network.weights
+        weights = self.network.weights
+        signal = view.observe(licence_block=self.network.licence_block)
         for layer in (f"{role}_in", f"{role}_hidden"):
             signal = np.tanh(signal @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"])
         return np.asarray(signal @ weights[f"{role}_out.weight"].T + weights[f"{role}_out.bias"])
@@ -108,44 +158,6 @@ def _on_turn(logits: Array, view: View) -> Array:
 
 
 def softmax(logits: Array) -> Array:
-    """Return the probabilities for each line of logits."""
+    """Return the probabilities for each game's logits."""
     weights = np.exp(logits - logits.max(1, keepdims=True))
     return np.asarray(weights / weights.sum(1, keepdims=True))
-
-
-@cache
-def shipped_network() -> Network:
-    """Return the network that comes with the package."""
-    return load_network(SHIPPED)
-
-
-def shipped_agent(*, temperature: float = 0.0) -> NetworkAgent:
-    """Return the agent `ppo`."""
-    return NetworkAgent(shipped_network(), "ppo", temperature=temperature)
-
-
-def checkpoint_loader(path: Path) -> Callable[..., PolicyAgent] | None:
-    """Return what makes the agent of a run's folder, or of one of its two model files; None for other paths."""
-    if (folder := checkpoint_folder(path)) is None:
-        return None
-    network = load_network(folder)
-
-    def module_agent(*, temperature: float = 0.0, trust: bool = False, policy: object = None) -> PolicyAgent:
-        from fatfish_agents.networks.module_agent import checkpoint_agent
-
-        agent = checkpoint_agent(network, folder, str(path), temperature=temperature, trust=trust, policy=policy)
-        return _with_win_weight(agent, folder)
-
-    def network_agent(*, temperature: float = 0.0, trust: bool = False) -> PolicyAgent:
-        """Any run may be opened with `trust`, though this one needs none."""
-        return _with_win_weight(NetworkAgent(network, str(path), temperature=temperature), folder)
-
-    return network_agent if network.policy in POLICIES else module_agent
-
-
-def _with_win_weight(agent: PolicyAgent, folder: Path) -> PolicyAgent:
-    """Give an agent the `win_weight` of its run, if the run's settings lie beside the checkpoint."""
-    with suppress(FatFishError, KeyError, TypeError):
-        settings = read_json(folder / RUN_SETTINGS, {RUN_FORMAT: RUN_VERSION})["settings"]
-        agent.win_weight = real_number("win_weight", settings["win_weight"], 0, 1)
-    return agent

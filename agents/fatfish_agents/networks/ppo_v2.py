@@ -1,7 +1,5 @@
 """`ppo-v2`: the scorer with a reader of the next seat's hand. It is a torch module like any user's."""
 
-from pathlib import Path
-
 import torch
 from torch import Tensor, nn
 
@@ -9,18 +7,17 @@ from fatfish_agents.inputs.columns import ACTION_FEATURES, TABLE_FEATURES
 from fatfish_agents.inputs.features import scorer_inputs
 from fatfish_agents.inputs.hand_reader import CLUE, TURNS_READ, read_clues
 from fatfish_agents.inputs.lookahead import AHEAD, look_ahead
-from fatfish_agents.networks.checkpoint import load_network
+from fatfish_agents.networks.checkpoint import MODELS, shipped_network
 from fatfish_agents.networks.module_agent import ModuleAgent, checkpoint_agent
 from fatfish_agents.networks.modules import ILLEGAL
-from fatfish_agents.networks.shapes import MAX_WIDTH
+from fatfish_agents.networks.player import MAX_WIDTH
 from fatfish_env import View
 from fatfish_env.cards import VALUES
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag, whole_number
 
-SHIPPED = Path(__file__).parents[1] / "models" / "ppo-v2"
 WIN_WEIGHT = 0.7
-"""Of the reward on which it was trained, and which its values predict."""
+"""The share of `win` in the reward on which it was trained, and which its values predict."""
 
 
 class HandReader(nn.Module):
@@ -98,8 +95,8 @@ class TableReader(nn.Module):
         return torch.cat([lines, lines.new_zeros(-len(lines) % multiple, *lines.shape[1:])])
 
 
-def shipped_agent(*, temperature: float = 0.0) -> ModuleAgent:
+def ppo_v2(*, temperature: float = 0.0) -> ModuleAgent:
     """Return the agent `ppo-v2`."""
-    agent = checkpoint_agent(load_network(SHIPPED), SHIPPED, "ppo-v2", temperature=temperature)
+    agent = checkpoint_agent(shipped_network("ppo-v2"), MODELS / "ppo-v2", "ppo-v2", temperature=temperature)
     agent.win_weight = WIN_WEIGHT
     return agent

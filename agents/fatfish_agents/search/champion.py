@@ -4,7 +4,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fatfish_agents.networks.shapes import WIN_WEIGHT
+from fatfish_agents.networks.player import WIN_WEIGHT
 from fatfish_agents.search.guide import Guide
 from fatfish_agents.search.halving import HalvingSearch, Sampler, distinct
 from fatfish_env import Games, View

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fatfish_agents.networks import shapes
-from fatfish_agents.networks.shapes import WIN_SCALE, WIN_WEIGHT
+from fatfish_agents.networks import player
+from fatfish_agents.networks.player import WIN_SCALE, WIN_WEIGHT
 from fatfish_env import Games
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.engine.compiled import (
@@ -27,7 +27,7 @@ from fatfish_env.engine.compiled import (
 from fatfish_env.rules import MAX_PLAYERS, NOBODY
 from fatfish_env.utils.arrays import Array
 
-SOURCES = Path(__file__), Path(shapes.__file__)
+SOURCES = Path(__file__), Path(player.__file__)
 _compiler = Compiler(*SOURCES)
 inner, kernel = _compiler.inner, _compiler.kernel
 

@@ -7,7 +7,7 @@ import numpy as np
 from fatfish_agents.baselines import kernels as scripted
 from fatfish_agents.baselines.kernels import heuristic_turn, heuristic_value
 from fatfish_agents.baselines.weights import CARD, POINT
-from fatfish_agents.networks.shapes import WIN_WEIGHT
+from fatfish_agents.networks.player import WIN_WEIGHT
 from fatfish_agents.search import outcomes
 from fatfish_agents.search.outcomes import play_turn, utility
 from fatfish_env import View

@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 from fatfish_agents.arena.intervals import average_interval, mean_interval
 from fatfish_agents.arena.matches import match
 from fatfish_agents.exact.best_response import exploitability
-from fatfish_agents.networks.checkpoint import Weights
+from fatfish_agents.networks.player import Weights
 from fatfish_agents.training.plan import Plan
 from fatfish_agents.training.run_folder import optional_output
 from fatfish_agents.training.settings import EXACT

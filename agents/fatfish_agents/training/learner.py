@@ -23,7 +23,7 @@ from fatfish_agents.networks.module_agent import (
     per_legal_action,
     weights_of,
 )
-from fatfish_agents.networks.shapes import WIN_SCALE
+from fatfish_agents.networks.player import WIN_SCALE
 from fatfish_agents.runs.processes import WorkerError
 from fatfish_agents.training.buffer import ArrayLog, Arrays, DecisionBuffer
 from fatfish_agents.training.league import LEARNER, PAST, League, opponent_shares

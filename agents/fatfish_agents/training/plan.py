@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fatfish_agents.networks.architectures import Architecture
-from fatfish_agents.networks.checkpoint import Network, Weights, save_network
-from fatfish_agents.networks.module_agent import ModuleAgent
-from fatfish_agents.networks.player import NetworkAgent, PolicyAgent
-from fatfish_agents.networks.probes import new_probe
-from fatfish_agents.networks.shapes import POLICIES
+from fatfish_agents.networks.checkpoint import save_network
+from fatfish_agents.networks.module_agent import ModuleAgent, new_probe
+from fatfish_agents.networks.player import POLICIES, Network, NetworkAgent, PolicyAgent, Weights
 from fatfish_agents.training.optimiser import OptimiserFactory
 from fatfish_agents.training.settings import Settings
 from fatfish_env import Agent

@@ -8,8 +8,7 @@ import torch
 
 from fatfish_agents.exact.tree import AllDeals
 from fatfish_agents.networks.architectures import seeded
-from fatfish_agents.networks.module_agent import finite_arrays, read_inputs, run_module
-from fatfish_agents.networks.probes import TOLERANCE, new_probe
+from fatfish_agents.networks.module_agent import TOLERANCE, finite_arrays, new_probe, read_inputs, run_module
 from fatfish_agents.training.curves import measure
 from fatfish_agents.training.league import opponent_shares, shares_text
 from fatfish_agents.training.learner import SelfPlayPPO

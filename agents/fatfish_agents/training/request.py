@@ -11,10 +11,10 @@ from typing import Any
 from fatfish_agents.arena.blocks import MAX_DEALS
 from fatfish_agents.arena.entrants import enter
 from fatfish_agents.networks.architectures import Architecture, is_same_class, named_architecture, stored_architecture
-from fatfish_agents.networks.checkpoint import WEIGHTS, Network, checkpoint_folder, load_network
+from fatfish_agents.networks.checkpoint import WEIGHTS, checkpoint_folder, load_network
 from fatfish_agents.networks.module_agent import ModuleAgent
 from fatfish_agents.networks.modules import MLP, Scorer
-from fatfish_agents.networks.shapes import POLICIES
+from fatfish_agents.networks.player import POLICIES, Network
 from fatfish_agents.runs.fingerprints import fingerprint, refuse_changed
 from fatfish_agents.training import run_folder
 from fatfish_agents.training.league import PAST, SELF, opponent_shares, shares_text
@@ -24,7 +24,7 @@ from fatfish_agents.training.run_folder import Stored
 from fatfish_agents.training.settings import EXACT, NAMES, Settings
 from fatfish_agents.training.state import load_state
 from fatfish_env import Agent, Rules, make_agent
-from fatfish_env.errors import ArgumentError, FatFishError, shown
+from fatfish_env.errors import ArgumentError, FormatError, shown
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import registered, runs_code, split_options
 from fatfish_env.rules import resolve_rules
@@ -91,7 +91,7 @@ class Request:
         architecture = self._architecture(settings)
         if self.stored is not None and not architecture.is_shipped:
             folder = self._run_folders()[0]
-            with suppress(FatFishError):  # A resume does not need the checkpoint. Opening it warns of an edited class.
+            with suppress(FormatError):  # A resume does not need the checkpoint. Opening it refuses an edited class.
                 ModuleAgent(load_network(folder), architecture, str(folder))
         return Plan(
             settings,

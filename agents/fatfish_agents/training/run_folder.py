@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import filelock
 import pandas as pd
 
-from fatfish_agents.networks.checkpoint import PICKLED, RUN_FORMAT, RUN_SETTINGS, RUN_VERSION
+from fatfish_agents.networks.architectures import PICKLED
+from fatfish_agents.networks.checkpoint import RUN_FORMAT, RUN_SETTINGS, RUN_VERSION
 from fatfish_agents.runs.folder import rules_data, versions
 from fatfish_agents.training.plan import Plan
 from fatfish_agents.training.settings import NAMES, Settings

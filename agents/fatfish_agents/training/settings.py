@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from fatfish_agents.networks.shapes import MAX_WIDTH
+from fatfish_agents.networks.player import MAX_WIDTH
 from fatfish_agents.training.league import opponent_shares, shares_text
 from fatfish_env import Rules
 from fatfish_env.errors import ArgumentError, shown

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from fatfish_agents.networks.checkpoint import Weights, open_arrays, read_arrays
+from fatfish_agents.networks.checkpoint import open_arrays, read_arrays
+from fatfish_agents.networks.player import Weights
 from fatfish_agents.training.run_folder import FORMAT, METRICS, STATE, VERSION
 from fatfish_env.errors import FormatError, error_context, shown
 from fatfish_env.formats.reading import keyed, read_lines, spelled

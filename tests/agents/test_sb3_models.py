@@ -14,11 +14,13 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from fatfish_agents import match
 from fatfish_agents.arena.entrants import enter
-from fatfish_agents.networks import sb3_files, sb3_models
+from fatfish_agents.networks import sb3
+from fatfish_agents.runs.fingerprints import weights_hash
 from fatfish_agents.runs.processes import pack
 from fatfish_env import FatFishError, Games, Rules, make_agent, sb3_env
 from helpers import advance
@@ -61,21 +63,20 @@ class Canary:
         return os.mkdir, (self.path,)
 
 
-@pytest.mark.parametrize("activation", [None, *sb3_models._ACTIVATIONS, "GELU"])
+@pytest.mark.parametrize("activation", [None, "ReLU", "GELU", "PReLU", "own"])
 def test_a_model_and_its_zip_play_as_predict_does(tmp_path, rng, activation):
     licences = 3 * (activation == "ReLU")
-    policy = (
-        {"activation_fn": getattr(torch.nn, activation), "net_arch": {"pi": [16, 8], "vf": [4]}} if activation else {}
-    )
+    function = type("Own", (torch.nn.Softsign,), {}) if activation == "own" else getattr(torch.nn, activation or "Tanh")
+    policy = {"activation_fn": function, "net_arch": {"pi": [np.int64(16), 8], "vf": []}} if activation else {}
     (own := model(licences, **policy)).save(path := tmp_path / "my model.zip")
-    if activation == "GELU":
-        with pytest.raises(FatFishError, match=r"is not one of Tanh.*--trust"):
+    if activation == "own":
+        with pytest.raises(FatFishError, match=r"is not one of torch.*--trust"):
             make_agent(path)
-    agents = [make_agent(own), enter([path], trust=activation == "GELU")[0].agent]
+    agents = [make_agent(own), enter([path], trust=activation == "own")[0].agent]
     games = advance(Games(Rules(4, licences=3 - licences), 100, seed=0), rng, 40)
     observations = games.observe(licence_block=bool(licences))
     expected = own.predict(observations, action_masks=games.action_mask(), deterministic=True)[0]
-    for agent in (*agents, pickle.loads(pickle.dumps(agents[1]))):
+    for agent in (*agents, pickle.loads(pack(agents[1]))):
         assert agent.act(games.view(), rng).tolist() == expected.tolist()
     inputs = torch.as_tensor(observations)
     with torch.no_grad():
@@ -107,11 +108,10 @@ def test_a_model_is_found_under_the_name_that_it_was_saved_with(tmp_path, name):
     )
 
 
-def trained(env):
-    return MaskablePPO("MlpPolicy", env, n_steps=32, batch_size=64, n_epochs=1, seed=0, device="cpu").learn(64)
+def trained(env, policy="MlpPolicy"):
+    return MaskablePPO(policy, env, n_steps=32, batch_size=64, n_epochs=1, seed=0, device="cpu").learn(64)
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
 def test_the_statistics_of_vec_normalize_are_applied(tmp_path, rng):
     own = trained(env := VecNormalize(sb3_env(2, players=2), clip_obs=3))
     own.save(path := tmp_path / "model.zip"), env.save(stats := tmp_path / "stats.pkl")
@@ -128,12 +128,49 @@ def test_the_statistics_of_vec_normalize_are_applied(tmp_path, rng):
     own.learn(64)  # which changes no agent that was made before
     for agent in (*agents, pickle.loads(pack(agents[2]))):
         assert agent.act(games.view(), rng).tolist() == expected != unnormalised
-    for without_statistics in (path, f"{path}?trust=true", MaskablePPO.load(path)):
-        with pytest.warns(UserWarning, match="trained under VecNormalize.*vec_normalize=stats.pkl"):
+    loaded = [MaskablePPO.load(path, each) for each in (None, sb3_env(2), VecNormalize(sb3_env(2)))]
+    for without_statistics in (path, f"{path}?trust=true", f"{path}?vec_normalize=false", *loaded):
+        with pytest.raises(FatFishError, match=r"trained under VecNormalize.*vec_normalize=stats\.pkl"):
             make_agent(without_statistics)
+    with pytest.raises(FatFishError, match=r"bare policy.*vec_normalize=False"):
+        make_agent(own.policy)
+    assert weights_hash(agents[0]) == weights_hash(agents[2]) != weights_hash(make_agent(own))
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+class Attentive(MaskableActorCriticPolicy):
+    """Keeps a tensor of its last call, and prefers the later actions."""
+
+    def _get_action_dist_from_latent(self, latent):
+        self.last = self.action_net(latent)
+        return self.action_dist.proba_distribution(self.last + torch.arange(13) / 100)
+
+
+def test_an_own_policy_is_copied_too(rng):
+    own, view = trained(sb3_env(2, players=2), Attentive), Games(Rules(2), 50, seed=0).view()
+    agents = [make_agent(own), make_agent(own.policy, vec_normalize=False)]
+    expected = own.predict(view.observe(), action_masks=view.action_mask(), deterministic=True)[0]
+    own.policy.action_net.bias.data[0] = 100
+    for agent in agents:
+        assert agent.act(view, rng).tolist() == expected.tolist()
+
+
+def test_a_compiled_model_plays_as_it_does_uncompiled(tmp_path):
+    own, view = model(), Games(Rules(2), 5, seed=0).view()
+    expected = make_agent(own).logits(view)
+    own.policy.action_net = torch.compile(own.policy.action_net, backend="eager")
+    own.policy = torch.compile(own.policy, backend="eager")
+    own.save(path := tmp_path / "model.zip")
+    agents = (
+        make_agent(own),
+        make_agent(own.policy, vec_normalize=False),
+        make_agent(path),
+        make_agent(path, trust=True),
+    )
+    for agent in agents:
+        np.testing.assert_array_equal(agent.logits(view), expected)
+    assert len({weights_hash(agent) for agent in agents}) == 1
+
+
 def test_normalised_rewards_need_no_statistics_and_wrong_statistics_are_refused(tmp_path):
     own = trained(VecNormalize(sb3_env(2, players=2), norm_obs=False))
     own.save(path := tmp_path / "model.zip")
@@ -178,9 +215,9 @@ def test_a_model_that_was_trained_under_another_wrapper_is_refused(tmp_path, mak
 
 def test_loading_leaves_the_global_generators_alone(saved):
     np.random.seed(123)  # noqa: NPY002
-    before = pickle.dumps(np.random.get_state())  # noqa: NPY002
+    before = pickle.dumps(np.random.get_state()), torch.get_rng_state().tolist()  # noqa: NPY002
     make_agent(saved), make_agent(saved, trust=True)
-    assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
+    assert (pickle.dumps(np.random.get_state()), torch.get_rng_state().tolist()) == before  # noqa: NPY002
 
 
 def test_pickles_in_a_zip_run_only_with_trust(saved, tmp_path):
@@ -188,7 +225,7 @@ def test_pickles_in_a_zip_run_only_with_trust(saved, tmp_path):
     entry = {"extra": {":serialized:": base64.b64encode(pickle.dumps(Canary(canary))).decode()}}
     with pytest.raises(FatFishError, match="no tensor"):
         make_agent(changed(saved, tmp_path, "policy.pth", with_tensors(extra=Canary(canary))))
-    with pytest.raises(FatFishError, match="archive format"):
+    with pytest.raises(FatFishError, match="no tensor"):
         make_agent(changed(saved, tmp_path, "policy.pth", lambda _: pickle.dumps(Canary(canary))))
     path = changed(saved, tmp_path, "data", lambda text: json.dumps(json.loads(text) | entry))
     make_agent(path)
@@ -209,11 +246,15 @@ def test_pickles_in_a_zip_run_only_with_trust(saved, tmp_path):
         (
             "policy.pth",
             with_tensors(action_net__bias=torch.zeros(2), action_net__weight=torch.zeros(2, 64)),
-            "2 actions",
+            r"Discrete\(2\)",
         ),
         ("policy.pth", with_tensors(mlp_extractor__policy_net__0__weight=torch.zeros(64, 4)), "reads 4 numbers"),
-        ("policy.pth", with_tensors(action_net__weight=torch.zeros(1).expand(10**6, 10**6)), "larger than"),
-        ("policy.pth", with_tensors(encoder__weight=torch.zeros(1)), "not those of MlpPolicy"),
+        (
+            "policy.pth",
+            with_tensors(mlp_extractor__value_net__0__weight=torch.zeros(1, 1).expand(10**7, 228)),
+            "larger than",
+        ),
+        ("policy.pth", with_tensors(encoder__weight=torch.zeros(1)), "Unexpected key.*encoder"),
     ],
 )
 def test_a_damaged_or_foreign_model_is_refused(saved, tmp_path, member, change, message):
@@ -222,15 +263,15 @@ def test_a_damaged_or_foreign_model_is_refused(saved, tmp_path, member, change, 
 
 
 def test_oversized_weights_are_refused_before_they_are_unpacked(saved, monkeypatch):
-    monkeypatch.setattr(sb3_files, "MAX_WEIGHT_BYTES", 1000)
+    monkeypatch.setattr(sb3, "MAX_BYTES", 1000)
     monkeypatch.setattr(torch, "load", pytest.fail)
-    with pytest.raises(FatFishError, match=r"policy\.pth.* bytes, and the limit"):
+    with pytest.raises(FatFishError, match="unpacks to more than"):
         make_agent(saved)
 
 
 def test_other_things_are_passed_over_without_torch():
     code = (
-        "import pathlib, sys; from fatfish_agents.networks.sb3_models import model_adapter, zip_loader; "
+        "import pathlib, sys; from fatfish_agents.networks.sb3 import model_adapter, zip_loader; "
         "assert model_adapter(print) is zip_loader(pathlib.Path('.')) is None and 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
