@@ -23,6 +23,7 @@ from fatfish_env.game import Game
 from fatfish_env.games import Games
 from fatfish_env.layout import TOKEN_COLUMNS, observation_layout
 from fatfish_env.licences import Licence
+from fatfish_env.players.mixture import Mixture
 from fatfish_env.players.registry import make_agent
 from fatfish_env.rules import Rules
 from fatfish_env.turns import Turns
@@ -56,6 +57,7 @@ __all__ = [
     "Games",
     "IllegalActionError",
     "Licence",
+    "Mixture",
     "Record",
     "RecordWriter",
     "Rollout",

@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from fatfish_agents.training.trainer import train
     from fatfish_env.formats.turns import parse_turn
     from fatfish_env.players.agent import AgentFailure
+    from fatfish_env.players.mixture import Mixture
 
 __all__ = [
     "AgentFailure",
+    "Mixture",
     "TextAgent",
     "advise",
     "compare",
@@ -46,6 +48,7 @@ migrations.register_old_modules()
 # Imported on first use, so that `fatfish --help` and playing an agent load neither torch nor pandas.
 _HOMES = {
     "AgentFailure": "arena.referee",
+    "Mixture": "fatfish_env",
     "TextAgent": "baselines.language",
     "advise": "analysis.advice",
     "compare": "arena.comparisons",
@@ -54,7 +57,7 @@ _HOMES = {
     "exploitability": "exact.best_response",
     "features": "inputs.features",
     "match": "arena.matches",
-    "parse_turn": "baselines.language",
+    "parse_turn": "fatfish_env.formats.turns",
     "read_result": "arena.results",
     "replay": "play.replay",
     "solve": "exact.solver",
@@ -67,4 +70,5 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    home = _HOMES[name]
+    return getattr(importlib.import_module(home if home.startswith("fatfish_env") else f"{__name__}.{home}"), name)

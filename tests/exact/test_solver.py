@@ -1,3 +1,4 @@
+import errno
 import json
 import pickle
 
@@ -9,6 +10,7 @@ from fatfish_agents import exploitability, match, solve
 from fatfish_agents.cli import main
 from fatfish_env import END_TURN, AgentError, ArgumentError, FormatError, Games, Rules, make_agent
 from fatfish_env.rules import resolve_rules
+from fatfish_env.utils.files import sole_writer
 
 WITH_PILE = Rules(2, colours=2, copies=(2, 0, 1, 0, 0, 1), cards_each=3, hand_size=2, rows=2, catch_size=4)
 
@@ -91,11 +93,42 @@ def test_a_damaged_file_is_refused(tiny, tmp_path):
             make_agent(other)
 
 
-def test_the_command_saves_and_overwrites_nothing(tmp_path, capsys):
-    (rules := tmp_path / "rules.toml").write_text(
+@pytest.fixture
+def rules(tmp_path):
+    (path := tmp_path / "rules.toml").write_text(
         "players = 2\ncolours = 3\ncopies = [1, 1, 0, 0, 0, 0]\ncards_each = 2\nhand_size = 2\nrows = 2\ncatch_size = 3"
     )
-    command = ["solve", "--rules", str(rules), "--out", str(tmp_path / "six.equilibrium"), "--json"]
+    return path
+
+
+@pytest.fixture
+def command(rules, tmp_path):
+    return ["solve", "--rules", str(rules), "--out", str(tmp_path / "six.equilibrium"), "--json"]
+
+
+def test_a_second_writer_is_refused_before_it_solves(command, tmp_path, capsys):
+    with sole_writer(tmp_path / "six.equilibrium"):
+        assert main([*command, "--overwrite"]) != 0
+    printed = capsys.readouterr()
+    assert not printed.out
+    assert "another writer" in printed.err
+
+
+def test_a_full_disk_costs_neither_the_figures_nor_the_old_file(command, tmp_path, capsys, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "six.equilibrium").write_bytes(b"old")
+    monkeypatch.setattr("os.fsync", full)
+    assert main([*command, "--overwrite"]) != 0
+    printed = capsys.readouterr()
+    assert json.loads(printed.out)["exploitability"] <= 0.0001
+    assert "No space left" in printed.err
+    assert (tmp_path / "six.equilibrium").read_bytes() == b"old"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["rules.toml", "six.equilibrium"]
+
+
+def test_the_command_saves_and_overwrites_nothing(command, rules, tmp_path, capsys):
     assert main(command) == 0
     printed = json.loads(capsys.readouterr().out)
     measured = exploitability(tmp_path / "six.equilibrium", rules).exploitability

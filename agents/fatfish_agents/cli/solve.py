@@ -1,5 +1,6 @@
 """``fatfish solve``."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -21,17 +22,21 @@ def command(
     """Find an equilibrium of a small game, by default tiny."""
     from fatfish_agents import solve
     from fatfish_agents.exact.equilibrium import checked_path
-    from fatfish_agents.exact.solver import Solution
     from fatfish_env import Rules
+    from fatfish_env.errors import error_context
     from fatfish_env.rules import resolve_rules
+    from fatfish_env.utils.files import sole_writer
 
-    if out is not None and checked_path(out).exists() and not overwrite:
-        raise click.UsageError(f"{out} exists already: choose another name, or replace it with --overwrite")
-
-    def solved() -> Solution:
-        solution = solve(resolve_rules(rules or Rules.tiny(), licences=licences), progress=True, **limits)
+    with ExitStack() as stack:
         if out is not None:
-            solution.agent.save(out)
-        return solution
-
-    print_result(solved, as_json)
+            checked_path(out)
+            with error_context(f"cannot write {out}"):
+                stack.enter_context(sole_writer(out))
+            if out.exists() and not overwrite:
+                raise click.UsageError(f"{out} exists already: choose another name, or replace it with --overwrite")
+        solution = solve(resolve_rules(rules or Rules.tiny(), licences=licences), progress=True, **limits)
+        try:
+            print_result(lambda: solution, as_json)
+        finally:  # Neither a full disk nor a closed pipe costs both the figures and the file.
+            if out is not None:
+                solution.agent.save(out)

@@ -9,20 +9,21 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from fatfish_agents.exact.tree import view_keys
+from fatfish_agents.exact.tree import is_same_game, view_keys
 from fatfish_agents.networks.checkpoint import open_arrays
 from fatfish_agents.runs.folder import rules_data
 from fatfish_env import END_TURN, AgentError, ArgumentError, FormatError, Rules, View
 from fatfish_env.actions import ACTIONS
 from fatfish_env.errors import error_context
 from fatfish_env.formats.reading import FilePath, file_path
-from fatfish_env.rules import resolve_rules, rules_from_table
+from fatfish_env.rules import rules_from_table
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_actions
 from fatfish_env.utils.checks import check_version
 from fatfish_env.utils.files import write_atomically
 
-FORMAT, VERSION = "fatfish-equilibrium", 1
+FORMAT = "fatfish-equilibrium"
+VERSION = 1
 SUFFIX = ".equilibrium"
 _TYPES = {"keys": "U64", "sizes": "U8", "weights": "F32"}
 
@@ -39,19 +40,28 @@ class EquilibriumAgent:
     """
 
     def __init__(self, rules: Rules, keys: Array, sizes: Array, weights: Array, name: str = "equilibrium") -> None:
-        self.rules, self.name = rules, name
+        self.rules = rules
+        self.name = name
         self._table = {"keys": keys, "sizes": sizes.astype(np.uint8), "weights": weights.astype(np.float32)}
         order = keys.argsort()
-        self._keys, self._sizes, self._starts = keys[order], sizes[order], (sizes.cumsum(dtype=int) - sizes)[order]
+        self._keys = keys[order]
+        self._sizes = sizes[order]
+        self._starts = (sizes.cumsum(dtype=int) - sizes)[order]
+
+    @property
+    def weights(self) -> dict[str, Array]:
+        """The arrays of its table, whose hash identifies it in results."""
+        return self._table
 
     def probabilities(self, view: View) -> Array:
         """Return (games, 13): the probability with which `act` takes each action."""
-        if view.rules != self.rules and resolve_rules(view.rules, illegal=self.rules.illegal) != self.rules:
+        if not is_same_game(view.rules, self.rules):
             raise AgentError(f"agent {self.name} is an equilibrium of {self.rules}, and cannot play {view.rules}")
         weights = view.action_mask().astype(float)
         weights[~weights.any(1), END_TURN] = 1
         if len(games := np.flatnonzero(weights.sum(1) > 1)):
-            keys, (choices, actions) = view_keys(view[games]), weights[games].nonzero()
+            keys = view_keys(view[games])
+            choices, actions = weights[games].nonzero()
             places = np.searchsorted(self._keys, keys)
             is_known = (places < len(self._keys)).all() and (self._keys[places] == keys).all()
             if not is_known or (self._sizes[places] != np.bincount(choices)).any():

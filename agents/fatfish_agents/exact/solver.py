@@ -1,4 +1,4 @@
-"""`solve`: an equilibrium of a small game."""
+"""`solve`: an equilibrium of a small game, by CFR+ (Tammelin, 2014) on its sequence form."""
 
 import math
 import time
@@ -24,6 +24,7 @@ USUAL_PRECISION = 0.0001
 _CHECK_GROWTH = 1.15
 """The exploitability is measured each time that the number of iterations has grown by this factor."""
 _LEAST_PROBABILITY = 1e-30
+"""No action of a stored strategy is less likely than this, so that float32 keeps it above 0."""
 _NEGLIGIBLE = 1e-40
 
 
@@ -52,8 +53,11 @@ class CfrPlus:
         """Return each seat's average strategy, which approaches an equilibrium."""
         return [seat.plan_sum / seat.plan_sum[0] for seat in self._seats]
 
-    def first_seats_wins(self) -> Array:
-        """Return seat 0's wins with the average strategies: against a best response, as they are, and as one."""
+    def win_rates(self) -> Array:
+        """Return seat 0's win rate if seat 1 plays a best response, if neither does, and if seat 0 does.
+
+        A seat that plays no best response plays its average strategy.
+        """
         first, second = self.average_plans()
         payoffs = self._wins @ second
         least = -self.decisions[1].best_values(-(first @ self._wins))[0]
@@ -65,7 +69,8 @@ class _Learner:
 
     def __init__(self, decisions: Decisions) -> None:
         self._levels = decisions.levels
-        self._regrets, self._strategy = np.zeros(decisions.count), np.ones(decisions.count)
+        self._regrets = np.zeros(decisions.count)
+        self._strategy = np.ones(decisions.count)
         self.plan = np.ones(decisions.count)
         self._match_regrets()
         self.plan_sum = self.plan.copy()
@@ -73,10 +78,11 @@ class _Learner:
     def learn(self, values: Array, weight: float) -> None:
         """Update the regrets from the payoffs that end with each sequence. They are added up in place."""
         for level in reversed(self._levels):
-            of_actions, regrets = values[level.sequences], self._regrets[level.sequences]
-            expected = np.add.reduceat(of_actions * self._strategy[level.sequences], level.starts)
+            action_values = values[level.sequences]
+            regrets = self._regrets[level.sequences]
+            expected = np.add.reduceat(action_values * self._strategy[level.sequences], level.starts)
             np.add.at(values, level.parents, expected)
-            np.maximum(regrets + of_actions - expected.repeat(level.sizes), 0, out=regrets)
+            np.maximum(regrets + action_values - expected.repeat(level.sizes), 0, out=regrets)
         self._match_regrets()
         self.plan_sum += weight * self.plan
 
@@ -98,12 +104,12 @@ class Solution:
     """An approximate equilibrium.
 
     Attributes:
-        agent: Plays it, in either seat. ``agent.save(path)`` writes it to a file.
+        agent: An agent that plays it, in either seat. ``agent.save(path)`` writes it to a file.
         value: Seat 0's win rate when the agent plays itself.
         value_bounds: The game's true value lies between these: each is what a best response leaves to seat 0.
         exploitability: The agent's exact exploitability.
-        iterations: Of CFR+.
-        ends: The size of the game: its pairs of a deal and a legal line of play.
+        iterations: How many iterations of CFR+ were made.
+        ends: The number of terminal histories, each a deal together with a legal line of play.
     """
 
     agent: EquilibriumAgent
@@ -130,7 +136,7 @@ class Solution:
     def __str__(self) -> str:
         low, high = self.value_bounds
         return (
-            f"The game has {self.ends:,} ends. After {self.iterations:,} iterations of CFR+, "
+            f"The game has {self.ends:,} terminal histories. After {self.iterations:,} iterations of CFR+, "
             f"the strategy is exploitable by {self.exploitability:z.6f}.\n"
             f"Seat 0 wins {self.value:.4%} with it; in an exact equilibrium, between {low:.4%} and {high:.4%}."
         )
@@ -150,22 +156,23 @@ def solve(
     Raises:
         ArgumentError: The game is too large, or has more than two players.
     """
-    began, rules = time.perf_counter(), resolve_rules(rules)
+    began = time.perf_counter()
+    rules = resolve_rules(rules)
     last = math.inf if iterations is None else whole_number("iterations", iterations, 1)
     usual = USUAL_PRECISION if iterations is None else 0.0
     goal = usual if precision is None else real_number("precision", precision, 1e-9, 0.5)
-    parts, ends = _walk_all(rules, progress)
+    parts, histories = _walk_all(rules, progress)
     checks: list[tuple[int, float, float, float]] = []
     done = 0
     with progress_bar("CFR+", progress) as show:
         while True:
-            low, value, high = np.sum([part.first_seats_wins() for part in parts], axis=0).tolist()
+            low, value, high = np.sum([part.win_rates() for part in parts], axis=0).tolist()
             reached = (high - low) / 2
             checks.append((done, time.perf_counter() - began, reached, value))
             is_finished = reached <= goal or done == last
             show(1 if is_finished else max(done / last, math.sqrt(goal / reached)), f"exploitability {reached:.6f}")
             if is_finished:
-                return Solution(_agent(rules, parts), value, (low, high), reached, done, ends, checks)
+                return Solution(_agent(rules, parts), value, (low, high), reached, done, histories, checks)
             done = int(min(math.ceil(done * _CHECK_GROWTH) or 1, last))
             for part in parts:
                 while part.iterations < done:
@@ -173,15 +180,17 @@ def solve(
 
 
 def _walk_all(rules: Rules, progress: bool) -> tuple[list[CfrPlus], int]:
-    """Return a solver for each part of the game, and the number of its ends."""
-    deals, parts, ends = AllDeals(rules, keeps_trees=True), [], 0
+    """Return a solver for each part of the game, and the number of its terminal histories."""
+    deals = AllDeals(rules, keeps_trees=True)
+    parts = []
+    histories = 0
     with progress_bar("Tree", progress) as show:
         for games, probabilities in deals:
             tree = walk(games, probabilities, [0, 1], None)
             parts.append(CfrPlus(tree))
-            ends += len(tree.payoffs)
-            show(len(parts) / len(deals), f"{ends:,} ends")
-    return parts, ends
+            histories += len(tree.payoffs)
+            show(len(parts) / len(deals), f"{histories:,} terminal histories")
+    return parts, histories
 
 
 def _agent(rules: Rules, parts: list[CfrPlus]) -> EquilibriumAgent:

@@ -1,11 +1,11 @@
-"""A game's tree in sequence form, found by letting the engine take every action.
+"""A small game's deals, and its tree in sequence form, found by letting the engine take every action.
 
 A *sequence* is a seat's own decisions so far, and an *information set* is a sequence together with the view at the
-seat's next decision. Forced moves are left out.
+seat's next decision. Forced moves are left out. A *terminal history* is a deal together with a legal line of play.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import permutations
@@ -16,16 +16,20 @@ import numpy as np
 from fatfish_env import AgentError, ArgumentError, Game, Games, Rules, View
 from fatfish_env.actions import ACTIONS
 from fatfish_env.cards import CARDS
-from fatfish_env.rules import NOBODY
+from fatfish_env.rules import NOBODY, resolve_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import mix
 from fatfish_env.utils.checks import fits_in_memory
 
-MAX_ENDS = 10**9
-"""The size of the largest game that is walked, which can take an hour."""
-_ENDS_A_PART = 100_000
-_TREE_BYTES_AN_END = 60
+MAX_HISTORIES = 10**9
+"""The most terminal histories that a game may have. Walking so many can take an hour."""
+_HISTORIES_PER_PART = 100_000
+_BYTES_PER_HISTORY = 60
+_BYTES_PER_NODE = 1500
 _SAMPLED_GAMES = 2048
+
+Policy = Callable[[View], Array]
+"""A function from the views of seats on turn to (games, 13): the probability of each action."""
 
 
 class AllDeals:
@@ -42,24 +46,27 @@ class AllDeals:
     def __init__(self, rules: Rules, *, keeps_trees: bool) -> None:
         if rules.players != 2:
             raise ArgumentError(f"exact answers need 2 players, not {rules.players}: try the rules tiny or small")
-        ends = estimated_ends(rules)
-        size = f"this game has about {ends:.0e} ends"
-        if ends > MAX_ENDS:
+        histories = estimated_histories(rules)
+        size = f"this game has about {histories:.0e} terminal histories"
+        if histories > MAX_HISTORIES:
             raise ArgumentError(
-                f"{size}, and exact answers stop at {MAX_ENDS:.0e}: "
+                f"{size}, and exact answers stop at {MAX_HISTORIES:.0e}: "
                 "try the rules tiny or small, or get a lower bound from exploit with the method search"
             )
         openings = _deal_on(rules, np.zeros((1, 0), np.int8), [False] * rules.rows)
-        parts = min(math.ceil(ends / _licence_draws(rules) / _ENDS_A_PART), len(openings))
-        self.rules, self._openings = rules, np.array_split(openings, parts)
-        fits_in_memory(f"{size}, and its tree", int(_TREE_BYTES_AN_END * ends / (1 if keeps_trees else len(self))))
+        parts = min(math.ceil(histories / _licence_draws(rules) / _HISTORIES_PER_PART), len(openings))
+        self.rules = rules
+        self._openings = np.array_split(openings, parts)
+        held_at_once = histories if keeps_trees else histories / len(self)
+        fits_in_memory(f"{size}, and its tree", int(_BYTES_PER_HISTORY * held_at_once))
 
     def __len__(self) -> int:
         return len(self._openings) * _licence_draws(self.rules)
 
     def __iter__(self) -> Iterator[tuple[Games, Array]]:
         """Yield each part's games at their start, and the probability of each deal."""
-        rules, own_cards = self.rules, self.rules.players * self.rules.cards_each
+        rules = self.rules
+        own_cards = rules.players * rules.cards_each
         is_sorted = [0 < place < rules.hand_size for place in range(rules.cards_each)] * rules.players
         for openings in self._openings:
             starters, cards, reserve = np.split(
@@ -76,27 +83,33 @@ class AllDeals:
 
 def is_solvable(rules: Rules) -> bool:
     """Return whether a game is one for exact answers."""
-    return rules.players == 2 and estimated_ends(rules) <= MAX_ENDS
+    return rules.players == 2 and estimated_histories(rules) <= MAX_HISTORIES
+
+
+def is_same_game(rules: Rules, other: Rules) -> bool:
+    """Return whether two sets of rules differ at most in what a mistake leads to."""
+    return rules == other or resolve_rules(rules, illegal=other.illegal) == other
 
 
 def card_counts(cards: Array) -> Array:
-    """Return (lines, 30): how often each line of codes has each card. NO_CARD is left out."""
+    """Return (lists, 30): how often each list of codes has each card. NO_CARD is left out."""
     cells = cards + (CARDS + 1) * np.arange(len(cards))[:, None]
     return np.bincount(cells.ravel(), minlength=(CARDS + 1) * len(cards)).reshape(-1, CARDS + 1)[:, :CARDS]
 
 
-def estimated_ends(rules: Rules) -> float:
-    """Return about how many ends the game has: its pairs of a deal and a legal line of play.
+def estimated_histories(rules: Rules) -> float:
+    """Return about how many terminal histories the game has.
 
     This is Knuth's estimate: the mean, over random games, of one over the probability of the game that was played.
     """
-    games, rng = Games(rules, _SAMPLED_GAMES, seed=0), np.random.default_rng(0)
-    ends = _licence_draws(rules) / _deal_probabilities(rules, games.decks)
+    games = Games(rules, _SAMPLED_GAMES, seed=0)
+    rng = np.random.default_rng(0)
+    estimates = _licence_draws(rules) / _deal_probabilities(rules, games.decks)
     while not games.done.all():
         masks = games.action_mask()
-        ends *= masks.sum(1)
+        estimates *= masks.sum(1)
         games.step((rng.random(masks.shape) + masks).argmax(1))
-    return float(ends.mean())
+    return float(estimates.mean())
 
 
 def _licence_draws(rules: Rules) -> int:
@@ -105,19 +118,20 @@ def _licence_draws(rules: Rules) -> int:
 
 
 def _deal_on(rules: Rules, dealt: Array, is_sorted: list[bool]) -> Array:
-    """Return each way to add a card to each line for each flag. With a true flag it is not below the card before."""
+    """Extend partial deals in every way by one card for each flag. A true flag keeps it from being below the last."""
     for keeps_order in is_sorted:
         fits = card_counts(dealt) < rules.card_copies
         if keeps_order:
             fits &= np.arange(CARDS) >= dealt[:, -1:]
-        lines, cards = fits.nonzero()
-        dealt = np.column_stack([dealt[lines], cards.astype(np.int8)])
+        deals, cards = fits.nonzero()
+        dealt = np.column_stack([dealt[deals], cards.astype(np.int8)])
     return dealt
 
 
 def _deal_probabilities(rules: Rules, decks: Array) -> Array:
     """Return the probability of each deck, together with those that have its first hands in another order."""
-    copies, probabilities = np.array(rules.card_copies), np.ones(len(decks))
+    copies = np.array(rules.card_copies)
+    probabilities = np.ones(len(decks))
     for place, cards in enumerate(decks.T):
         is_twin = decks[:, :place] == cards[:, None]
         probabilities *= (copies[cards] - is_twin.sum(1)) / (copies.sum() - place)
@@ -125,10 +139,6 @@ def _deal_probabilities(rules: Rules, decks: Array) -> Array:
         if seat < rules.players and slot < rules.hand_size:
             probabilities *= (slot + 1) / (is_twin[:, place - slot :].sum(1) + 1)
     return probabilities
-
-
-Policy = Callable[[View], Array]
-"""Returns (games, 13): the probability of each action, for views of seats on turn."""
 
 
 def view_keys(view: View, *more: Array) -> Array:
@@ -147,14 +157,20 @@ def _factors(count: int) -> Array:
     return mix(np.zeros(1, np.uint64), np.arange(count))
 
 
+def fiasco_stamps(view: View) -> Array:
+    """Return the seat's cards left where the fiasco card has been taken, and else 0.
+
+    The highest stamp of a game dates its first mistake: something that a seat may remember, and its view does not show.
+    """
+    cards_left = view.cards_left[np.arange(len(view)), view.seat]
+    return np.where(view.fiasco == NOBODY, 0, cards_left).astype(np.uint8)
+
+
 def ask_once(policy: Policy, view: View) -> Array:
     """Return the policy's probabilities for each game, asking it only about the distinct views among them."""
     keys = view_keys(view, view.fiasco, view.mistakes)
     _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
     return np.asarray(policy(view[firsts])[places])
-
-
-_BYTES_A_NODE = 1500
 
 
 class Level(NamedTuple):
@@ -167,6 +183,7 @@ class Level(NamedTuple):
         sizes: How many it has.
         keys: The key of its view.
         weights: The summed weight of its nodes.
+        fiasco_stamps: The `fiasco_stamps` of its view.
     """
 
     sequences: slice
@@ -175,6 +192,7 @@ class Level(NamedTuple):
     sizes: Array
     keys: Array
     weights: Array
+    fiasco_stamps: Array
 
 
 @dataclass
@@ -190,10 +208,11 @@ class Decisions:
         _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
         distinct = view[firsts]
         sizes = distinct.action_mask().sum(1)
-        starts, sequences = sizes.cumsum() - sizes, slice(self.count, self.count + int(sizes.sum()))
-        self.levels.append(
-            Level(sequences, parents[firsts], starts, sizes, view_keys(distinct), np.bincount(places, weights))
-        )
+        starts = sizes.cumsum() - sizes
+        sequences = slice(self.count, self.count + int(sizes.sum()))
+        totals = np.bincount(places, weights)
+        stamps = fiasco_stamps(distinct)
+        self.levels.append(Level(sequences, parents[firsts], starts, sizes, view_keys(distinct), totals, stamps))
         self.count = sequences.stop
         return np.asarray(sequences.start + starts[places])
 
@@ -206,12 +225,12 @@ class Decisions:
 
 
 class Tree(NamedTuple):
-    """The decisions of the free seats, and the game's ends.
+    """The decisions of the free seats, and the game's terminal histories.
 
     Attributes:
         decisions: Of each free seat.
-        sequences: (ends, free seats): the last sequence of each.
-        payoffs: For each end, its weight times the first free seat's share of the win.
+        sequences: (histories, free seats): the last sequence of each.
+        payoffs: For each history, its weight times the first free seat's share of the win.
     """
 
     decisions: list[Decisions]
@@ -224,33 +243,49 @@ class Tree(NamedTuple):
         return decisions.best_values(np.bincount(self.sequences[:, 0], self.payoffs, decisions.count))
 
 
-def walk(games: Games, weights: Array, free: list[int], policy: Policy | None, roots: Array | None = None) -> Tree:
-    """Play some games to every end, and return their tree.
+def walk(
+    games: Games,
+    weights: Array,
+    free: list[int],
+    policy: Policy | Mapping[Policy, float] | None,
+    roots: Array | None = None,
+) -> Tree:
+    """Play some games on in every possible way, and return their tree.
 
     Args:
         games: All at the start of a turn. They are not changed.
         weights: The probability of each game.
         free: The seats that try every legal action.
-        policy: Plays the other seats, which count as chance: their probabilities go into the weights.
+        policy: Plays the other seats, which count as chance: their probabilities go into the weights. Of several
+            policies with their probabilities, one is drawn unseen for the whole game.
         roots: For each game, the number of the sequence from which it goes on; by default all share sequence 0.
     """
+    shares = policy if isinstance(policy, Mapping) else {policy: 1.0}
+    reach = np.outer(weights, list(shares.values()))  # (nodes, policies): how likely it is drawn and gets there
     roots = np.zeros(len(games), np.int64) if roots is None else roots
     decisions = [Decisions(int(roots.max()) + 1) for _ in free]
-    sequences, ends, payoffs = np.tile(roots[:, None], len(free)), [], []
+    sequences = np.tile(roots[:, None], len(free))
+    last_sequences = []
+    payoffs = []
     while len(games):
-        seats, masks = games.current_player, games.action_mask()
+        seats = games.current_player
         is_live = seats != NOBODY
-        ends.append(sequences[~is_live])
+        weights = reach.sum(1)
+        last_sequences.append(sequences[~is_live])
         payoffs.append((weights * games.win_shares[:, free[0]])[~is_live])
 
         # Turns begin together in all games, so that all nodes of an information set are met at the same step.
         is_mid_turn = (games.laid > 0) | (games.mistakes > 0)
         moves = is_mid_turn if is_mid_turn.any() else is_live
-        branches = np.where(moves[:, None], masks, np.outer(is_live, np.arange(ACTIONS) == 0)).astype(float)
-        if policy is not None and (is_fixed := moves & ~np.isin(seats, free)).any():
-            branches[is_fixed] = _with_one_mistake(policy(games.view(where=is_fixed)), games, is_fixed)
-        parents, actions = branches.nonzero()
-        fits_in_memory("the tree of this game", len(parents) * _BYTES_A_NODE)
+        is_fixed = moves & ~np.isin(seats, free)
+        one_branch = np.outer(is_live, np.arange(ACTIONS) == 0)  # for the games that wait
+        is_branch = np.where(moves[:, None], games.action_mask(), one_branch) & ~is_fixed[:, None]
+        branches = np.repeat(is_branch[..., None], len(shares), 2).astype(float)
+        for place, member in enumerate(shares):
+            if member is not None and (asked := is_fixed & (reach[:, place] > 0)).any():
+                branches[asked, :, place] = _with_one_mistake(member(games.view(where=asked)), games, asked)
+        parents, actions = branches.any(2).nonzero()
+        fits_in_memory("the tree of this game", len(parents) * _BYTES_PER_NODE)
         sizes = np.bincount(parents, minlength=len(games))
         nth_branch = np.arange(len(parents)) - (sizes.cumsum() - sizes)[parents]
 
@@ -261,9 +296,10 @@ def walk(games: Games, weights: Array, free: list[int], policy: Policy | None, r
                 view = games.view(where=chosen)
                 sequences[chosen, place] = decisions[place].add(view, sequences[chosen, place], weights[chosen])
         sequences = sequences[parents] + nth_branch[:, None] * (seats[parents, None] == free)
-        games, weights = games[parents], weights[parents] * branches[parents, actions]
+        reach = reach[parents] * branches[parents, actions]
+        games = games[parents]
         games.step(actions, where=moves[parents])
-    return Tree(decisions, np.concatenate(ends), np.concatenate(payoffs))
+    return Tree(decisions, np.concatenate(last_sequences), np.concatenate(payoffs))
 
 
 def _with_one_mistake(probabilities: Array, games: Games, chosen: Array) -> Array:
