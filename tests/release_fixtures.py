@@ -1,7 +1,7 @@
-"""What a release offers and stores, gathered so that `tests/release` can hold every later version to it.
+"""What a release stores, gathered so that `tests/release` can hold every later version to it.
 
 To pin a release, run this file with that release installed: ``python tests/release_fixtures.py tests/data/release-N``.
-It uses only names that the first release had. Never change a fixture once it is written.
+Never change a fixture once it is written.
 """
 
 import gzip
@@ -9,54 +9,35 @@ import inspect
 import json
 import os
 import pickle
-import signal
+import shutil
 import sys
-import threading
-import time
-from contextlib import suppress
-from importlib.metadata import entry_points
 from pathlib import Path
 
 import gymnasium
 import numpy as np
+from safetensors.numpy import load_file
 
+import fatfish_agents
 import fatfish_env
-from fatfish_agents import advise, match, tournament, train
-from fatfish_agents.cli import COMMANDS, fatfish
-from fatfish_env import Game, Games, Licence, Rules, make_agent
+from fatfish_agents import compare, match, solve, tournament, train
+from fatfish_env import Game, Games, Licence, Rules
 
-SEEDED_AGENTS = (
-    "random",
-    "greedy",
-    "heuristic",
-    "ppo",
-    "ppo?temperature=1",
-    "search?playouts=40",
-    "champion?playouts=70",
-)
+OPPONENTS = {
+    "random": "random",
+    "greedy": "greedy",
+    "heuristic": "heuristic?licences=false",
+    "search": "search?playouts=20",
+    "ppo": "ppo?temperature=1",
+    "ppo-v2": "ppo-v2",
+    "champion": "champion?playouts=20",
+    "champion-on-ppo-v2": "champion?playouts=20&network=ppo-v2",
+    "ismcts": "ismcts?simulations=2",
+}
+RUN_STEPS = 1200
+SOLVED = Rules(2, colours=2, copies=(1, 1, 1, 0, 0, 0), cards_each=2, hand_size=2, rows=1, catch_size=3)
 HOUSE = Rules(
     3, licences=["modest", Licence("reds", kind="roaming", measure="count", colour="R", at_least=2, points=8)]
 )
-
-
-def flags():
-    """Each command's flags, with whether they take a value."""
-    commands = {name: fatfish.get_command(None, name) for name in COMMANDS}
-    return {
-        name: {
-            flag: not each.is_flag
-            for each in command.params
-            if each.param_type_name == "option"
-            for flag in each.opts + each.secondary_opts
-        }
-        for name, command in commands.items()
-    }
-
-
-def agent_options():
-    return {
-        entry.name: list(inspect.signature(entry.load()).parameters) for entry in entry_points(group="fatfish.agents")
-    }
 
 
 def play_on(thing):
@@ -87,6 +68,9 @@ def play_on(thing):
         return [[turn.told(), verdict.rival, round(verdict.cost, 9), verdict.is_costly] for turn, verdict in pairs]
     if hasattr(thing, "act"):
         return seeded_actions(thing)
+    if isinstance(thing, fatfish_env.SelfPlayEnv):
+        steps = (thing.step(thing.games.action_mask().argmax(1)) for _ in range(60))
+        return [[float(step.observation.sum()), step.final_scores.tolist()] for step in steps]
     if hasattr(thing, "step"):
         return [step_env(thing) for _ in range(60)]
     return figures(thing)
@@ -99,7 +83,10 @@ def figures(result):
 
 
 def step_env(env):
-    """Take the first legal action in any of the four kinds of environment."""
+    """Take the first legal action in an environment of Gymnasium, PettingZoo or Stable-Baselines3."""
+    if hasattr(env, "possible_agents") and not hasattr(env, "agent_selection"):
+        observations, rewards, *_ = env.step(dict.fromkeys(env.agents, 0)) if env.agents else (env.reset()[0], {})
+        return [float(sum(each.sum() for each in observations.values())), list(rewards.values())]
     if hasattr(env, "agent_selection"):
         observation, reward, ended, *_ = env.last()
         env.reset() if ended else env.step(int(observation["action_mask"].argmax()))
@@ -119,99 +106,141 @@ def seeded_actions(agent):
     return list(game.record().actions)
 
 
-def stored_objects():
+def started(env):
+    """An environment a few steps into a seeded game."""
+    env.reset() if hasattr(env, "env_method") else env.reset(seed=1)
+    for _ in range(5):
+        step_env(env)
+    return env
+
+
+def games_and_envs():
     game, games = Game(HOUSE, seed=3), Games(Rules(4, licences=3), 5, seed=4)
     for _ in range(9):
         game.step(game.legal_actions()[0])
         games.step(games.action_mask().argmax(1))
-    envs = {
-        "env": gymnasium.make("FatFish-v0", players=3, licences=2, opponents="ppo"),
-        "vector_env": gymnasium.make_vec("FatFish-v0", 3, players=3, opponents=["heuristic", "random"]),
-        "aec_env": fatfish_env.aec_env(players=2),
-        "sb3_env": fatfish_env.sb3_env(3, players=2, seed=1),
-    }
-    for name, env in envs.items():
-        env.reset() if name == "sb3_env" else env.reset(seed=1)
-        for _ in range(5):
-            step_env(env)
-    return envs | {
+    selfplay = fatfish_env.SelfPlayEnv(2, players=2, seed=1)
+    selfplay.reset()
+    return {
         "rules": HOUSE,
+        "small_rules": Rules.small(),
         "game": game,
         "games": games,
         "view": games.view(),
         "record": game.record(),
-        "heuristic": make_agent("heuristic"),
-        "search": make_agent("search?playouts=20"),
-        "champion": make_agent("champion?playouts=20"),
-        "match": match("heuristic", "greedy", deals=20, progress=False),
-        "tournament": tournament("random", "heuristic", players=2, deals=20, progress=False),
-        "advice": advise(game, agent="greedy", playouts=8),
+        "env": started(gymnasium.make("FatFish-v0", players=3, licences=2, opponents="ppo")),
+        "vector_env": started(gymnasium.make_vec("FatFish-v0", 3, players=3, opponents=["heuristic", "random"])),
+        "aec_env": started(fatfish_env.aec_env(players=2)),
+        "parallel_env": started(fatfish_env.parallel_env(players=2)),
+        "sb3_env": started(fatfish_env.sb3_env(3, players=2, seed=1)),
+        "selfplay_env": selfplay,
     }
 
 
-def stored_results():
-    """What further calls return. The two results of training are built by hand, so that no training is needed."""
-    from fatfish_agents.ppo.exploiting import Exploitation
-    from fatfish_agents.ppo.runs import Run
-    from sb3_contrib import MaskablePPO
+def shipped_tensors():
+    """The bytes of the frozen networks' larger tensors, as they are and transposed, by a mark that stands for them."""
+    found = {}
+    for name in ("ppo-v1", "ppo-v2"):
+        file = Path(fatfish_agents.__file__).parent / "models" / name / "model.safetensors"
+        for key, tensor in sorted(load_file(file).items()):
+            if tensor.nbytes > 1024:
+                found[f"<{name} {key}>".encode()] = tensor.tobytes()
+                found[f"<{name} {key} transposed>".encode()] = tensor.T.tobytes()
+    return found
 
-    from fatfish_agents import replay
-    from fatfish_agents.arena.referee import AgentFailure
 
-    games, result = Games(Rules(2), 1, seed=4), match("heuristic", "greedy", deals=20, progress=False)
-    games.play_out(np.random.default_rng(0))
-    try:
-        match(lambda observation, mask: 13, progress=False)
-    except AgentFailure as error:
-        failure = error
-    model = MaskablePPO("MlpPolicy", fatfish_env.sb3_env(1), n_steps=64, seed=0, policy_kwargs={"net_arch": [2]})
-    early = {"hand": "R3 B6 G2 G5", "rows": "R1 Y4 / B2 / G6 G1 P3", "left": 9}
-    late = {"hand": "R3 B6", "rows": "R1 Y4 / - / G6 G1 P3", "licences": ["modest"], "seen": "R6 Y1"}
-    return {
-        "failure": failure,
-        "replay": replay(games.records()[0], judge="greedy", playouts=2),
-        "early_advice": advise(**early, agent="greedy", playouts=8),
-        "late_advice": advise(players=3, **late, agent="greedy", playouts=8),
-        "run": Run(Path("runs/first"), result.table[["win_rate"]], result.table.iloc[:0]),
-        "exploit": Exploitation("greedy", Path("runs/response"), result),
-        "model": make_agent(model),
+def save_pickle(thing, path):
+    """Store a pickle with marks in place of the shipped weights, which would make it hundreds of times larger."""
+    stored = whole = pickle.dumps(thing)
+    for mark, data in shipped_tensors().items():
+        stored = stored.replace(data, mark)
+    path.write_bytes(gzip.compress(stored, mtime=0))
+    assert pickle_bytes(path) == whole
+
+
+def pickle_bytes(path):
+    """A stored pickle, byte for byte as its release made it."""
+    stored = gzip.decompress(path.read_bytes())
+    for mark, data in shipped_tensors().items():
+        stored = stored.replace(mark, data)
+    return stored
+
+
+def write_pickles(folder):
+    things = games_and_envs()
+    for name, opponent in OPPONENTS.items():
+        things[f"against_{name}"] = started(gymnasium.make("FatFish-v0", players=2, opponents=opponent))
+    things["match"] = match("heuristic", "greedy", deals=20, progress=False)
+    things["comparison"] = compare("heuristic", "greedy", deals=20, progress=False)
+    things["tournament"] = tournament("random", "heuristic", players=2, deals=20, progress=False)
+    folder.mkdir()
+    for name, thing in things.items():
+        save_pickle(thing, folder / f"{name}.pickle.gz")
+    return {name: play_on(thing) for name, thing in things.items()}
+
+
+def write_runs(folder):
+    """Write a finished and an unfinished run of each kind of policy, and return a game of each one's agent."""
+    from release_network import Net
+
+    notebook = {"__name__": "__main__"}
+    exec(compile(Path(inspect.getfile(Net)).read_text("ascii"), "<cell>", "exec"), notebook)
+    policies = {
+        "scorer": {"width": 1, "opponents": "self=0.6,past=0.2,heuristic=0.2"},
+        "named": {"policy": "release_network:Net?width=3", "optimiser": "adamw?weight_decay=0.1"},
+        "pickled": {"policy": notebook["Net"]},
     }
-
-
-def write_unfinished_run(folder):
-    def interrupt():
-        while not (folder / "metrics.csv").exists() or len((folder / "metrics.csv").read_bytes().splitlines()) < 17:
-            time.sleep(0.01)
-        os.kill(os.getpid(), signal.SIGINT)
-
-    threading.Thread(target=interrupt, daemon=True).start()
-    with suppress(KeyboardInterrupt):
-        opponents = "self=0.6,past=0.2,ppo=0.2"
-        train(players=2, steps=12_000, rollout=512, width=2, opponents=opponents, out=folder, progress=False)
-    for file in [*folder.glob("tensorboard/*"), *folder.glob(".lock")]:
+    shared = {"players": 2, "steps": RUN_STEPS, "rollout": 300, "progress": False}
+    games = {}
+    for name, settings in policies.items():
+        finished = train(**settings | shared, deals=4, out=folder / name)
+        games[name] = seeded_actions(finished.agent)
+        stopped = train(**settings | shared, deals=0, out=folder / f"{name}-unfinished", callback=is_first_half)
+        games[f"{name}-unfinished"] = seeded_actions(stopped.agent)
+    train(**policies["named"] | shared, deals=0, seeds=[0, 1], out=folder / "seeds-unfinished", callback=is_first_half)
+    for board in folder.glob("**/tensorboard"):
+        shutil.rmtree(board)
+    for file in [*folder.glob("**/curve.png"), *folder.glob("**/.lock")]:
         file.unlink()
+    return games
 
 
-def write_half_played_tournament(folder):
-    result = tournament("ppo", "search?playouts=20", players=2, deals=8, block_size=2, out=folder, progress=False)
-    blocks = (folder / "blocks.jsonl").read_bytes().splitlines(keepends=True)
-    (folder / "blocks.jsonl").write_bytes(b"".join(blocks[::2]))
-    for file in folder.iterdir():
-        if file.name not in ("blocks.jsonl", "tournament.json"):
-            file.unlink()
-    return figures(result)
+def is_first_half(metrics, agent):
+    return metrics["steps"] < RUN_STEPS / 2
+
+
+def write_contests(folder):
+    """Write a match and a comparison, each finished and with only every second block, and return their figures."""
+    shared = {"players": 2, "deals": 8, "block_size": 2, "progress": False}
+    results = {
+        "match": match("ppo", "search?playouts=20", out=folder / "match", **shared),
+        "comparison": compare("ppo?temperature=1", "heuristic", "random", out=folder / "comparison", **shared),
+    }
+    for name in results:
+        half = folder / f"{name}-unfinished"
+        half.mkdir()
+        shutil.copy(folder / name / f"{name}.json", half)
+        blocks = (folder / name / "blocks.jsonl").read_bytes().splitlines(keepends=True)
+        (half / "blocks.jsonl").write_bytes(b"".join(blocks[::2]))
+    for lock in folder.glob("*/.lock"):
+        lock.unlink()
+    return {name: figures(result) for name, result in results.items()}
+
+
+def write_equilibrium(path):
+    solution = solve(SOLVED, iterations=5)
+    solution.agent.save(path)
+    return {"exploitability": solution.exploitability}
 
 
 def write(folder):
-    (folder / "pickles").mkdir(parents=True)
-    pinned = {"flags": flags(), "agents": agent_options(), "pickles": {}}
-    for name, thing in (stored_objects() | stored_results()).items():
-        stored = pickle.dumps(thing)
-        (folder / "pickles" / f"{name}.pickle.gz").write_bytes(gzip.compress(stored, mtime=0))
-        pinned["pickles"][name] = play_on(pickle.loads(stored))
-    pinned["seeded"] = {name: seeded_actions(make_agent(name)) for name in SEEDED_AGENTS}
-    pinned["tournament"] = write_half_played_tournament(folder / "tournament")
-    write_unfinished_run(folder / "run")
+    folder.mkdir()
+    pinned = {
+        "pickles": write_pickles(folder / "pickles"),
+        "runs": write_runs(folder / "runs"),
+        "contests": write_contests(folder / "contests"),
+        "equilibrium": write_equilibrium(folder / "solved.equilibrium"),
+    }
     for part, content in pinned.items():
         lines = ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
         (folder / f"{part}.json").write_text(f"{{\n{lines}\n}}\n", "ascii")

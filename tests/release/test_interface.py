@@ -1,13 +1,16 @@
 """A program written against the first release keeps working: its flags, agents' options and seeded results stay."""
 
 import importlib
+import inspect
 import json
+from importlib.metadata import entry_points
 
 import pytest
 
+from fatfish_agents.cli import fatfish
 from fatfish_env import make_agent
 from helpers import DATA
-from release_fixtures import agent_options, flags, seeded_actions
+from release_fixtures import seeded_actions
 
 EXPORTED = {
     "fatfish_env": "END_TURN NO_CARD TOKEN_COLUMNS ActionError Agent AgentError ArgumentError Card CardError "
@@ -35,16 +38,16 @@ def test_the_names_that_the_docs_showed_are_there(module):
     assert [name for name in EXPORTED[module].split() if not hasattr(imported, name)] == []
 
 
-def test_every_command_has_its_flags():
-    now = flags()
-    for command, old in pinned("flags").items():
-        assert old.items() <= now[command].items(), command
+@pytest.mark.parametrize(("command", "takes_value"), pinned("flags").items())
+def test_a_command_has_its_flags(command, takes_value):
+    options = [each for each in fatfish.get_command(None, command).params if each.param_type_name == "option"]
+    now = {flag: not each.is_flag for each in options for flag in each.opts + each.secondary_opts}
+    assert takes_value.items() <= now.items()
 
 
-def test_every_agent_has_its_options():
-    now = agent_options()
-    for agent, old in pinned("agents").items():
-        assert set(old) <= set(now[agent]), agent
+@pytest.mark.parametrize(("agent", "options"), pinned("agents").items())
+def test_an_agent_has_its_options(agent, options):
+    assert set(options) <= set(inspect.signature(entry_points(group="fatfish.agents")[agent].load()).parameters)
 
 
 @pytest.mark.parametrize(("name", "actions"), pinned("seeded").items())

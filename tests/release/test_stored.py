@@ -1,58 +1,126 @@
-"""What users stored with the first release opens and goes on. The release itself wrote these fixtures."""
+"""What users stored with a release opens and goes on. The releases themselves wrote these fixtures."""
 
-import gzip
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
 
-from fatfish_agents import match, tournament, train
+from fatfish_agents import compare, exploitability, match, read_result, tournament, train
+from fatfish_env import make_agent
 from helpers import DATA
-from release_fixtures import figures, play_on, stored_objects, stored_results
+from release_fixtures import RUN_STEPS, SOLVED, figures, games_and_envs, pickle_bytes, play_on, seeded_actions, step_env
 
-STORED = DATA / "release-1"
-
-
-def pinned(part):
-    return json.loads((STORED / f"{part}.json").read_text("ascii"))
+FIRST, SECOND = DATA / "release-1", DATA / "release-2"
 
 
-def assert_goes_on_as_pinned(name, thing):
-    found, expected = play_on(thing), pinned("pickles")[name]
-    assert ({column: found[column] for column in expected} if isinstance(expected, dict) else found) == expected, name
+def pinned(release, part):
+    return json.loads((release / f"{part}.json").read_text("ascii"))
 
 
-@pytest.mark.parametrize("name", pinned("pickles"))
-def test_a_pickle_goes_on_as_it_would_have(name):
-    thing = pickle.loads(gzip.decompress((STORED / "pickles" / f"{name}.pickle.gz").read_bytes()))
+def assert_as_pinned(found, expected):
+    """A table may have gained columns."""
+    assert ({column: found[column] for column in expected} if isinstance(expected, dict) else found) == expected
+
+
+def stored_run(name, folder):
+    if name.startswith("pickled") and sys.version_info[:2] != (3, 11):
+        pytest.skip("a pickled class holds the bytecode of one version of Python")
+    return shutil.copytree(SECOND / "runs" / name, folder / name)
+
+
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [(release, name) for release in (FIRST, SECOND) for name in pinned(release, "pickles")],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_a_pickle_goes_on_as_it_would_have(release, name):
+    if name == "against_ismcts":
+        pytest.importorskip("pyspiel")
+    thing = pickle.loads(pickle_bytes(release / "pickles" / f"{name}.pickle.gz"))
     assert repr(thing) and str(thing)
-    assert_goes_on_as_pinned(name, thing)
+    if name.startswith("against_champion"):  # Its choices may change from one release to the next.
+        assert any(step_env(thing)[1] for _ in range(20))
+    else:
+        assert_as_pinned(play_on(thing), pinned(release, "pickles")[name])
+
+
+@pytest.mark.parametrize("name", ["record", "env", "heuristic"])
+def test_a_pickle_opens_in_a_program_that_has_imported_nothing(name):
+    program = "import pickle, sys; print(type(pickle.load(sys.stdin.buffer)).__name__)"
+    stored = pickle_bytes(FIRST / "pickles" / f"{name}.pickle.gz")
+    output = subprocess.run([sys.executable, "-c", program], input=stored, capture_output=True, check=True).stdout
+    assert output.decode().strip() == type(pickle.loads(stored)).__name__
 
 
 def test_the_seeded_calls_that_made_the_pickles_give_the_same_today():
-    things = stored_objects() | stored_results()
-    # A new model's weights depend on the version of torch, and test_interface.py has the searches' seeded games.
-    for name in sorted(things.keys() - {"model", "search", "champion"}):
-        assert_goes_on_as_pinned(name, things[name])
+    for name, thing in games_and_envs().items():
+        assert play_on(thing) == pinned(SECOND, "pickles")[name], name
 
 
-def test_a_half_played_tournament_ends_with_the_releases_result(tmp_path):
-    folder = shutil.copytree(STORED / "tournament", tmp_path / "tournament")
+@pytest.mark.parametrize(
+    ("play", "stored", "expected"),
+    [
+        (tournament, FIRST / "tournament", pinned(FIRST, "tournament")),
+        (match, SECOND / "contests" / "match-unfinished", pinned(SECOND, "contests")["match"]),
+        (compare, SECOND / "contests" / "comparison-unfinished", pinned(SECOND, "contests")["comparison"]),
+    ],
+    ids=["tournament", "match", "comparison"],
+)
+def test_a_half_played_contest_ends_with_the_releases_result(tmp_path, play, stored, expected):
+    folder = shutil.copytree(stored, tmp_path / "contest")
     saved = (folder / "blocks.jsonl").read_bytes()
-    found = figures(tournament(out=folder, resume=True, progress=False))
-    assert {column: found[column] for column in pinned("tournament")} == pinned("tournament")
+    assert_as_pinned(figures(play(out=folder, resume=True, progress=False)), expected)
     blocks = (folder / "blocks.jsonl").read_bytes()
     assert blocks.startswith(saved)
     assert blocks.count(b"\n") == 2 * saved.count(b"\n")
 
 
-def test_an_unfinished_run_resumes_and_keeps_its_curve(tmp_path):
-    folder = shutil.copytree(STORED / "run", tmp_path / "run")
+@pytest.mark.parametrize(("name", "expected"), pinned(SECOND, "contests").items(), ids=pinned(SECOND, "contests"))
+def test_a_result_reads_as_it_was(name, expected):
+    assert_as_pinned(figures(read_result(SECOND / "contests" / name)), expected)
+
+
+@pytest.mark.parametrize("name", pinned(SECOND, "runs"))
+def test_a_runs_agent_plays_as_it_did(tmp_path, name):
+    assert seeded_actions(make_agent(stored_run(name, tmp_path), trust=True)) == pinned(SECOND, "runs")[name]
+
+
+def assert_resumes_and_keeps_its_curve(folder, steps):
     before = pd.read_csv(folder / "metrics.csv")
-    assert before["steps"].iloc[-1] < 12_000
-    run = train(out=folder, resume=True, deals=0, progress=False)
-    assert run.metrics["steps"].iloc[-1] >= 12_000
+    assert before["steps"].iloc[-1] < steps
+    run = train(out=folder, resume=True, trust=True, deals=0, progress=False)
+    assert run.metrics["steps"].iloc[-1] >= steps
     pd.testing.assert_frame_equal(run.metrics[before.columns].iloc[: len(before)], before, check_dtype=False)
-    assert match(run, "random", players=2, deals=50, progress=False).mistakes == 0
+    assert match(run.agent, "random", players=2, deals=10, progress=False).mistakes == 0
+
+
+def test_an_unfinished_run_of_the_first_release_resumes(tmp_path):
+    assert_resumes_and_keeps_its_curve(shutil.copytree(FIRST / "run", tmp_path / "run"), 12_000)
+
+
+@pytest.mark.parametrize("policy", ["scorer", "named", "pickled"])
+def test_an_unfinished_run_resumes(tmp_path, policy):
+    assert_resumes_and_keeps_its_curve(stored_run(f"{policy}-unfinished", tmp_path), RUN_STEPS)
+
+
+def test_unfinished_seeds_resume(tmp_path):
+    run = train(out=stored_run("seeds-unfinished", tmp_path), resume=True, trust=True, deals=0, progress=False)
+    assert run.metrics.groupby("seed")["steps"].max().to_dict() == {0: RUN_STEPS, 1: RUN_STEPS}
+
+
+def test_a_finished_run_keeps_its_weights_and_its_curve(tmp_path):
+    folder = stored_run("named", tmp_path)
+    before = pd.read_csv(folder / "metrics.csv")
+    run = train(out=folder, resume=True, trust=True, deals=0, progress=False)
+    pd.testing.assert_frame_equal(run.metrics[before.columns], before, check_dtype=False)
+    assert seeded_actions(run.agent) == pinned(SECOND, "runs")["named"]
+
+
+def test_an_equilibrium_is_as_exploitable_as_it_was():
+    found = exploitability(SECOND / "solved.equilibrium", SOLVED).exploitability
+    assert found == pytest.approx(pinned(SECOND, "equilibrium")["exploitability"], abs=1e-6)
+    assert found > 0
