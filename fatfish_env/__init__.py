@@ -37,8 +37,7 @@ if TYPE_CHECKING:
     from fatfish_env.formats.record_files import RecordWriter, read_records, write_records
     from fatfish_env.formats.records import Record
     from fatfish_env.players.collecting import collect
-    from fatfish_env.players.decisions import transitions
-    from fatfish_env.players.rollout import Rollout
+    from fatfish_env.players.rollout import Rollout, transitions
 
 __version__ = "1.0.0"
 __all__ = [
@@ -97,7 +96,7 @@ _HOMES = {
     "parallel_env": "envs.parallel",
     "read_records": "formats.record_files",
     "sb3_env": "envs.sb3",
-    "transitions": "players.decisions",
+    "transitions": "players.rollout",
     "write_records": "formats.record_files",
 }
 

@@ -9,7 +9,7 @@ from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.cards import NO_CARD, Card, Cards, cards_of
 from fatfish_env.engine.state import MASKS
 from fatfish_env.errors import ActionError, ArgumentError
-from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games
+from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games, Reward
 from fatfish_env.licences import Licence, LicenceNames
 from fatfish_env.rules import NOBODY, Rules
 from fatfish_env.utils.arrays import Array
@@ -33,7 +33,7 @@ class Game:
         deck: Cards | None = None,
         licences: LicenceNames | None = None,
         engine: str | None = None,
-        reward: str = "margin",
+        reward: Reward = "margin",
         licence_block: bool | None = None,
     ) -> None:
         rules = Rules() if rules is None else rules
@@ -55,7 +55,7 @@ class Game:
 
     @classmethod
     def from_text(
-        cls, text: str, *, engine: str | None = None, reward: str = "margin", licence_block: bool | None = None
+        cls, text: str, *, engine: str | None = None, reward: Reward = "margin", licence_block: bool | None = None
     ) -> "Game":
         """Return the game at a position that `to_text` wrote."""
         from fatfish_env.formats.position import read_position

@@ -1,7 +1,8 @@
 """A batch of games, on which everything else stands. It checks all input before an engine sees it."""
 
+import math
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,12 +20,23 @@ from fatfish_env.public import PublicState
 from fatfish_env.rules import NOBODY, Rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_keys, stream_key
-from fatfish_env.utils.checks import Selection, fits_in_memory, flag, integers, one_of, selected, whole_number
+from fatfish_env.utils.checks import (
+    Selection,
+    fits_in_memory,
+    flag,
+    integers,
+    one_of,
+    real_number,
+    selected,
+    whole_number,
+)
 from fatfish_env.view import View
 
 if TYPE_CHECKING:
     from fatfish_env.formats.records import Record
 
+Reward = str | Mapping[str, float]
+"""``"margin"``, ``"score"`` or ``"win"``, or a weighted sum of them such as ``{"margin": 0.5, "win": 2}``."""
 _LOG_BYTES = 56
 
 # Ready-made arguments for one game, since making an array costs as much as a compiled step. Nothing writes to them.
@@ -40,7 +52,7 @@ class Games(PublicState):
         count: How many games.
         seed: A deal depends only on the seed, the stream, its deal id and its episode. None takes a fresh seed.
         engine: ``"numba"`` (the default) or ``"numpy"``.
-        reward: ``"margin"``, ``"score"`` or ``"win"``.
+        reward: ``"margin"``, ``"score"`` or ``"win"``, or a weighted sum such as ``{"margin": 0.5, "win": 2}``.
         deal_ids: One for each game, by default its index. Games with equal ids get equal deals.
         stream: Any name. Different streams share no deals, which keeps test deals apart from training deals.
         licence_block: Whether observations have the licence block; by default, if the rules have licences.
@@ -53,7 +65,7 @@ class Games(PublicState):
         *,
         seed: int | None = None,
         engine: str | None = None,
-        reward: str = "margin",
+        reward: Reward = "margin",
         deal_ids: ArrayLike | None = None,
         stream: str = "play",
         licence_block: bool | None = None,
@@ -76,7 +88,7 @@ class Games(PublicState):
         licences: LicenceNames | Iterable[LicenceNames] | None = None,
         seed: int | None = None,
         engine: str | None = None,
-        reward: str = "margin",
+        reward: Reward = "margin",
         licence_block: bool | None = None,
     ) -> "Games":
         """Return games with given deals, and for each the licences drawn. `seed` decides the deals after a reset."""
@@ -97,7 +109,7 @@ class Games(PublicState):
         return games
 
     def _allocate(
-        self, rules: Rules, count: object, seed: object, engine: str | None, reward: str, stream: str, block: object
+        self, rules: Rules, count: object, seed: object, engine: str | None, reward: Reward, stream: str, block: object
     ) -> None:
         count = whole_number("the number of games", count, 1)
         has_block = flag("licence_block", block, _checked(rules).licence_count > 0)
@@ -108,8 +120,8 @@ class Games(PublicState):
         self._adopt(rules, engine_name(engine), has_block, new_states(count))
         self._begin_bookkeeping(seed, stream, reward)
 
-    def _begin_bookkeeping(self, seed: int, stream: str, reward: str) -> None:
-        self.reward = one_of("reward", reward, REWARDS)
+    def _begin_bookkeeping(self, seed: int, stream: str, reward: Reward) -> None:
+        self.reward = checked_reward(reward)
         if not isinstance(stream, str):
             raise ArgumentError(f"stream must be a name, not {shown(stream)}")
         self._key = stream_key(seed, stream)
@@ -187,20 +199,38 @@ class Games(PublicState):
         if self._log_room < 1 or self.rules.illegal == "raise":  # This spares a single game's step a call.
             self._prepare_step(actions)
         self._log_room -= 1
-        return self._kernels.step(self._states, self._packed_rules, self._log, actions, REWARDS.index(self.reward))
+        if isinstance(self.reward, str):
+            return self._kernels.step(self._states, self._packed_rules, self._log, actions, REWARDS.index(self.reward))
+        *others, (last_kind, weight) = self.reward.items()
+        paid = self._preview_rewards(actions, others)
+        last = self._kernels.step(self._states, self._packed_rules, self._log, actions, REWARDS.index(last_kind))
+        return paid + weight * last
+
+    def _preview_rewards(self, actions: Array, weights: Iterable[tuple[str, float]]) -> Array:
+        """Return the weighted sum of some kinds of reward that a step will pay. A kernel pays one kind a call."""
+        paid = np.zeros((len(self), self.rules.players), np.float32)
+        for kind, weight in weights:
+            states = take(self._states, np.arange(len(self)))
+            # It logs the very actions that the real step will.
+            paid += weight * self._kernels.step(states, self._packed_rules, self._log, actions, REWARDS.index(kind))
+        return paid
 
     def _advance(self, actions: Array, out: Outputs) -> None:
         """Step with checked actions, deal finished games anew, and write what follows into `out`."""
         self._prepare_step(actions)
         self._log_room -= 1
-        reward, deals = REWARDS.index(self.reward), (self._key, self._deal_ids, self._episodes)
-        self._kernels.advance(self._states, self._packed_rules, self._log, actions, reward, deals, out)
+        deals = (self._key, self._deal_ids, self._episodes)
+        if isinstance(self.reward, str):
+            kind = REWARDS.index(self.reward)
+            self._kernels.advance(self._states, self._packed_rules, self._log, actions, kind, deals, out)
+        else:
+            paid = self._preview_rewards(actions, self.reward.items())
+            self._kernels.advance(self._states, self._packed_rules, self._log, actions, 0, deals, out)
+            out.rewards[:] = paid
 
-    def _observe_replay(self, actions: Array, first_lines: Array, out: Array) -> None:
+    def _observe_replay(self, actions: Array, starts: Array, out: Array) -> None:
         """Write what the seat on turn sees before each of the checked `actions`, as `Engine.observe_replay` does."""
-        self._kernels.observe_replay(
-            take(self._states, np.arange(len(self))), self._packed_rules, actions, first_lines, out
-        )
+        self._kernels.observe_replay(take(self._states, np.arange(len(self))), self._packed_rules, actions, starts, out)
 
     def _prepare_step(self, actions: Array) -> None:
         if self.rules.illegal == "raise":
@@ -288,6 +318,16 @@ class Games(PublicState):
         is_taken = np.arange(actions.shape[1]) < self.steps[:, None]
         is_whole = self._episodes >= (0 if self._logged_from is None else self._logged_from)
         return np.where(is_taken, actions.view(np.int8), np.int8(NO_ACTION)), is_whole
+
+
+def checked_reward(reward: Reward) -> str | dict[str, float]:
+    """Return the argument ``reward=`` as the name of one kind, or as the weight of each."""
+    if not isinstance(reward, Mapping) or not reward:
+        return one_of("reward", reward, REWARDS)
+    return {
+        one_of("reward", kind, REWARDS): real_number(f"the weight of the reward {shown(kind)}", weight, -math.inf)
+        for kind, weight in reward.items()
+    }
 
 
 def _are_actions(numbers: Array) -> bool:

@@ -12,7 +12,7 @@ from fatfish_env.envs.settings import EnvSettings, reset_options
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.full_state import full_state_bounds
 from fatfish_env.game import Game
-from fatfish_env.games import Games
+from fatfish_env.games import Games, Reward
 from fatfish_env.rules import RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array
 
@@ -31,7 +31,7 @@ class OneGame(EnvSettings):
         self,
         rules: RulesLike = None,
         *,
-        reward: str = "margin",
+        reward: Reward = "margin",
         engine: str | None = None,
         licence_block: bool | None = None,
         render_mode: str | None = None,

@@ -59,7 +59,7 @@ class Opponents:
         seated = {_identity(agent): place for place, agent in enumerate(self.seating.agents)}
         new = {identity: make_agent(entry) for identity, entry in distinct.items() if identity not in seated}
         places = seated | {identity: place for place, identity in enumerate(new, len(self.seating.agents))}
-        self.seating.agents += new.values()
+        self.seating = self.seating.with_more(new.values())
         self._next_line_up[games, 1:] = np.reshape([places[_identity(entry)] for entry in wanted], (-1, others))
         self._drop_unused()
 

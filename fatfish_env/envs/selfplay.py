@@ -14,7 +14,7 @@ from fatfish_env.envs.common import NOT_RESET, draw, observation_box
 from fatfish_env.envs.settings import EnvSettings
 from fatfish_env.errors import ActionError
 from fatfish_env.game import Game
-from fatfish_env.games import Games
+from fatfish_env.games import Games, Reward
 from fatfish_env.layout import observation_size
 from fatfish_env.rules import RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array
@@ -51,7 +51,7 @@ class SelfPlayEnv(EnvSettings):
         num_envs: How many games.
         rules: A `Rules` object, a file's path, ``"tiny"`` or ``"small"``. Its settings, as keywords, change it.
         seed: The deals are those of ``Games(rules, num_envs, seed=seed)``. None takes a fresh seed.
-        reward: ``"margin"``, ``"score"`` or ``"win"``.
+        reward: ``"margin"``, ``"score"`` or ``"win"``, or a weighted sum as in `Games`.
         engine: ``"numba"`` (the default) or ``"numpy"``. Results depend neither on it nor on the threads.
         licence_block: Whether observations have the licence block; by default, if the rules have licences.
         render_mode: ``"ansi"``, ``"rgb_array"`` or ``"human"``. Each table is drawn as the seat on turn sees it.
@@ -69,7 +69,7 @@ class SelfPlayEnv(EnvSettings):
         rules: RulesLike = None,
         *,
         seed: int | None = None,
-        reward: str = "margin",
+        reward: Reward = "margin",
         engine: str | None = None,
         licence_block: bool | None = None,
         render_mode: str | None = None,

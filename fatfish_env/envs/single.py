@@ -13,7 +13,7 @@ from fatfish_env.envs.seeds import checked_seed, first_seed
 from fatfish_env.envs.settings import check_setting_name
 from fatfish_env.errors import ActionError, ArgumentError
 from fatfish_env.game import Game
-from fatfish_env.games import ONLY_GAME
+from fatfish_env.games import ONLY_GAME, Reward
 from fatfish_env.rules import RulesLike
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag
@@ -26,7 +26,7 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
         rules: A `Rules` object, a file's path, ``"tiny"`` or ``"small"``. Fields of `Rules`, as keywords, change it.
         opponents: One agent, or one for each other seat in playing order after the learner.
         seat: The learner's seat; by default it is drawn with each episode.
-        reward: ``"margin"``, ``"score"`` or ``"win"``.
+        reward: ``"margin"``, ``"score"`` or ``"win"``, or a weighted sum as in `Games`.
         engine: ``"numba"`` (the default) or ``"numpy"``.
         licence_block: Whether observations have the licence block; by default, if the rules have licences.
         render_mode: ``"ansi"``, ``"rgb_array"`` or ``"human"``. The table is drawn as the learner sees it.
@@ -45,7 +45,7 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
         *,
         opponents: OpponentsLike = "greedy",
         seat: int | None = None,
-        reward: str = "margin",
+        reward: Reward = "margin",
         engine: str | None = None,
         licence_block: bool | None = None,
         render_mode: str | None = None,

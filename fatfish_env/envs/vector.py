@@ -15,7 +15,7 @@ from fatfish_env.envs.seeds import checked_seed, first_seed, fresh_seed, reseed
 from fatfish_env.envs.settings import EnvSettings, Fixed, check_setting_name, reset_options
 from fatfish_env.errors import ActionError, ArgumentError, shown
 from fatfish_env.game import Game
-from fatfish_env.games import Games
+from fatfish_env.games import Games, Reward
 from fatfish_env.rules import RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import Selection, flag, one_of, selected, whole_number
@@ -43,7 +43,7 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
         *,
         opponents: OpponentsLike = "greedy",
         seat: int | None = None,
-        reward: str = "margin",
+        reward: Reward = "margin",
         engine: str | None = None,
         licence_block: bool | None = None,
         render_mode: str | None = None,

@@ -13,7 +13,7 @@ from fatfish_env.formats.notation import Turn
 from fatfish_env.formats.reading import check_size, keyed, spelled
 from fatfish_env.formats.retrace import NamedSlots, TurnLog, play_log, turn_log
 from fatfish_env.formats.rules_file import TABLE_KEYS
-from fatfish_env.games import Games
+from fatfish_env.games import Games, Reward
 from fatfish_env.rules import MAX_MISTAKES, NOBODY, Rules, rules_from_table, rules_to_table
 from fatfish_env.utils.checks import check_version, whole_number
 
@@ -55,7 +55,7 @@ def write_position(game: Games) -> str:
 
 
 def read_position(
-    text: str, *, engine: str | None = None, reward: str = "margin", licence_block: bool | None = None
+    text: str, *, engine: str | None = None, reward: Reward = "margin", licence_block: bool | None = None
 ) -> Games:
     """Return a batch of one at the position that `text` describes."""
     try:

@@ -12,7 +12,7 @@ from fatfish_env.cards import Card, cards_of, parse_cards
 from fatfish_env.errors import ArgumentError, FormatError, shown
 from fatfish_env.formats.retrace import retraced_actions
 from fatfish_env.game import Game
-from fatfish_env.games import Games
+from fatfish_env.games import Games, Reward
 from fatfish_env.licences import find_licences
 from fatfish_env.rules import MAX_MISTAKES, MAX_PLAYERS, OWN_CARDS, SLOTS, Rules
 from fatfish_env.utils.arrays import Array
@@ -172,7 +172,7 @@ class RecordBatch:
         records: Sequence[Record],
         *,
         engine: str | None = None,
-        reward: str = "margin",
+        reward: Reward = "margin",
         licence_block: bool | None = None,
     ) -> None:
         codes = bytes([card.code for record in records for card in record.deck])

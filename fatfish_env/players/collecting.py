@@ -2,24 +2,24 @@
 
 import os
 import secrets
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fatfish_env.actions import ACTIONS, NO_ACTION
-from fatfish_env.contracts import Agent
+from fatfish_env.actions import NO_ACTION
+from fatfish_env.contracts import Agent, Deciding
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.formats.records import Record
-from fatfish_env.games import Games
+from fatfish_env.games import Games, Reward
 from fatfish_env.layout import observation_size
 from fatfish_env.players.agent import agent_name, ask, call
-from fatfish_env.players.decisions import Decisions, StepLog, reward_weights
+from fatfish_env.players.decisions import Decisions, StepLog, first_entries
 from fatfish_env.players.extras import ExtrasLog
 from fatfish_env.players.registry import AgentLike, make_agent
-from fatfish_env.players.rollout import Played, Rollout
+from fatfish_env.players.rollout import BYTES_PER_DECISION, Played, Rollout
 from fatfish_env.players.seating import Seating
 from fatfish_env.rules import Rules, RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array
@@ -27,8 +27,6 @@ from fatfish_env.utils.checks import fits_in_memory, flag, whole_number
 
 _DECISIONS_PER_CARD = 2
 """The most that play without mistakes takes: one to lay the card, and one to end the turn."""
-_NUMBERS_PER_LINE = 10
-"""The 8-byte numbers that a line has beside its observation and its mask, with those that are only worked with."""
 
 
 def collect(
@@ -37,7 +35,7 @@ def collect(
     games: int = 512,
     *,
     seed: int | None = None,
-    reward: str | Mapping[str, float] = "margin",
+    reward: Reward = "margin",
     rng: np.random.Generator | None = None,
     first_deal: int = 0,
     stream: str = "play",
@@ -65,7 +63,7 @@ def collect(
         licence_block: Whether observations have the licence block; by default, if the rules have licences.
         engine: ``"numba"`` (the default) or ``"numpy"``.
     """
-    rules, weights = resolve_rules(rules), reward_weights(reward)
+    rules = resolve_rules(rules)
     count = whole_number("games", games, 1)
     _check_memory(rules, count, flag("licence_block", licence_block, rules.licence_count > 0))
     deal_ids = whole_number("first_deal", first_deal, 0, 2**63 - 1 - count) + np.arange(count)
@@ -80,23 +78,33 @@ def collect(
     else:
         places = (np.arange(rules.players) - deal_ids[:, None]) % len(listed)
 
-    dealt = Games(rules, seed=seed, deal_ids=deal_ids, stream=stream, licence_block=licence_block, engine=engine)
+    dealt = Games(
+        rules, seed=seed, deal_ids=deal_ids, stream=stream, reward=reward, licence_block=licence_block, engine=engine
+    )
     distinct, indices = _distinct_agents(listed)
-    log, extras = StepLog(dealt, weights), [ExtrasLog(agent_name(agent)) for agent in distinct]
+    log = StepLog(dealt)
+    extras = [ExtrasLog(agent_name(agent)) for agent in distinct]
     _play(log, Seating(distinct), indices[places], extras, rng or np.random.default_rng([seed, first_deal]))
     decisions = Decisions(log)
-    records = partial(_records, log.games, [agent_name(agent) for agent in listed], places)
-    by_line = [each.by_line(decisions.first_lines) for each in extras]
-    return Played([(np.arange(count), decisions)], places, records, by_line).rollout()
+    names = [agent_name(agent) for agent in listed]
+    return Played(
+        batches=[(np.arange(count), decisions)],
+        line_ups=places,
+        sources={place: name for place, name in enumerate(names) if isinstance(listed[place], str | os.PathLike)},
+        numbers=np.arange(count),
+        records=partial(_records, log.games, names, places),
+        extras=[each.by_decision(first_entries(decisions.counts)) for each in extras],
+    ).rollout()
 
 
 def _play(log: StepLog, seating: Seating, line_ups: Array, extras: list[ExtrasLog], rng: np.random.Generator) -> None:
     """Finish the log's games, with one action in each of them at every step."""
     games = log.games
+    decides = cache(lambda index, seat: isinstance(seating.at_seat(index, seat), Deciding))  # The check is slow.
     while asked := list(seating.views(games, line_ups)):
         actions = np.full(len(games), NO_ACTION, np.int8)
         for index, agent, view in asked:
-            if hasattr(agent, "decide"):
+            if decides(index, int(view.seat[0])):
                 actions[view.game_id], arrays = call(agent, "decide", view, rng)
                 extras[index].add(arrays, view, len(log.actions))
             else:
@@ -119,15 +127,16 @@ def _checked_line_ups(line_ups: Any, agents: int, shape: tuple[int, int]) -> Arr
         places = np.array(None)
     if places.shape != shape or places.dtype.kind not in "iu":
         raise ArgumentError(f"line_ups must be integers of shape {shape}, games by seats, not {shown(line_ups)}")
-    for place in places[(places < 0) | (places >= agents)][:1]:
-        raise ArgumentError(f"line_ups holds {place}, which is no index into the {agents} agents")
+    outside = places[(places < 0) | (places >= agents)]
+    if len(outside):
+        raise ArgumentError(f"line_ups holds {outside[0]}, which is no index into the {agents} agents")
     return places.astype(np.int64)
 
 
 def _check_memory(rules: Rules, games: int, licence_block: bool) -> None:
-    lines = games * rules.players * rules.cards_each * _DECISIONS_PER_CARD
-    line_bytes = observation_size(licence_block) * np.float32().nbytes + ACTIONS + _NUMBERS_PER_LINE * np.int64().nbytes
-    fits_in_memory(f"a rollout of {shown(games)} games with its observations", lines * line_bytes)
+    decisions = games * rules.players * rules.cards_each * _DECISIONS_PER_CARD
+    each = observation_size(licence_block) * np.float32().nbytes + BYTES_PER_DECISION
+    fits_in_memory(f"a rollout of {shown(games)} games with its observations", decisions * each)
 
 
 def _records(games: Games, names: list[str], line_ups: Array) -> list[Record]:

@@ -1,4 +1,4 @@
-"""The arrays that an agent's `decide` returns beside its actions, from each call to the lines of a rollout."""
+"""The arrays that an agent's `decide` returns beside its actions, from each call to the decisions of a rollout."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,10 +11,16 @@ from fatfish_env.view import View
 
 
 class AgentExtras(NamedTuple):
-    """One agent's lines in a whole rollout, in rising order, and its extras on those lines."""
+    """The indices of one agent's decisions in a whole rollout, in rising order, and its extras at them."""
 
-    lines: Array
+    entries: Array
     arrays: dict[str, Array]
+
+    def find(self, entries: Array) -> tuple[Array, Array]:
+        """Return which of some decisions are this agent's, and where those are in its arrays."""
+        places = np.searchsorted(self.entries, entries).clip(max=len(self.entries) - 1)
+        is_own = self.entries[places] == entries
+        return is_own, places[is_own]
 
 
 class ExtrasLog:
@@ -47,24 +53,24 @@ class ExtrasLog:
             raise AgentError(f"{what} had the shape {earlier[0].shape} at first, and then {array.shape}")
         return array.copy()  # The agent may write to its array again.
 
-    def by_line(self, first_lines: Array) -> AgentExtras:
-        """Sort the extras by line, given the first line of each game. This empties the log."""
-        called = [first_lines[games] + step for games, step in self._calls]
-        lines = np.concatenate([np.empty(0, np.int64), *called])
-        order = np.argsort(lines)
+    def by_decision(self, starts: Array) -> AgentExtras:
+        """Sort the extras by decision, given where each game starts. This empties the log."""
+        called = [starts[games] + step for games, step in self._calls]
+        entries = np.concatenate([np.empty(0, np.int64), *called])
+        order = np.argsort(entries)
         ranks = np.empty_like(order)
         ranks[order] = np.arange(len(order))
         places = np.split(ranks, np.cumsum([len(each) for each in called[:-1]], dtype=int))
-        arrays = {key: _merged(self._parts.pop(key), places, len(lines)) for key in list(self._parts)}
-        return AgentExtras(lines[order], arrays)
+        arrays = {key: _merged(self._parts.pop(key), places, len(entries)) for key in list(self._parts)}
+        return AgentExtras(entries[order], arrays)
 
 
 class Extras(Mapping[str, Array]):
-    """The extras on some lines of a rollout, by name. Each array is put together when it is first read."""
+    """The extras at some decisions of a rollout, by name. Each array is put together when it is first read."""
 
-    def __init__(self, agents: Sequence[AgentExtras], lines: Array) -> None:
-        self._lines = lines
-        self._agents = [agent for agent in agents if not len(lines) or np.isin(lines, agent.lines).any()]
+    def __init__(self, agents: Sequence[AgentExtras], entries: Array) -> None:
+        self._entries = entries
+        self._agents = [each for each in agents if each.arrays and (not len(entries) or each.find(entries)[0].any())]
         self._read: dict[str, Array] = {}
 
     def __iter__(self) -> Iterator[str]:
@@ -81,33 +87,33 @@ class Extras(Mapping[str, Array]):
 
     def __getitem__(self, key: str) -> Array:
         if key not in self:
-            raise KeyError(f"no agent on these lines returned {shown(key)} from decide; the extras are {list(self)}")
+            raise KeyError(f"no agent here returned {shown(key)} from decide; the extras are {list(self)}")
         if key not in self._read:
             self._read[key] = self._gather(key)
         return self._read[key]
 
     def _gather(self, key: str) -> Array:
-        parts, places = [], []
-        for lines, arrays in self._agents:
-            if key in arrays:
-                if np.array_equal(lines, self._lines):
-                    return arrays[key]
-                found = np.searchsorted(lines, self._lines).clip(max=len(lines) - 1)
-                is_own = lines[found] == self._lines
-                parts.append(arrays[key][found[is_own]])
+        parts = []
+        places = []
+        for agent in self._agents:
+            if key in agent.arrays:
+                if np.array_equal(agent.entries, self._entries):
+                    return agent.arrays[key]
+                is_own, found = agent.find(self._entries)
+                parts.append(agent.arrays[key][found])
                 places.append(np.flatnonzero(is_own))
         if len({part.ndim for part in parts}) > 1:
             raise ArgumentError(
                 f"the agents' extras {shown(key)} have different numbers of axes:"
                 " select one agent first, as in rollout[rollout.agent == 0]"
             )
-        return _merged(parts, places, len(self._lines))
+        return _merged(parts, places, len(self._entries))
 
 
 def _merged(parts: Sequence[Array], places: Sequence[Array], count: int) -> Array:
-    """Return `count` lines with each part at its places, and later axes padded with zeros to the widest part.
+    """Return `count` entries with each part at its places, and later axes padded with zeros to the widest part.
 
-    Lines that no part fills are NaN, so that they cannot pass for data, or zero if the parts hold no floats.
+    Entries that no part fills are NaN, so that they cannot pass for data, or zero if the parts hold no floats.
     """
     widths = np.max([part.shape for part in parts], axis=0)[1:]
     merged = np.zeros((count, *widths), np.result_type(*{part.dtype for part in parts}))

@@ -13,6 +13,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import cache, reduce
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -79,6 +80,13 @@ def runs_code(text: str) -> bool:
     options = split_options(text)[1]
     inner = (value for value in options.values() if isinstance(value, str))  # An option may name another agent.
     return is_code_reference(text) or "trust" in map(str.lower, options) or any(map(runs_code, inner))
+
+
+def is_plain_name(text: str) -> bool:
+    """Return whether the text names a registered agent, with no option that runs code."""
+    with suppress(AgentError):
+        return split_options(text)[0].lower() in registered() and not runs_code(text)
+    return False
 
 
 def is_code_reference(text: str) -> bool:
@@ -170,10 +178,10 @@ def _build(thing: Any, name: str, options: dict[str, Any]) -> Agent:
     """Return an agent for an object: an agent itself, a model, a playing function, or something that makes one."""
     if isinstance(thing, type) or (callable(thing) and not _plays(thing)):
         return _call(thing, name, options)
-    if hasattr(thing, "act"):
+    if isinstance(thing, Agent):
         if options:
             raise AgentError(f"agent {name} takes no options, but got {', '.join(options)}")
-        return thing  # type: ignore[no-any-return]
+        return thing
     for entry in registered("fatfish.adapters").values():
         adapter = entry.load()
         known = list(inspect.signature(adapter).parameters)[1:]
@@ -193,7 +201,7 @@ def _plays(thing: Any) -> bool:
     except (TypeError, ValueError):
         return True
     positional = [each for each in parameters if each.kind not in (each.KEYWORD_ONLY, each.VAR_KEYWORD)]
-    return hasattr(thing, "act") or any(each.default is each.empty for each in positional)
+    return isinstance(thing, Agent) or any(each.default is each.empty for each in positional)
 
 
 def _call(factory: Callable[..., Any], name: str, options: dict[str, Any]) -> Agent:

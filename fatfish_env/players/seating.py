@@ -1,11 +1,12 @@
 """Agents at the seats of a batch of games. Environments, matches and training all seat them this way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from fatfish_env.actions import NO_ACTION
-from fatfish_env.contracts import Agent
+from fatfish_env.contracts import Agent, Ending, Spawning, has_memory
 from fatfish_env.errors import ArgumentError
 from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games
 from fatfish_env.players.agent import ask, call
@@ -25,16 +26,32 @@ class Seating:
         self.agents = list(agents)
         self._spawned: dict[tuple[int, int], Agent] = {}
 
+    @cached_property
+    def _is_spawning(self) -> list[bool]:
+        """Asked once for each agent, since a protocol's check costs more than a step."""
+        return [isinstance(agent, Spawning) for agent in self.agents]
+
+    @cached_property
+    def _with_memory(self) -> list[int]:
+        return [index for index, agent in enumerate(self.agents) if has_memory(agent)]
+
+    def with_more(self, agents: Iterable[Agent]) -> "Seating":
+        """Return a seating with further agents after these. Those with memory keep it."""
+        extended = Seating([*self.agents, *agents])
+        extended._spawned = dict(self._spawned)
+        return extended
+
     def only(self, indices: Sequence[int]) -> "Seating":
         """Return a seating of some of the agents, in this order. Those with memory keep it."""
-        kept, places = Seating([self.agents[index] for index in indices]), {old: new for new, old in enumerate(indices)}
+        kept = Seating([self.agents[index] for index in indices])
+        places = {old: new for new, old in enumerate(indices)}
         kept._spawned = {(places[old], seat): agent for (old, seat), agent in self._spawned.items() if old in places}
         return kept
 
     def at_seat(self, index: int, seat: int) -> Agent:
         """Return the object that plays for an agent at a seat."""
         agent = self.agents[index]
-        if not hasattr(agent, "spawn"):
+        if not self._is_spawning[index]:
             return agent
         if (index, seat) not in self._spawned:
             self._spawned[index, seat] = call(agent, "spawn")
@@ -55,7 +72,7 @@ class Seating:
     def _grouped(self, games: Games, waiting: Array, acting: Array) -> Iterator[tuple[int, Agent, Array]]:
         for index, agent in enumerate(self.agents):
             chosen = waiting[acting == index]
-            if hasattr(agent, "spawn"):
+            if self._is_spawning[index]:
                 seats = games._states["seat"][chosen]
                 for seat in np.unique(seats).tolist():
                     yield index, self.at_seat(index, seat), chosen[seats == seat]
@@ -91,12 +108,11 @@ class Seating:
 
     def end(self, games: Games, line_up: Array, finished: Array) -> None:
         """Tell the agents that have `end` that the games in the mask `finished` are over. Call it once a game."""
-        for index, agent in enumerate(self.agents):
-            if hasattr(agent, "spawn") or hasattr(agent, "end"):
-                for seat in range(games.rules.players):
-                    ended = finished & (line_up[:, seat] == index)
-                    if ended.any() and hasattr(player := self.at_seat(index, seat), "end"):
-                        call(player, "end", games.view(seat, where=ended))
+        for index in self._with_memory:
+            for seat in range(games.rules.players):
+                ended = finished & (line_up[:, seat] == index)
+                if ended.any() and isinstance(player := self.at_seat(index, seat), Ending):
+                    call(player, "end", games.view(seat, where=ended))
 
 
 def _waiting(games: Games, line_up: Array, among: Array) -> tuple[Array, Array]:
@@ -108,7 +124,8 @@ def _waiting(games: Games, line_up: Array, among: Array) -> tuple[Array, Array]:
 
 
 def _actions(games: Games, groups: Iterator[tuple[int, Agent, Array]], rng: np.random.Generator) -> Array:
-    actions, seats = np.full(len(games), NO_ACTION, np.int8), games._states["seat"]
+    actions = np.full(len(games), NO_ACTION, np.int8)
+    seats = games._states["seat"]
     for _, agent, chosen in groups:
         actions[chosen] = ask(agent, games._view(chosen, seats[chosen]), rng)
     return actions

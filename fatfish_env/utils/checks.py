@@ -15,6 +15,8 @@ from fatfish_env.utils.machine import free_memory
 Selection = int | slice | list[int] | list[bool] | NDArray[Any]
 """Some games of a batch: an index, a slice, a list of indices or a mask."""
 _WORTH_CHECKING = 2**26
+_MANY = 4096
+"""In a larger batch, listing all indices costs more than checking the selected ones."""
 
 
 def whole_number(
@@ -37,7 +39,9 @@ def real_number(what: str, value: object, low: float, high: float = math.inf, *,
             is_inside = low < number < high if exclusive else low <= number <= high
             if is_inside and math.isfinite(number):
                 return number
-    if high == math.inf:
+    if low == -math.inf and high == math.inf:
+        allowed = "that is finite"
+    elif high == math.inf:
         allowed = f"above {low:g}" if exclusive else f"of {low:g} or more"
     else:
         allowed = f"above {low:g} and below {high:g}" if exclusive else f"from {low:g} to {high:g}"
@@ -70,6 +74,8 @@ def selected(selection: Selection, count: int) -> NDArray[np.intp]:
         return np.asarray(selection).nonzero()[0]
     if type(selection) is int and 0 <= selection < count:
         return np.array([selection], np.intp)
+    if count > _MANY and (few := _few_indices(selection, count)) is not None:
+        return few
     try:
         indices = np.atleast_1d(np.arange(count)[selection])
     except (IndexError, TypeError, ValueError, OverflowError) as cause:
@@ -77,6 +83,17 @@ def selected(selection: Selection, count: int) -> NDArray[np.intp]:
     if indices.ndim != 1:
         raise ArgumentError(f"select games by index, slice, list or mask, not by {shown(selection)}")
     return np.ascontiguousarray(indices)
+
+
+def _few_indices(selection: Selection, count: int) -> NDArray[np.intp] | None:
+    """Return the indices of a slice or of valid integers, in a time that does not grow with `count`."""
+    with suppress(TypeError, ValueError):
+        if isinstance(selection, slice):
+            return np.arange(*selection.indices(count))
+        indices = np.asarray(selection)
+        if indices.ndim == 1 and indices.dtype.kind in "iu" and indices.min() >= 0 and indices.max() < count:
+            return indices.astype(np.intp)
+    return None
 
 
 def fits_in_memory(what: str, size: int) -> None:

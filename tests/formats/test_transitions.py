@@ -6,6 +6,8 @@ import pytest
 from fatfish_env import Game, Games, Rules, read_records, transitions
 from helpers import DATA, advance
 
+COLUMNS = ("game", "seat", "observation", "mask", "action", "reward", "terminal")
+
 
 def decisions_of(record, reward):
     game = Game(record.rules, deck=record.deck, licences=record.licences, reward=reward)
@@ -27,7 +29,7 @@ def test_transitions_agree_with_a_plain_replay(rng, reward):
     records = [*Games(Rules(5), 1).records(), *(record for games in batches for record in games.records())]
     found = {}
     for batch in transitions(records, games_per_batch=4, reward=reward):
-        for game, *decision in zip(*batch, strict=True):
+        for game, *decision in zip(*(getattr(batch, name) for name in COLUMNS), strict=True):
             found.setdefault(game, []).append(decision)
     assert {decision[-1] for decisions in found.values() for decision in decisions} == {True, False}
     for place, record in enumerate(records):

@@ -1,11 +1,23 @@
 """`collect` and `Rollout`, against plain loops over one game and one seat at a time."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
 
-from fatfish_env import AgentError, ArgumentError, Game, Games, Rollout, Rules, collect, transitions, write_records
+from fatfish_env import (
+    NO_CARD,
+    AgentError,
+    ArgumentError,
+    Game,
+    Games,
+    Rollout,
+    Rules,
+    collect,
+    transitions,
+    write_records,
+)
 from helpers import advance, some_actions
 
 COLUMNS = ("game", "seat", "observation", "mask", "action", "reward", "terminal")
@@ -106,10 +118,66 @@ def test_stored_games_of_different_rules_keep_their_order(mixed):
         assert part.records() == [record]
 
 
-def test_returns_of_unfinished_games_come_with_a_warning(rng):
-    rollout = Rollout.from_records(advance(Games(Rules(2), 3, seed=0), rng, 15).records())
-    with pytest.warns(UserWarning, match="unfinished"):
-        rollout.returns()
+def test_returns_of_unfinished_games_are_refused(rng):
+    finished = collect("random", Rules(2), games=1, seed=0)
+    rollout = Rollout.from_records(finished.records() + advance(Games(Rules(2), 3, seed=0), rng, 15).records())
+    for compute in (rollout.returns, lambda: rollout.advantages(np.zeros(len(rollout)))):
+        with pytest.raises(ArgumentError, match="game 1 is unfinished"):
+            compute()
+    advised = rollout[np.isin(rollout.game, rollout.game[rollout.terminal])]
+    np.testing.assert_array_equal(advised.returns(), finished.returns())
+
+
+def test_hands_and_full_states_are_those_of_a_plain_replay(mixed):
+    records = [*collect("random", Rules(2), games=1, seed=0).records(), *mixed.records()[:2]]
+    stored = Rollout.from_records([records[1], records[0], records[2]])
+    for rollout in (mixed[mixed.game < 2], stored):
+        hands, states = [], []
+        for record in rollout.records():
+            game = Game(record.rules, deck=record.deck, licences=record.licences, licence_block=True)
+            for action in record.actions:
+                hands.append([*game.to_games().hands[0].tolist(), [NO_CARD] * 4][:3])
+                states.append(game.full_state())
+                game.step(action)
+        assert rollout.hands.tolist() == hands
+        np.testing.assert_array_equal(rollout.full_state, states)
+
+
+def test_hidden_cards_cost_nothing_until_they_are_read(monkeypatch):
+    monkeypatch.setattr(Games, "full_state", None)
+    monkeypatch.setattr(Games, "hands", None)
+    rollout = collect("random", Rules(2), games=2, seed=0)
+    assert len(rollout.observation) == len(rollout.returns()) == len(rollout[:].observation)
+    with pytest.raises(TypeError):
+        _ = rollout.full_state
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_long_record_does_not_widen_all_the_others(monkeypatch):
+    monkeypatch.setattr("fatfish_env.players.rollout._REPLAYED_AT_ONCE", 32)
+    long = collect(Clumsy(mistakes=1), Rules(2), games=1, seed=0).records()
+    short = Games(Rules(2), 1, seed=0).records() * 1000
+    usual = peak_bytes(lambda: Rollout.from_records(short))
+    assert peak_bytes(lambda: Rollout.from_records(long + short)) < usual + 20 * len(short) * len(long[0].actions)
+
+
+def test_a_minibatch_takes_no_memory_that_grows_with_the_rollout():
+    rollout = collect(Hasty(lambda view: {"seat": view.seat}), Rules(6), games=300, seed=0)
+    chosen = np.arange(5, len(rollout), len(rollout) // 8)
+    np.testing.assert_array_equal(rollout[chosen].extras["seat"], rollout.seat[chosen])
+    assert peak_bytes(lambda: rollout[chosen].extras["seat"]) < len(rollout) / 2
+    for selection in (slice(-9, None, 2), [-1, 3], chosen.tolist()):
+        np.testing.assert_array_equal(rollout[selection].action, rollout.action[selection])
+    with pytest.raises(ArgumentError, match="cannot select"):
+        rollout[[0, len(rollout)]]
 
 
 def test_a_mix_of_rewards_is_their_weighted_sum():
@@ -254,7 +322,7 @@ def test_bad_extras_are_refused(extras, message):
 
 
 def test_bad_values_and_selections_are_refused(mixed):
-    with pytest.raises(ArgumentError, match="one for each line"):
+    with pytest.raises(ArgumentError, match="one for each decision"):
         mixed.advantages(np.zeros((len(mixed), 1)))
     with pytest.raises(ArgumentError, match="gamma"):
         mixed.returns(gamma=99)

@@ -1,9 +1,12 @@
 """Rollouts as datasets that the real Minari loads."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from fatfish_env import ArgumentError, Games, Rollout, Rules, collect
+from fatfish_env import ArgumentError, Games, Rollout, Rules, collect, make_agent
+from fatfish_env.players.agent import agent_name
 
 minari = pytest.importorskip("minari")
 pytestmark = pytest.mark.filterwarnings("ignore:.*None:UserWarning")
@@ -32,6 +35,38 @@ def test_minari_loads_one_episode_for_each_seat():
         assert episode.observations[0] in dataset.observation_space
     env = dataset.recover_environment().unwrapped
     assert env.rules == rules
+
+
+def opponents_and_reward(env):
+    return [agent_name(agent) for agent in env.opponents], env.reward
+
+
+def test_the_recovered_env_has_the_opponents_and_the_reward_of_the_data():
+    reward = {"margin": 0.5, "win": 2}
+    rollout = collect(["greedy", "heuristic?licences=false", "random"], Rules(3), games=3, seed=0, reward=reward)
+    rollout[rollout.agent == 0].to_minari("own-v0")
+    dataset = minari.load_dataset("own-v0")
+    assert dataset.env_spec.kwargs["opponents"] == ["heuristic?licences=false", "random"]
+    env = dataset.recover_environment().unwrapped
+    assert opponents_and_reward(env) == (["heuristic", "random"], reward)
+    env.reset(seed=0)
+    total, is_over = 0, False
+    while not is_over:
+        _, paid, is_over, _, info = env.step(env.action_masks().argmax())
+        total += paid
+    margin = env.game.to_games().margins[0, env.seat]
+    assert total == pytest.approx(0.5 * margin / 10 + 2 * (info["win_share"] - 1 / 3), abs=1e-5)
+
+
+def test_there_is_no_env_where_none_has_played_all_the_episodes():
+    record = collect("random", Rules(2), games=1, seed=0).records()[0]
+    rollouts = {
+        "mixed-v0": collect(["random", "greedy"], Rules(2), games=1, seed=0),
+        "object-v0": collect(make_agent("heuristic?licences=false"), Rules(2), games=1, seed=0),
+        "code-v0": Rollout.from_records(replace(record, agents=["bot.py:Bot"] * 2)),
+    }
+    assert [name for name, rollout in rollouts.items() if rollout.to_minari(name).env_spec] == []
+    assert Rollout.from_records(record).to_minari("stored-v0").env_spec.kwargs["opponents"] == ["random"]
 
 
 def test_a_selection_gives_its_seats_and_an_unfinished_game_is_truncated():
