@@ -34,7 +34,7 @@ def test_self_play_ends_with_a_match(name, monkeypatch, capsys):
     assert name in printed
 
 
-@pytest.mark.parametrize("name", [*SELF_PLAY, "optuna_search", "language_model", "sb3_selfplay"])
+@pytest.mark.parametrize("name", [*SELF_PLAY, "optuna_search", "language_model", "language_grpo", "psro", "sb3_selfplay"])
 def test_only_public_names_are_imported(name):
     exported = {package.__name__: package.__all__ for package in (fatfish_env, fatfish_agents)}
     tree = ast.parse((EXAMPLES / f"{name}.py").read_text("utf-8"))
@@ -57,6 +57,12 @@ def test_the_replay_buffer_credits_rewards_as_collect_does(monkeypatch, rng):
     assert buffer.count == len(rollout) == buffer.is_complete.sum()
     np.testing.assert_array_equal(buffer.next[: len(rollout)], rollout.next)
     np.testing.assert_allclose(buffer.reward[: len(rollout)][later], rollout.reward[later], atol=1e-5)
+
+
+def test_psro_lowers_the_exploitability(monkeypatch):
+    rules = Rules(2, colours=3, copies=(1, 1, 0, 0, 0, 0), cards_each=2, hand_size=2, rows=2, catch_size=3)
+    values = [value for _, value in example("psro", monkeypatch).psro(rules, rounds=4, deals=300)]
+    assert values[-1] < values[0] / 5
 
 
 def test_optuna_prunes_a_run(monkeypatch):

@@ -20,6 +20,7 @@ from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import END_TURN, Agent, AgentError, Games, Mixture, Rules, View, make_agent
 from fatfish_env.actions import ACTIONS
 from fatfish_env.contracts import Stochastic, has_memory, is_repeatable
+from fatfish_env.errors import escaped
 from fatfish_env.players.agent import agent_name, ask, call
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import RulesLike, resolve_rules
@@ -57,6 +58,16 @@ class Exploitability:
         """The best response's win rate, averaged over the two seats, less one half. It is 0 for an equilibrium."""
         return max(sum(self.best_response) / 2 - 0.5, 0.0)  # Only rounding can make it negative.
 
+    @property
+    def gain(self) -> float:
+        """The exploitability, under the name that it has in an `ExploitabilityBound`."""
+        return self.exploitability
+
+    @property
+    def gain_interval(self) -> tuple[float, float]:
+        """The exploitability twice, since an exact figure has no error."""
+        return self.exploitability, self.exploitability
+
     def to_dict(self) -> dict[str, Any]:
         """Return what ``fatfish exploit --method exact --json`` prints."""
         return {
@@ -72,7 +83,7 @@ class Exploitability:
     def __str__(self) -> str:
         first, second = self.best_response
         return (
-            f"The exploitability of {self.agent} is exactly {self.exploitability:z.6f}.\n"
+            f"The exploitability of {escaped(self.agent)} is exactly {self.exploitability:z.6f}.\n"
             f"The best response wins {first:.4%} in seat 0 and {second:.4%} in seat 1."
         )
 
