@@ -25,7 +25,7 @@ RESULTS = {
     "fatfish_agents.analysis.exploit": ("ExploitabilityBound",),
     "fatfish_agents.exact.solver": ("Solution",),
     "fatfish_agents.inputs.features": ("Features",),
-    "fatfish_agents.training.runs": ("TrainingResult",),
+    "fatfish_agents.training.curves": ("TrainingResult",),
 }
 """Classes that nobody needs to import, but whose objects the exported functions return."""
 INTRODUCTION = """\

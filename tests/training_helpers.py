@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 TINY = {"players": 2, "steps": 1000, "rollout": 400, "minibatch": 128, "deals": 0, "progress": False}
-TINY |= {"opponents": "self=3,past=1"}
+TINY |= {"opponents": "self=3,past=1", "points": 2}
 
 
 def weights(folder):

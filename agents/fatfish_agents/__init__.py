@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fatfish_agents.exact.solver import solve
     from fatfish_agents.inputs.features import features
     from fatfish_agents.play.replay import replay
+    from fatfish_agents.training.curves import learning_curves, plot_curves
     from fatfish_agents.training.trainer import train
     from fatfish_env.formats.turns import parse_turn
     from fatfish_env.players.agent import AgentFailure
@@ -33,8 +34,10 @@ __all__ = [
     "exploit",
     "exploitability",
     "features",
+    "learning_curves",
     "match",
     "parse_turn",
+    "plot_curves",
     "read_result",
     "replay",
     "solve",
@@ -56,8 +59,10 @@ _HOMES = {
     "exploit": "analysis.exploit",
     "exploitability": "exact.best_response",
     "features": "inputs.features",
+    "learning_curves": "training.curves",
     "match": "arena.matches",
     "parse_turn": "fatfish_env.formats.turns",
+    "plot_curves": "training.curves",
     "read_result": "arena.results",
     "replay": "play.replay",
     "solve": "exact.solver",

@@ -4,6 +4,8 @@ A pickle names each class by its module. When a class that a stored pickle holds
 Every command imports this module, so it imports the rest of the project only inside functions.
 """
 
+import csv
+import io
 import pkgutil
 import sys
 from abc import ABC
@@ -26,10 +28,11 @@ MOVED = {
     "ppo.outside:_OwnNetwork": "migrations:StoredAttributes",
     "ppo.outside:_StockNetwork": "migrations:StoredAttributes",
     "ppo.player:NetworkAgent": "networks.player:NetworkAgent",
-    "ppo.runs:Run": "training.runs:Run",
+    "ppo.runs:Run": "training.curves:TrainingResult",
     "scripted.baselines:GreedyAgent": "baselines.scripted:GreedyAgent",
     "scripted.baselines:RandomAgent": "baselines.scripted:RandomAgent",
     "scripted.heuristic:HeuristicAgent": "baselines.scripted:HeuristicAgent",
+    "training.runs:TrainingResult": "training.curves:TrainingResult",
 }
 """For each class as a stored pickle names it, where it is today. Both are relative to this package.
 
@@ -94,3 +97,59 @@ def _stock_policy(network: dict[str, Any]) -> Any:
     for layer, (matrix, bias) in zip(layers, actor + critic, strict=False):
         layer.load_state_dict({"weight": torch.tensor(matrix.T), "bias": torch.tensor(bias)})
     return policy
+
+
+def unlisted_seeds(folder: Path) -> tuple[int, ...]:
+    """Return the seeds of a folder of training runs of version 1, which had no file that lists them."""
+    names = (path.parent.name.removeprefix("seed-") for path in folder.glob("seed-*/run.json"))
+    return tuple(sorted(int(name) for name in names if name.isdecimal()))
+
+
+def upgrade_run_state(header: dict[str, Any], groups: dict[str, Any], folder: Path) -> tuple[Any, Any]:
+    """Return today's header and groups of arrays for a training run's state of version 1.
+
+    That numbered its groups: the weights, Adam's two running averages, and then the snapshots.
+    """
+    import numpy as np
+
+    from fatfish_env.utils.checks import whole_number
+
+    weights, first, second, *snapshots = (groups[str(place)] for place in range(max(len(groups), 3)))
+    step = np.array(whole_number("updates", header["updates"], 0, 2**40), np.float32)
+    upgraded = {"weights": weights} | {f"snapshot/{place}": each for place, each in enumerate(snapshots)}
+    for name in weights:
+        upgraded[f"optimiser/{name}"] = {"step": step, "exp_avg": first[name], "exp_avg_sq": second[name]}
+    return header | {"metrics": _curve_from_csv(folder / "metrics.csv", header["steps"])}, upgraded
+
+
+def _curve_from_csv(path: Path, steps: int) -> list[dict[Any, Any]]:
+    """Read the only copy of a curve of version 1, which a spreadsheet may have saved, perhaps with a later row."""
+    import pandas as pd
+
+    from fatfish_env.errors import FormatError, error_context
+    from fatfish_env.formats.reading import read_lines, spelled
+
+    if not path.exists():
+        return []
+    with error_context(path):
+        try:
+            text = "".join(read_lines(path))
+            decimal = "," if ";" in text.partition("\n")[0] and "," in text else "."
+            options: dict[str, Any] = {"sep": None, "engine": "python", "skipinitialspace": True}
+            table, cells = (
+                pd.read_csv(io.StringIO(text), decimal=decimal, dtype=dtype, **options).rename(columns=spelled)
+                for dtype in (None, str)
+            )
+            needed = ("steps", "seconds", "win_rate", "win_rate_low", "win_rate_high")
+            if missing := [column for column in needed if column not in table]:
+                raise ValueError(f"its first line names no column {missing[0]}")
+            # Steps are whole, so a mark before three digits groups thousands.
+            table["steps"] = cells["steps"].str.replace(r"[.,'\s](?=\d{3}\b)|[.,]0{1,2}$", "", regex=True)
+            table = table.dropna(how="all")
+            table = table.loc[:, table.notna().any() | ~table.columns.str.startswith("unnamed:")]
+            table = table.astype(dict.fromkeys(needed, float) | {"steps": int})
+            if not table["win_rate"].between(0, 1).all():
+                raise ValueError("its win rates are not from 0 to 1")
+            return list(table[table["steps"] <= steps].to_dict("records"))
+        except (ValueError, TypeError, EOFError, OverflowError, csv.Error) as cause:
+            raise FormatError(f"cannot be read ({cause}); remove it to resume without the earlier metrics") from None

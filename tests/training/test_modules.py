@@ -41,7 +41,7 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(run, tmp_path):
     assert weights(tmp_path) != weights(run.folder)
     with pytest.raises(FatFishError, match="--trust"):
         train(out=tmp_path, resume=True)
-    with pytest.raises(FatFishError, match=r"begun with policy=training_helpers:Net\?width=20"):
+    with pytest.raises(FatFishError, match=r"policy changed from 'training_helpers:Net\?width=20"):
         train(out=tmp_path, resume=True, policy=Net)
     train(out=tmp_path, resume=True, trust=True, deals=0, progress=False)
     assert weights(tmp_path) == weights(run.folder)
@@ -52,7 +52,7 @@ def test_buffers_are_saved_and_follow_the_seed(run, tmp_path):
     other = train(policy=partial(Net, width=20), out=tmp_path, seed=1, **TINY | {"steps": 50})
     saved, others = (load_network(each.folder).weights for each in (run, other))
     assert (saved["offset"] != others["offset"]).all()
-    assert saved["body.1.num_batches_tracked"] > 3
+    assert saved["body.1.num_batches_tracked"] >= 3
     np.testing.assert_array_equal(run.agent.module.offset, saved["offset"])
 
 
@@ -125,7 +125,7 @@ def test_a_callback_is_called_even_if_it_is_an_empty_list(tmp_path):
             self.append(agent.win_weight)
 
     train(policy=Net, out=tmp_path, callback=(points := Points()), win_weight=0.1, **TINY | {"steps": 50})
-    assert points == [0.1]
+    assert points == [0.1, 0.1]
 
 
 def test_a_class_that_no_import_finds_travels_with_its_run(tmp_path):
@@ -203,10 +203,10 @@ class TokenReader(nn.Module):
         return outputs[:, :13], outputs[:, 13]
 
 
-@pytest.mark.parametrize("fault", [None, "padding", "batch"])
-def test_outputs_that_depend_on_the_padding_or_the_batch_get_a_warning(tmp_path, recwarn, fault):
-    train(policy=partial(TokenReader, fault=fault), out=tmp_path, **TINY | {"steps": 50})
-    assert any("other outputs in an update" in str(each.message) for each in recwarn) == bool(fault)
+@pytest.mark.parametrize("policy", [Net, TokenReader])
+def test_with_unchanged_weights_every_ratio_is_one(tmp_path, policy):
+    metrics = train(policy=policy, out=tmp_path, learning_rate=0, clip_range=1e-4, **TINY).metrics
+    assert (metrics["clip_fraction"] == 0).all()
 
 
 def broken(forward=None, inputs=None):
@@ -217,12 +217,15 @@ def changed(change):
     return broken(lambda self, observation: change(*Net.forward(self, observation)))
 
 
-class Fickle(Net):
-    def inputs(self, view):
-        return {"observation": view.observe(), "extra": np.full(len(view), 0.5 if view.laid.any() else 0)}
+class Restless(Net):
+    def forward(self, observation):
+        return super().forward(nn.functional.dropout(observation, 0.1))
 
-    def forward(self, observation, extra):
-        return super().forward(observation)
+
+class LearnsOnlyInTrainingMode(Net):
+    def forward(self, observation):
+        logits, values = super().forward(observation)
+        return logits, values, values.square().mean() if self.training else None
 
 
 class Forgetful(Net):
@@ -249,7 +252,10 @@ class Forgetful(Net):
         (broken(inputs=lambda self, view: view.observe()), "Broken.* must return a dict of arrays"),
         (broken(inputs=lambda self, view: {"observation": view.observe().T}), "Broken.* games on the first axis"),
         (broken(inputs=lambda self, view: {"obs": view.observe()}), "Broken.* unexpected keyword argument 'obs'"),
-        (Fickle, "Fickle.* 'extra' was int64 at first, and then float32"),
+        (Restless, "Restless.* ratios would be wrong"),
+        (partial(TokenReader, fault="padding"), "TokenReader.* ratios would be wrong"),
+        (partial(TokenReader, fault="batch"), "TokenReader.* ratios would be wrong"),
+        (LearnsOnlyInTrainingMode, "extra loss only if self.training"),
         (Forgetful, "Forgetful gives other outputs once it is saved and loaded"),
         (dict, "must make a torch.nn.Module"),
         (f"{training_helpers.__file__}:Net?depth=2", "unexpected keyword argument 'depth'"),

@@ -4,28 +4,28 @@ import numpy as np
 import pytest
 import torch
 
+from fatfish_agents import train
 from fatfish_agents.networks.module_agent import load_weights, read_inputs, run_module, weights_of
-from fatfish_agents.training import learner as learner_module
+from fatfish_agents.training import ppo
 from fatfish_agents.training.buffer import ArrayLog
+from fatfish_agents.training.group import ProcessGroup
 from fatfish_agents.training.league import LEARNER, League, opponent_shares
-from fatfish_agents.training.learner import SelfPlayPPO
-from fatfish_agents.training.request import Request
-from fatfish_agents.training.state import State
-from fatfish_agents.training.team import Team
+from fatfish_agents.training.loop import Iteration
+from fatfish_agents.training.run import prepare
 from fatfish_env import Games, Rules, collect
 from helpers import advance
+from training_helpers import TINY
 
 
 def new_learner(folder, rules, **settings):
-    request = Request(folder, {"rules": rules, "players": None, "licences": None}, settings, None, False)
-    return SelfPlayPPO(request.plan(device="cpu", deals=0, progress=False, callback=None), Team())
+    return ppo.PPO(prepare(folder, settings | {"rules": rules}, None, resume=False, trust=False), ProcessGroup())
 
 
 @pytest.fixture
 def rollouts(monkeypatch):
     """All that the learner collects."""
     found = []
-    monkeypatch.setattr(learner_module, "collect", lambda *a, **k: found.append(collect(*a, **k)) or found[-1])
+    monkeypatch.setattr(ppo, "collect", lambda *a, **k: found.append(collect(*a, **k)) or found[-1])
     return found
 
 
@@ -37,9 +37,9 @@ def test_playing_agrees_with_training(policy, rules, rng, tmp_path):
     games = advance(Games(rules, 100, seed=0), rng, 16 * rules.players)
     view = games.view(where=~games.done)
     with torch.no_grad():
-        inputs = read_inputs(learner.module, view, learner.plan.settings.licence_block)
+        inputs = read_inputs(learner.module, view, learner.config.licence_block)
         logits, values, _ = run_module(learner.module, inputs, view.action_mask())
-    played = learner.plan.agent(weights_of(learner.module)).logits_and_values(view)
+    played = learner.agent(weights_of(learner.module)).logits_and_values(view)
     np.testing.assert_allclose(played[0], np.where(view.action_mask(), logits, -np.inf), atol=1e-4)
     np.testing.assert_allclose(played[1], values, atol=1e-4)
 
@@ -49,26 +49,24 @@ def test_each_decision_is_learned_once_with_its_own_inputs_and_its_seats_result(
     settings = {"opponents": opponents, "rollout": 1000, "minibatch": 100, "width": 4, "learning_rate": 0}
     learner = new_learner(tmp_path, [Rules(2), Rules(5, licences=2)], gae_lambda=1, win_weight=0, **settings)
     learner.module["head_out"].weight.data *= 100  # so that the inputs matter
-    state = State(snapshots=[weights_of(learner.module)])
-    learner.advance(state, 0)
+    steps, _ = learner.iterate(Iteration(0, np.inf, 0, np.random.default_rng(0), [learner.weights()]))
     own = [rollout[rollout.agent == LEARNER] for rollout in rollouts]
-    assert state.counters.steps == sum(map(len, own))
-    assert (state.counters.steps == sum(map(len, rollouts))) == (opponents == "self")
-    minibatches = list(learner.rollout_buffer.get())
+    assert steps == sum(map(len, own))
+    assert (steps == sum(map(len, rollouts))) == (opponents == "self")
+    minibatches = list(learner.sb3.rollout_buffer.get())
     for batch in minibatches:
-        values, log_probs, _ = learner.policy.evaluate_actions(batch.observations, batch.actions, batch.action_masks)
+        values, log_probs, _ = learner.sb3.policy.evaluate_actions(batch.observations, batch.actions)
         torch.testing.assert_close((values, log_probs), (batch.old_values, batch.old_log_prob))
     returns = np.concatenate([batch.returns for batch in minibatches])
     np.testing.assert_allclose(np.sort(returns), np.sort(np.concatenate([each.returns() for each in own])), atol=1e-4)
 
 
 def test_no_deal_is_played_twice_or_in_a_match(rollouts, tmp_path):
-    learner, state = new_learner(tmp_path, [Rules(2), Rules(2, licences=1)], rollout=500, width=4), State()
-    learner.advance(state, 0)
-    learner.advance(state, 0)
+    train(out=tmp_path, licences=[0, 1], **TINY | {"width": 4, "steps": 1500})
+    del rollouts[:2]  # those of the dry run
     decks = [tuple(record.deck) for rollout in rollouts for record in rollout.records()]
     decks += [tuple(r.deck) for name in ("play", "match") for r in Games(Rules(2), 50, seed=0, stream=name).records()]
-    assert len(rollouts) == 4
+    assert len(rollouts) >= 4
     assert len(set(decks)) == len(decks)
 
 
@@ -91,6 +89,17 @@ def test_inputs_of_different_lengths_are_padded_with_zeros():
         found = log.arrays()["tokens"]
         assert found.tolist() == [line[: len(tokens[0])] for line in expected[: len(found)]]
     assert found.shape == (4, 6)
+
+
+@pytest.mark.parametrize("later", [300, 0.5, -200.25])
+def test_an_array_whose_type_widens_keeps_its_values(later):
+    log = ArrayLog()
+    for _ in range(2):
+        log.clear()
+        log.append({"count": np.array([1, 2], np.int8)})
+        assert log.arrays()["count"].dtype == np.int8
+        log.append({"count": np.array([later])})
+        assert log.arrays()["count"].tolist() == [1, 2, later]
 
 
 def test_opponents_with_options():

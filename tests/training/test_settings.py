@@ -10,11 +10,11 @@ import pytest
 import torch
 
 from fatfish_agents import exploitability, match, train
-from fatfish_agents.training import run_folder
+from fatfish_agents.runs.folder import RunFolder
 from fatfish_env import FatFishError, Rules, make_agent
 from training_helpers import TINY, weights
 
-QUICK = TINY | {"width": 8, "steps": 500}
+QUICK = TINY | {"width": 8, "steps": 500, "points": 2}
 
 
 class Lowest:
@@ -39,6 +39,7 @@ def usual(tmp_path_factory):
         {"gamma": 0.9},
         {"clip_range": 1e-4},
         {"epochs": 2},
+        {"kl": 1, "magnet": "greedy"},
         {"value_weight": 2},
         {"max_grad_norm": 1e-4},
         {"optimiser": torch.optim.SGD},
@@ -117,14 +118,14 @@ def test_a_csv_that_another_program_holds_open_costs_only_a_warning(usual, tmp_p
         replace(source, target)
 
     monkeypatch.setattr(os, "replace", replace)
-    with pytest.warns(UserWarning, match="cannot replace .*metrics.csv"):
+    with pytest.warns(UserWarning, match="cannot write .*metrics.csv"):
         train(out=tmp_path, **QUICK)
     assert weights(tmp_path) == usual
 
 
 def test_seeds_that_were_stopped_during_set_up_all_resume(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(run_folder, "save_table", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(RunFolder, "write_outputs", lambda *_: signal.raise_signal(signal.SIGINT))
         with pytest.raises(KeyboardInterrupt):
             train(out=tmp_path, seeds=[3, 4], **QUICK)
     assert not list(tmp_path.glob("seed-*"))

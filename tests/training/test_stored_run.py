@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fatfish_agents import train
-from fatfish_agents.training.run_folder import load_stored
+from fatfish_agents.training.run import read_run
 from fatfish_agents.training.state import load_state
 from fatfish_env import Games, Rules, make_agent
 from helpers import DATA
@@ -36,7 +36,7 @@ def test_stored_networks_play_as_they_did(name, scores, total):
 
 
 def test_a_stored_run_resumes(tmp_path):
-    settings = load_stored(STORED / "run").settings
+    settings = read_run(STORED / "run").config
     assert settings.rules == (Rules(2), Rules(2, licences=3))
     assert (settings.steps, settings.width, settings.learning_rate) == (600, 2, (0.004, 0.0001))
     run = train(out=shutil.copytree(STORED / "run", tmp_path / "run"), resume=True, steps=1500, deals=0, progress=False)

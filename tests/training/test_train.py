@@ -1,4 +1,5 @@
 import errno
+import itertools
 import json
 import os
 import shutil
@@ -13,8 +14,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from fatfish_agents import exploit, match, train
 from fatfish_agents.cli import main
-from fatfish_agents.training import run_folder
-from fatfish_agents.training.learner import SelfPlayPPO
+from fatfish_agents.runs.folder import RunFolder
+from fatfish_agents.training.ppo import PPO
+from fatfish_agents.training.run import read_run
 from fatfish_env import FatFishError, make_agent
 
 TINY = {"players": 2, "steps": 3000, "rollout": 500, "minibatch": 128, "width": 8, "deals": 0, "progress": False}
@@ -26,14 +28,14 @@ def weights(folder):
 
 def at_rollout(monkeypatch, number, event):
     """Let something happen to the learner just before one rollout."""
-    advance, happened = SelfPlayPPO.advance, []
+    iterate, calls = PPO.iterate, itertools.count(1)
 
-    def patched(self, state, progress):
-        if state.counters.rollouts + 1 == number and progress < 1 and not happened:  # A rehearsal has progress 1.
-            happened.append(event(self))
-        return advance(self, state, progress)
+    def patched(self, iteration):
+        if next(calls) == number:
+            event(self)
+        return iterate(self, iteration)
 
-    monkeypatch.setattr(SelfPlayPPO, "advance", patched)
+    monkeypatch.setattr(PPO, "iterate", patched)
 
 
 def test_a_short_run_learns_and_leaves_a_whole_folder(tmp_path, capsys):
@@ -90,7 +92,7 @@ def test_a_fault_leaves_the_last_checkpoint(tmp_path, monkeypatch, fault):
     def strike(learner):
         saved.append(weights(tmp_path))
         if fault == "NaN":
-            learner.module["value"].bias.data.fill_(torch.nan)
+            learner.module["value"].bias.register_hook(lambda gradient: gradient * torch.nan)
         else:
             monkeypatch.setattr(os, "fsync", full_disk)
 
@@ -114,9 +116,10 @@ def finished(tmp_path_factory):
         ({}, "is not empty"),
         ({"resume": True, "players": 3}, "other rules"),
         ({"resume": True, "licences": 2}, "other rules"),
-        ({"resume": True, "seed": 1}, "begun with seed=0"),
+        ({"resume": True, "seed": 1}, "seed changed from 0 to 1"),
         ({"resume": True, "steps": 10}, "the budget is the run's total"),
-        ({"seeds": [0, 1]}, "holds a single run"),
+        ({"seeds": [0, 1]}, "is not empty"),
+        ({"resume": True, "seeds": [0, 1]}, "seeds changed from None"),
     ],
 )
 def test_a_run_is_never_overwritten(finished, arguments, message):
@@ -127,7 +130,7 @@ def test_a_run_is_never_overwritten(finished, arguments, message):
 
 
 def test_a_second_writer_is_refused(finished):
-    with run_folder.claimed(finished), pytest.raises(FatFishError, match="another run is training there"):
+    with RunFolder(finished, "run").claimed(), pytest.raises(FatFishError, match="another run is running in it"):
         train(out=finished, resume=True)
 
 
@@ -202,13 +205,13 @@ def test_seeds_that_had_not_begun_resume_with_the_same_settings(tmp_path, monkey
     with pytest.raises(KeyboardInterrupt):
         train(out=tmp_path, seeds=[0, 1], **TINY | {"steps": 500})
     train(out=tmp_path, resume=True, deals=0, progress=False)
-    first, second = (run_folder.load_stored(tmp_path / f"seed-{seed}").settings for seed in (0, 1))
+    first, second = (read_run(tmp_path / f"seed-{seed}").config for seed in (0, 1))
     assert replace(first, seed=1) == second
 
 
 def test_a_resume_spares_what_it_cannot_continue(tmp_path, finished):
     (tmp_path / "metrics.csv").write_text("mine", "ascii")
-    with pytest.raises(FatFishError, match="holds no run to resume"):
+    with pytest.raises(FatFishError, match="holds no run"):
         train(out=tmp_path, seeds=[0], resume=True)
     folder = shutil.copytree(finished, tmp_path / "copy", ignore=shutil.ignore_patterns("resume.*"))
     with pytest.raises(FatFishError, match="--start"):
@@ -220,7 +223,7 @@ def test_a_run_stands_for_its_folder(tmp_path):
     run = train(out=tmp_path / "first", **TINY | {"steps": 100})
     assert match(run, deals=2, progress=False).agent == str(run.folder)
     train(out=tmp_path / "second", start=run, opponents={run: 1}, **TINY | {"steps": 100})
-    assert run_folder.load_stored(tmp_path / "second").settings.start == str(run.folder)
+    assert read_run(tmp_path / "second").config.start == str(run.folder)
 
 
 def test_exploit_finds_the_weakness_of_greedy(tmp_path):
@@ -229,5 +232,5 @@ def test_exploit_finds_the_weakness_of_greedy(tmp_path):
     assert "lower bound" in str(result)
     assert result.to_dict()["gain"] == result.match.win_rate - 0.5
     assert exploit("greedy", out=tmp_path, resume=True, deals=300, progress=False) == result
-    with pytest.raises(FatFishError, match="begun with opponents=greedy"):
+    with pytest.raises(FatFishError, match="opponents changed from 'greedy"):
         exploit("random", out=tmp_path, resume=True)

@@ -46,9 +46,9 @@ def start_ranks(*arguments):
 
 
 def test_the_workers_steps_add_up_to_the_budget(shared):
-    counters = load_state(shared.folder).counters
-    assert counters.steps == 12_000
-    assert counters.steps / counters.rollouts == pytest.approx(300, rel=0.3)
+    state = load_state(shared.folder)
+    assert state.steps == 12_000
+    assert state.steps / state.rollouts == pytest.approx(300, rel=0.3)
 
 
 def test_a_killed_rank_stops_the_run_which_resumes_to_the_same_weights(shared, tmp_path):
@@ -67,7 +67,7 @@ def test_a_killed_rank_stops_the_run_which_resumes_to_the_same_weights(shared, t
     assert "lost another of the run's 2 workers" in printed
     assert "--resume" in printed.splitlines()[-1]
     assert "Traceback" not in printed
-    assert 0 < load_state(tmp_path).counters.steps < 12_000
+    assert 0 < load_state(tmp_path).steps < 12_000
 
     ranks = start_ranks("--resume", "--trust", "--deals=0", f"--out={tmp_path}")
     printed = [rank.communicate(timeout=240)[0] for rank in ranks]

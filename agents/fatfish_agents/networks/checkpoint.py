@@ -26,7 +26,7 @@ FORMAT = "fatfish-checkpoint"
 VERSION = 2
 DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
-RUN_FORMAT, RUN_VERSION, RUN_SETTINGS = "fatfish-run", 2, "run.json"
+RUN_FORMAT, RUN_VERSION, RUN_SETTINGS = "fatfish-run", 3, "run.json"
 """The format and the name of the file that a training run keeps beside its checkpoint."""
 MODELS = Path(__file__).parents[1] / "models"
 """The folder of the checkpoints that come with the package."""

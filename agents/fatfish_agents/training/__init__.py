@@ -1,1 +1,1 @@
-"""The self-play trainer, built on sb3-contrib's MaskablePPO."""
+"""Training by self-play. Read `config` for the settings, `loop` for what a run does, and `ppo` for a learner."""

@@ -4,14 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from fatfish_agents.training.config import PAST, SELF
 from fatfish_env import Agent
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import real_number
 
-SELF, PAST = "self", "past"
-SNAPSHOTS = 16
-"""How many snapshots a run takes, evenly over its budget, and how many it keeps."""
 LEARNER = 0
 """The learner's index in a line-up."""
 
@@ -54,7 +52,7 @@ def opponent_shares(mix: str) -> dict[str, float]:
             raise ArgumentError(f"{shown(mix)} looks like it has a decimal comma: write shares as in self=0.8")
         if name in shares:
             raise ArgumentError(f"opponent {shown(name)} is listed twice")
-        shares[name] = real_number(f"the share of {name}", share, 0, 1e9)
+        shares[name] = real_number(f"the share of {shown(name)}", share, 0, 1e9)
     if not sum(shares.values()):
         raise ArgumentError("opponents needs at least one share above 0, such as self=1")
     return shares

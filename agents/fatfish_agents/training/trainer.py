@@ -1,24 +1,37 @@
-"""`train`: self-play with MaskablePPO."""
+"""`train`: one run, or one for each of several seeds, here or on a Ray cluster."""
 
 import os
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from fatfish_agents.runs.workers import MAX_WORKERS
-from fatfish_agents.training import run_folder
-from fatfish_agents.training.plan import Callback
-from fatfish_agents.training.request import Request
-from fatfish_agents.training.runs import TrainingResult, carry_out, follow
-from fatfish_agents.training.seeds import checked_seeds, run_seeds
-from fatfish_agents.training.team import launched_size, launched_team
+import pandas as pd
+
+from fatfish_agents.arena.blocks import MAX_DEALS
+from fatfish_agents.runs.cluster import connected
+from fatfish_agents.runs.folder import RunFolder
+from fatfish_agents.runs.progress import progress_bar
+from fatfish_agents.runs.workers import run_tasks
+from fatfish_agents.training.curves import CURVE, EVALUATION, METRICS, TrainingResult, remove_evaluation, write_results
+from fatfish_agents.training.group import launched_group, launched_size
+from fatfish_agents.training.loop import dry_run, packed_run, run_training, worker_loop
+from fatfish_agents.training.run import Callback, Run, prepare, run_folders
+from fatfish_agents.training.state import STATE
 from fatfish_env import Rules
-from fatfish_env.errors import ArgumentError
+from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.formats.reading import FilePath, file_path
 from fatfish_env.rules import LicenceNames
 from fatfish_env.utils.checks import whole_number
+from fatfish_env.utils.files import write_atomically
+
+Files = dict[str, bytes]
 
 
 def train(
@@ -26,13 +39,14 @@ def train(
     players: int | Sequence[int] | None = None,
     licences: LicenceNames | int | Sequence[LicenceNames | int] | None = None,
     rules: Rules | FilePath | Sequence[Rules] | None = None,
-    out: str | os.PathLike[str] | None = None,
+    config: FilePath | None = None,
+    out: FilePath | None = None,
     resume: bool = False,
     trust: bool = False,
     device: str = "cpu",
     deals: int = 2000,
     seeds: Sequence[int] | None = None,
-    workers: int = 1,
+    workers: int | None = None,
     ray: str | None = None,
     progress: bool = True,
     callback: Callback | None = None,
@@ -44,61 +58,136 @@ def train(
         players: 2 to 6, or a list of those to mix. Each table gets as many games, so a repeat counts twice.
         licences: As in `Rules`, or a list to mix, such as ``[0, 3]``.
         rules: `Rules`, their name or file, or a list to mix.
+        config: A TOML file of settings, or another run's folder or ``run.json``. The other arguments override it.
         out: The run's folder, which must be new or empty; by default one under ``runs``, named by the time.
-        resume: Continue the run in `out`. Of its settings only the budget, which is the total, may change.
-        trust: Allow the code that a stored run names: the resumed one, the start or an opponent.
+        resume: Continue the run in `out`. Only its budget, which is the total, `points` and `workers` may change.
+        trust: Allow the code that a file names: the config, the resumed run, the start or an opponent.
         device: A torch device.
         deals: For each opponent of the final evaluation, shared between the tables; 0 for none.
         seeds: Train one run for each.
-        workers: Local processes. They share one run, or else the `seeds`.
+        workers: Local processes, by default 1 or as many as the resumed run had. They share one run, or the `seeds`.
         ray: The address of a Ray cluster that shares the `seeds` instead, or ``"local"``.
         progress: Show a progress bar on standard error.
         callback: Called as ``callback(metrics, agent)`` at each point of the learning curve, once the run is saved.
             If it returns False, the run stops. What it raises passes through.
-        **settings: The budget, ``minutes`` or ``steps``. The network: ``policy`` (``"scorer"``, ``"mlp"`` or a torch
-            module's class), ``width``, ``licence_block`` and ``start``. The games: ``seed``, ``opponents``,
-            ``curve_opponent`` and ``win_weight``. PPO's own: ``rollout``, ``minibatch``, ``epochs``, ``optimiser``,
-            ``learning_rate``, ``entropy``, ``gamma``, ``gae_lambda``, ``clip_range``, ``value_weight`` and
-            ``max_grad_norm``. The page on training describes each.
+        **settings: Those that ``fatfish train --help`` and the page on training list, such as ``algorithm``, the
+            budget (``minutes`` or ``steps``), ``seed``, ``policy`` and ``opponents``.
     """
-    workers = whole_number("workers", workers, 1, MAX_WORKERS)
     if (ranks := launched_size()) > 1:
-        if seeds is not None or workers not in (1, ranks):
+        if seeds is not None or workers not in (None, 1, ranks):
             raise ArgumentError(f"the {ranks} ranks of torchrun share one run: give neither seeds nor workers")
-        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device == "cuda" else device
-        if launched_team().rank:
-            return follow(launched_team(), device)  # type: ignore[no-any-return]
-    folder = run_folder_for(out, resume)
-    stored = run_folder.load_stored(folder) if resume else None
-    seeds = _seeds(seeds, stored, folder)
-    if seeds and settings.get("seed") is not None:
-        raise ArgumentError("give either seed or seeds")
-    if seeds and ranks > 1:
-        raise ArgumentError(f"the {ranks} ranks of torchrun share one run, and {folder} holds several seeds")
-    if ray is not None and not seeds:
+        workers = ranks
+        if device == "cuda":
+            device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+        if launched_group().rank:
+            return worker_loop(launched_group(), device)  # type: ignore[no-any-return]
+    if ray is not None and workers is None:
+        workers = 1
+    deals = whole_number("deals", deals, 0, MAX_DEALS)
+    if not (callback is None or callable(callback)):
+        raise ArgumentError(f"callback must be a function of the metrics and the agent, not {shown(callback)}")
+
+    settings |= {"players": players, "licences": licences, "rules": rules, "seeds": seeds, "workers": workers}
+    run = prepare(run_folder_for(out, resume), settings, None if config is None else file_path(config), resume, trust)
+    run = replace(run, device=str(device), deals=deals, progress=progress, callback=callback)
+    if run.config.seeds and ranks > 1:
+        raise ArgumentError(f"the {ranks} ranks of torchrun share one run, and these settings have several seeds")
+    if ray is not None and not run.config.seeds:
         raise ArgumentError("ray shares out several runs, so it needs seeds; workers or torchrun share one run")
-    request = Request(folder, {"rules": rules, "players": players, "licences": licences}, settings, stored, trust)
-    plan = request.plan(device=str(device), deals=deals, progress=progress, callback=callback)
-    return run_seeds(plan, seeds, workers, ray) if seeds else carry_out(plan, workers)
+    return _train_seeds(run, ray) if run.config.seeds else run_training(run)
 
 
-def run_folder_for(out: str | os.PathLike[str] | None, resume: bool, prefix: str = "") -> Path:
+def run_folder_for(out: FilePath | None, resume: bool, prefix: str = "") -> Path:
     """Return the folder `out`, or else one under ``runs`` that does not exist yet."""
     if out is not None:
         return file_path(out)
     if resume:
         raise ArgumentError("--resume needs --out, the run's folder")
     name = prefix + time.strftime("%Y%m%d-%H%M%S")
-    return next(path for n in count(1) if not (path := Path("runs", name + f"-{n}" * (n > 1))).exists())
+    paths = (Path("runs", f"{name}-{number}" if number > 1 else name) for number in count(1))
+    return next(path for path in paths if not path.exists())
 
 
-def _seeds(given: Sequence[int] | None, stored: run_folder.Stored | None, folder: Path) -> list[int]:
-    """Return the seeds that were given or are stored; none for a single run."""
-    if given is None:
-        return stored.seeds if stored else []
-    seeds = checked_seeds(given)
-    if (folder / run_folder.SETTINGS).exists():
-        raise ArgumentError(f"{folder} holds a single run: choose another folder for several seeds")
-    if stored and sorted(seeds) != sorted(stored.seeds):
-        raise ArgumentError(f"cannot resume {folder} with the seeds {seeds}: it holds runs of {stored.seeds}")
-    return seeds
+def _train_seeds(run: Run, ray: str | None) -> TrainingResult:
+    """Train each seed in a folder of its own, and join their results."""
+    workers = run.config.workers
+    if workers > 1 and ray is not None:
+        raise ArgumentError("give either workers or a Ray address: Ray uses all the cores of its cluster")
+    in_turn = workers == 1 and ray is None
+    if not in_turn:
+        packed_run(run)
+    dry_run(run if ray is None else replace(run, device="cpu"))  # A cluster may have devices that we lack.
+    runs = []
+    for seed, path in run_folders(run.folder, run.config).items():
+        config = replace(run.config, seed=seed, seeds=None, workers=1)
+        runs.append(replace(run, config=config, folder=path, resume=True, progress=run.progress and in_turn))
+
+    folder = RunFolder(run.folder, "run")
+    results: dict[int, TrainingResult] = {}
+    with folder.claimed(), progress_bar("Seeds", run.progress and not in_turn) as show:
+        if not run.resume:
+            folder.refuse_used()
+        run.save_config()  # one file, so that a resume finds all the seeds or none
+        folder.write_outputs({METRICS: None, CURVE: None})  # Those of an earlier finish will not hold.
+        finished = run_tasks(run_training, runs, workers=workers) if ray is None else _on_ray(runs, ray)
+        with closing(finished):
+            for index, result in finished:
+                results[runs[index].config.seed] = result
+                show(len(results) / len(runs), f"{len(results)} of {len(runs)} finished")
+        metrics = _by_seed({seed: result.metrics for seed, result in results.items()})
+        evaluation = _by_seed({seed: result.evaluation for seed, result in results.items()})
+        joined = TrainingResult(run.folder, metrics, evaluation)
+        write_results(joined, run.config)
+    return joined
+
+
+def _by_seed(tables: dict[int, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(dict(sorted(tables.items())), names=["seed"]).reset_index(level=0).reset_index(drop=True)
+
+
+def _on_ray(runs: list[Run], address: str) -> Generator[tuple[int, TrainingResult], None, None]:
+    """Train on a cluster that shares no disk with us. Each run takes its files along, and sends them at every save."""
+    gpus = int(runs[0].device.startswith("cuda"))
+    with connected(address, with_gpus=gpus > 0), ThreadPoolExecutor(1) as thread:
+        from ray.util.queue import Queue
+
+        inbox = Queue()
+        receiving = thread.submit(_receive, inbox)
+        try:
+            tasks = ((run, _read_files(run.folder)) for run in runs)
+            yield from run_tasks(partial(_train_elsewhere, inbox), tasks, ray=address, gpus=gpus)
+        finally:
+            inbox.put(None)
+            receiving.result()
+            inbox.shutdown()
+
+
+def _train_elsewhere(outbox: Any, task: tuple[Run, Files]) -> TrainingResult:
+    run, files = task
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name, run.folder.name)
+        _write_files(scratch, files)
+        return run_training(replace(run, folder=scratch), lambda: outbox.put((run.folder, _read_files(scratch))))
+
+
+def _receive(inbox: Any) -> None:
+    for folder, files in iter(inbox.get, None):
+        with RunFolder(folder, "run").claimed():
+            if EVALUATION not in files:
+                remove_evaluation(folder)
+            _write_files(folder, files)
+
+
+def _read_files(folder: Path) -> Files:
+    paths = (path for path in folder.rglob("[!.]*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def _write_files(folder: Path, files: Files) -> None:
+    """Write the state first, as a run does."""
+    for name in sorted(files, key=lambda name: name != STATE):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if name in (METRICS, EVALUATION, CURVE):
+            RunFolder(folder, "run").write_outputs({name: files[name]})
+        else:
+            write_atomically(folder / name, files[name])
