@@ -78,7 +78,7 @@ __all__ = [
     "write_records",
 ]
 
-migrations.register_old_modules()
+migrations.register_old_modules(migrations.MOVED)
 gymnasium.register(
     "FatFish-v0",
     entry_point="fatfish_env.envs.single:FatFishEnv",

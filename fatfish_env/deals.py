@@ -18,22 +18,26 @@ def deck_codes(rules: Rules, decks: Iterable[Cards]) -> Array:
     if isinstance(decks, str) or not isinstance(decks, Iterable):
         raise CardError(f"decks must be a list with one deck for each game, not {shown(decks)}")
     size = rules.deal_size
-    lines: Any = decks
-    if not _are_codes(lines, size):
-        lines = [[card.code for card in parse_cards(deck)] for deck in decks]
-        for index, line in enumerate(lines):
-            if len(line) != size:
-                where = _which(index, len(lines))
-                raise CardError(f"{where} has {len(line)} cards, and {rules.players} players need exactly {size}")
-    if len(lines) == 0:
+    listed: Any = decks
+    if not _are_codes(listed, size):
+        listed = [[card.code for card in parse_cards(deck)] for deck in decks]
+        for index, deck in enumerate(listed):
+            if len(deck) != size:
+                where = _which(index, len(listed))
+                raise CardError(f"{where} has {len(deck)} cards, and {rules.players} players need exactly {size}")
+    if len(listed) == 0:
         raise CardError("decks must hold at least one deck")
-    codes = np.full((len(lines), DECK), NO_CARD, np.int8)
-    codes[:, :size] = lines
+    codes = np.full((len(listed), DECK), NO_CARD, np.int8)
+    codes[:, :size] = listed
 
     cells = codes[:, :size] + CARDS * np.arange(len(codes))[:, None]
-    counts, copies = np.bincount(cells.ravel(), minlength=CARDS * len(codes)), pack_rules(rules)["copies"][0]
-    for index, code in np.argwhere(counts.reshape(-1, CARDS) > copies)[:1]:
-        count, where = counts[CARDS * index + code], _which(index, len(codes))
+    counts = np.bincount(cells.ravel(), minlength=CARDS * len(codes))
+    copies = pack_rules(rules)["copies"][0]
+    too_many = np.argwhere(counts.reshape(-1, CARDS) > copies)
+    if len(too_many):
+        index, code = too_many[0]
+        count = counts[CARDS * index + code]
+        where = _which(index, len(codes))
         raise CardError(f"{where} has {count} copies of {Card(code)}, and the box holds {copies[code]}")
     return codes
 

@@ -61,8 +61,8 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """Return the message for a name that is not among `known`, with the nearest one."""
     names = list(known)
     nearest = difflib.get_close_matches(name[:100].lower(), names, 1) if isinstance(name, str) else []
-    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
-    return f"unknown {what} {shown(name)}: {hint}{'C' if hint else 'c'}hoose from {', '.join(names)}"
+    advice = f"did you mean {nearest[0]!r}? Choose" if nearest else "choose"
+    return f"unknown {what} {shown(name)}: {advice} from {', '.join(names)}"
 
 
 @contextmanager

@@ -1,28 +1,25 @@
 """Everything about a game as one vector, hidden cards included."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from fatfish_env.cards import NO_CARD
 from fatfish_env.layout import CARD_NUMBERS, CARD_SIZE, HIGH, LOW, observation_size
+from fatfish_env.public import PublicState
 from fatfish_env.rules import MAX_PLAYERS, MAX_RESERVE, OWN_CARDS, SLOTS
 from fatfish_env.utils.arrays import Array
-
-if TYPE_CHECKING:
-    from fatfish_env.games import Games
 
 _PILE = OWN_CARDS - SLOTS
 _HIDDEN = MAX_PLAYERS * OWN_CARDS + MAX_RESERVE
 
 
-def full_state(games: "Games") -> Array:
+def full_state(games: PublicState, observations: Array, hands: Array, decks: Array) -> Array:
     """Return the observation of the seat on turn, then each seat's slots and pile, then the reserve.
 
     Seats are counted from the one on turn; piles and the reserve run from the top. Cards look as in the hand.
     """
-    count, players, decks = len(games), games.rules.players, games.decks
-    every, hands = np.arange(count)[:, None], games.hands
+    count = len(games)
+    players = games.rules.players
+    every = np.arange(count)[:, None]
     pile_sizes = games.cards_left - (hands != NO_CARD).sum(2)
     own_cards = decks[:, : games.rules.cards_each * players].reshape(count, players, games.rules.cards_each)
     piles = _last(own_cards, pile_sizes, _PILE)
@@ -33,12 +30,13 @@ def full_state(games: "Games") -> Array:
     )
     cards[:, -MAX_RESERVE:] = _last(decks, games.reserve, MAX_RESERVE)
     hidden = CARD_NUMBERS[cards].reshape(count, _HIDDEN * CARD_SIZE)
-    return np.concatenate([games.observe(), hidden], axis=1)
+    return np.concatenate([observations, hidden], axis=1)
 
 
 def full_state_bounds(licence_block: bool) -> tuple[Array, Array]:
     """Return the lowest and the highest values that the full state can hold."""
-    size, highest = observation_size(licence_block), np.tile(HIGH[:CARD_SIZE], _HIDDEN)
+    size = observation_size(licence_block)
+    highest = np.tile(HIGH[:CARD_SIZE], _HIDDEN)
     return np.append(LOW[:size], np.zeros_like(highest)), np.append(HIGH[:size], highest)
 
 

@@ -9,8 +9,11 @@ from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.cards import NO_CARD, Card, Cards, cards_of
 from fatfish_env.engine.state import MASKS
 from fatfish_env.errors import ActionError, ArgumentError
+from fatfish_env.formats.position import read_position, write_position
 from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games, Reward
 from fatfish_env.licences import Licence, LicenceNames
+from fatfish_env.render.svg import draw_svg
+from fatfish_env.render.text import draw_text
 from fatfish_env.rules import NOBODY, Rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag, whole_number
@@ -58,28 +61,20 @@ class Game:
         cls, text: str, *, engine: str | None = None, reward: Reward = "margin", licence_block: bool | None = None
     ) -> "Game":
         """Return the game at a position that `to_text` wrote."""
-        from fatfish_env.formats.position import read_position
-
         return cls.from_games(read_position(text, engine=engine, reward=reward, licence_block=licence_block))
 
     def to_text(self) -> str:
         """Return the whole position, hidden cards included, as one line."""
-        from fatfish_env.formats.position import write_position
-
         return write_position(self._games)
 
     def to_svg(self, seat: int | None = None) -> str:
         """Return a picture of the table as one seat sees it, or with every hand open."""
-        from fatfish_env.render.svg import draw_svg
-
         return draw_svg(self, None if seat is None else self._seat(seat))
 
     def _repr_svg_(self) -> str:
         return self.to_svg()
 
     def __str__(self) -> str:
-        from fatfish_env.render.text import draw_text
-
         return draw_text(self)
 
     def to_games(self) -> Games:

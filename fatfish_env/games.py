@@ -14,6 +14,7 @@ from fatfish_env.deals import deck_codes, licence_places
 from fatfish_env.engine import engine_name
 from fatfish_env.engine.state import DECK, LOG_BITS, REWARDS, STATE, Outputs, new_states, take
 from fatfish_env.errors import ActionError, ArgumentError, IllegalActionError, RulesError, shown
+from fatfish_env.full_state import full_state
 from fatfish_env.layout import observation_size
 from fatfish_env.licences import LicenceNames
 from fatfish_env.public import PublicState
@@ -136,10 +137,13 @@ class Games(PublicState):
 
     def __getitem__(self, selection: Selection) -> "Games":
         """Return an independent copy of some games. An index may repeat."""
-        games, part = selected(selection, len(self)), type(self).__new__(type(self))
+        games = selected(selection, len(self))
+        part = type(self).__new__(type(self))
         vars(part).update(vars(self))
         part._states = take(self._states, games)
-        part._deal_ids, part._episodes, part._log = self._deal_ids[games], self._episodes[games], self._log[games]
+        part._deal_ids = self._deal_ids[games]
+        part._episodes = self._episodes[games]
+        part._log = self._log[games]
         part._logged_from = None if self._logged_from is None else self._logged_from[games]
         return part
 
@@ -239,8 +243,11 @@ class Games(PublicState):
 
     def _refuse_mistakes(self, actions: Array) -> None:
         mask = self.action_mask()
-        for game in np.flatnonzero((actions != NO_ACTION) & ~self.done & ~mask[np.arange(len(self)), actions])[:1]:
-            where, legal = f" in game {game}" * (len(self) > 1), np.flatnonzero(mask[game]).tolist()
+        is_mistake = (actions != NO_ACTION) & ~self.done & ~mask[np.arange(len(self)), actions]
+        if is_mistake.any():
+            game = is_mistake.argmax()
+            where = f" in game {game}" if len(self) > 1 else ""
+            legal = np.flatnonzero(mask[game]).tolist()
             raise IllegalActionError(f"action {actions[game]}{where} is a mistake; the legal actions are {legal}")
 
     def _make_log_room(self, steps: int) -> None:
@@ -295,15 +302,14 @@ class Games(PublicState):
         if isinstance(seats, int | np.integer):
             return np.full(len(self), whole_number("seat", seats, 0, last), np.int8)
         seats = integers("seats", seats, len(self))
-        for seat in seats[(seats < 0) | (seats > last)][:1]:
-            whole_number("seat", int(seat), 0, last)
+        outside = seats[(seats < 0) | (seats > last)]
+        if len(outside):
+            raise ArgumentError(f"seat must be a whole number from 0 to {last}, not {outside[0]}")
         return seats.astype(np.int8)
 
     def full_state(self) -> Array:
         """Return float32 (games, size) with the hidden cards too, for a critic and never for an agent."""
-        from fatfish_env.full_state import full_state
-
-        return full_state(self)
+        return full_state(self, self.observe(), self.hands, self.decks)
 
     def records(self, agents: Sequence[str] | Sequence[Sequence[str]] | None = None) -> list["Record"]:
         """Return a record of each game. `agents` names who played each seat: in all games, or in each."""
@@ -313,7 +319,8 @@ class Games(PublicState):
 
     def _logged_actions(self) -> tuple[Array, Array]:
         """Return each game's actions, padded with NO_ACTION, and whether they go back to its deal."""
-        earlier, later = self._log & ((1 << LOG_BITS) - 1), self._log >> LOG_BITS
+        earlier = self._log & ((1 << LOG_BITS) - 1)
+        later = self._log >> LOG_BITS
         actions = np.stack([earlier, later], axis=2).reshape(len(self), 2 * self._log.shape[1])
         is_taken = np.arange(actions.shape[1]) < self.steps[:, None]
         is_whole = self._episodes >= (0 if self._logged_from is None else self._logged_from)

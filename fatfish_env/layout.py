@@ -103,7 +103,8 @@ def _spread(field: str) -> Array:
 
 DIVISORS = _spread("divisor")
 SCALES = 1 / DIVISORS
-LOW, HIGH = _spread("low") * SCALES, _spread("high") * SCALES
+LOW = _spread("low") * SCALES
+HIGH = _spread("high") * SCALES
 CARD_NUMBERS = np.column_stack([COLOUR_OF[:, None] == np.arange(len(COLOURS)), VALUE_OF]) * SCALES[:CARD_SIZE]
 """Each card, and NO_CARD, as the observation shows it."""
 

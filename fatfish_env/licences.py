@@ -12,7 +12,8 @@ from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import one_of, whole_number
 
 KINDS = ("instant", "roaming", "final")
-MIN_WORTH, MAX_WORTH = VALUES - (CATCH - 2) * VALUES, CATCH * VALUES
+MIN_WORTH = VALUES - (CATCH - 2) * VALUES
+MAX_WORTH = CATCH * VALUES
 """Bounds on the worth of any row or catch. The worst is a row of four 6s of one colour."""
 CATCH_MEASURES = {
     "worth": (MIN_WORTH, MAX_WORTH),
@@ -117,7 +118,7 @@ class Licence:
         """Return the seats that would score a final licence if the game ended now.
 
         Args:
-            tallies: One game's ``view.tallies``, a line for each seat.
+            tallies: One game's ``view.tallies``, (players, 5).
         """
         figures = tallies[:, TALLIES.index(self.measure)].tolist()
         best = max(figures) if self.goes_to == "most" else min(figures)
@@ -141,7 +142,9 @@ class Licence:
 
     def _counted(self, plural: bool) -> str:
         """Return what the measure counts, such as ``red cards of value 6``."""
-        noun = ("colour" if self.measure == "colours" else "card") + "s" * plural
+        noun = "colour" if self.measure == "colours" else "card"
+        if plural:
+            noun += "s"
         colour = "" if self.colour is None else f"{COLOUR_NAMES[COLOURS.index(self.colour)]} "
         return f"{colour}{noun}" + ("" if self.value is None else f" of value {self.value}")
 

@@ -24,8 +24,12 @@ class PublicState:
     _kernels: Engine
 
     def _adopt(self, rules: Rules, engine: str, licence_block: bool, states: Array) -> None:
-        self.rules, self.engine, self.licence_block, self._states = rules, engine, licence_block, states
-        self._packed_rules, self._kernels = pack_rules(rules), load_engine(engine)
+        self.rules = rules
+        self.engine = engine
+        self.licence_block = licence_block
+        self._states = states
+        self._packed_rules = pack_rules(rules)
+        self._kernels = load_engine(engine)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in ("_packed_rules", "_kernels")}

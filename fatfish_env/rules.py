@@ -1,4 +1,4 @@
-"""The settings of a game."""
+"""The settings of a game, as an object and as plain data, and the margin by which scores are compared."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -21,6 +21,7 @@ from fatfish_env.formats.rules_file import LICENCE_KEYS, read_settings, settings
 from fatfish_env.licences import BUILT_IN, MAX_POOL, Licence
 from fatfish_env.licences import LicenceNames as LicenceNames
 from fatfish_env.licences import find_licences as find_licences
+from fatfish_env.migrations import upgrade_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import one_of, whole_number
 
@@ -91,10 +92,8 @@ class Rules:
         rows: int = ROWS,
         catch_size: int = CATCH,
     ) -> None:
-        players, copies = (
-            whole_number("players", players, MIN_PLAYERS, MAX_PLAYERS, RulesError),
-            _checked_copies(copies),
-        )
+        players = whole_number("players", players, MIN_PLAYERS, MAX_PLAYERS, RulesError)
+        copies = _checked_copies(copies)
         in_play, pool = _checked_licences(licences, licence_pool)
         vars(self).update(
             players=players,
@@ -162,7 +161,7 @@ class Rules:
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state if PRINTED_SIZES.keys() <= state.keys() else state | PRINTED_SIZES)  # as in version 1.0
+        vars(self).update(upgrade_rules(state))
 
 
 NAMED_RULES = {"tiny": Rules.tiny, "small": Rules.small}
@@ -251,7 +250,8 @@ def _misfit(
     """Return why these sizes make no game, if they do not."""
     if hand_size > cards_each:
         return f"hand_size={hand_size} is more than cards_each={cards_each}"
-    laid, most = players * cards_each, CATCHES_PER_PLAYER * players
+    laid = players * cards_each
+    most = CATCHES_PER_PLAYER * players
     catches, left_over = divmod(laid, catch_size - 1)
     table = f"{players} players with cards_each={cards_each} and catch_size={catch_size}"
     if left_over:
@@ -292,7 +292,8 @@ def _as_keywords(settings: dict[str, Any]) -> str:
 def rules_to_table(rules: Rules, spelt_out: Collection[str] = ()) -> dict[str, Any]:
     """Return the table for `rules`. It defines each licence that is not built in, and those named in `spelt_out`.
 
-    Printed sizes are left out. So version 1.0, which refuses unknown keys, reads the printed game and no other.
+    Rules files, positions and records all use its keys. Printed sizes are left out, so the first release, which refuses
+    unknown keys, reads the printed game and no other.
     """
     table: dict[str, Any] = {"players": rules.players, "copies": list(rules.copies), "illegal": rules.illegal}
     table["licences"] = rules.licences if isinstance(rules.licences, int) else list(rules.licences)

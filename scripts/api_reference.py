@@ -6,6 +6,7 @@ import inspect
 import itertools
 import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -32,7 +33,14 @@ INTRODUCTION = """\
 # API reference
 
 Every name that the two packages export, and the results that their functions return. `make docs` writes this page
-from the docstrings, so change those and not the page. Array shapes stand in brackets, such as (games, players)."""
+from the docstrings. Of a method's it has the first paragraph, and `help` shows the rest. Array shapes stand in
+brackets, such as (games, players)."""
+_SHORT = 3
+"""A text of so few words is repeated, since a reference to it would be no shorter."""
+PLUMBING = ("close", "fields", "from_dict", "of")
+"""Methods that a user has no need to look up."""
+Described = dict[tuple[str, str], str]
+"""For the name and the text of an argument or a member, the entry in which they first stood."""
 
 
 def page() -> str:
@@ -44,24 +52,47 @@ def page() -> str:
         name: getattr(importlib.import_module(module), name) for module, names in RESULTS.items() for name in names
     }
     blocks = [INTRODUCTION]
+    described: Described = {}
     for title, things in sections.items():
         names = sorted(things, key=str.lower)
         blocks += [f"## {title}", wrapped(", ".join(f"[`{name}`](#{name.lower()})" for name in names))]
         for name in names:
-            blocks += [f"### `{name}`", *entry(name, things[name])]
+            blocks += [f"### `{name}`", *entry(name, things[name], described)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def entry(name: str, thing: Any) -> Iterator[str]:
+def entry(name: str, thing: Any, described: Described) -> Iterator[str]:
     """Yield the paragraphs on one function, class or constant."""
     if not callable(thing):
         yield f"`{thing!r}`. {constant_docstring(name)}"
         return
     if inspect.isfunction(thing) or is_made_by_users(thing):
         yield f"```text\n{wrapped(signature(name, thing), '    ')}\n```"
-    yield markdown(inspect.getdoc(thing) or "")
+    for paragraph in (inspect.getdoc(thing) or "").split("\n\n"):
+        title, _, body = paragraph.partition(":\n")
+        if title not in ("Args", "Attributes", "Raises"):
+            yield markdown(paragraph)
+            continue
+        if title != "Args":
+            yield f"{title}:"
+        items = (" ".join(item.split()).split(": ", 1) for item in re.split(r"\n(?=\S)", textwrap.dedent(body)))
+        yield listing({f"`{key}`": text for key, text in items}, name, described)
     if inspect.isclass(thing):
-        yield "\n".join(members(thing))
+        yield listing(members(thing), name, described)
+
+
+def listing(items: dict[str, str], entry_name: str, described: Described) -> str:
+    """Return a list of items. Those that an earlier entry has word for word only refer to it."""
+    lines = []
+    repeated = defaultdict(list)
+    for key, text in items.items():
+        first = described.setdefault((key, text), entry_name)
+        if first == entry_name or len(text.split()) <= _SHORT:
+            lines.append(f"- {key}: {markdown(text)}")
+        else:
+            repeated[first].append(key)
+    lines += [f"- {', '.join(keys)}: As in [`{first}`](#{first.lower()})." for first, keys in repeated.items()]
+    return "\n".join(wrapped(line, "  ") for line in lines)
 
 
 def is_made_by_users(kind: type) -> bool:
@@ -72,16 +103,17 @@ def is_made_by_users(kind: type) -> bool:
     return not is_result and kind.__name__ not in ("Rollout", "Turns", "View")
 
 
-def members(kind: type) -> Iterator[str]:
-    """Yield a list item for each public method and property that a class has from our packages."""
+def members(kind: type) -> dict[str, str]:
+    """Return the first paragraph on each public method and property that a class has from our packages."""
     ours = [base for base in kind.__mro__ if base.__module__.startswith("fatfish_")]
-    for name in sorted({name for base in ours for name in vars(base) if not name.startswith("_")}):
+    found = {}
+    for name in sorted({name for base in ours for name in vars(base) if name[0] != "_" and name not in PLUMBING}):
         member = getattr(kind, name)
         if inspect.isroutine(member) or isinstance(member, property):
             is_attribute = isinstance(member, property | cached_property)
-            text = markdown(inspect.getdoc(member) or "")
-            item = f"**`{name if is_attribute else signature(name, member)}`**: {text}"
-            yield "- " + textwrap.indent(item, "  ").lstrip()
+            summary = (inspect.getdoc(member) or "").partition("\n\n")[0]
+            found[f"**`{name if is_attribute else signature(name, member)}`**"] = " ".join(summary.split())
+    return found
 
 
 def signature(name: str, function: Any) -> str:
@@ -94,16 +126,9 @@ def signature(name: str, function: Any) -> str:
     return f"{name}{shown}".replace("=Ellipsis", "=...")
 
 
-def markdown(docstring: str) -> str:
-    """Turn the sections of a docstring, such as ``Args:``, into lists."""
-
-    def as_list(section: re.Match[str]) -> str:
-        items = re.split(r"\n(?=\S)", textwrap.dedent(section[2]).strip())
-        lines = [re.sub(r"^([^:]+):", r"- `\1`:", " ".join(item.split())) for item in items]
-        return f"{section[1].replace('Args', 'Arguments')}:\n\n" + "\n".join(wrapped(line, "  ") for line in lines)
-
-    listed = re.sub(r"^(Args|Attributes|Raises):((?:\n    .*)+)", as_list, docstring, flags=re.MULTILINE)
-    return listed.replace("``", "`")
+def markdown(text: str) -> str:
+    """Return a docstring's text as Markdown."""
+    return text.replace("``", "`")
 
 
 def constant_docstring(name: str) -> str:

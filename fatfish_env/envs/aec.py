@@ -1,5 +1,6 @@
 """Every seat of one game, as a PettingZoo AEC environment. Importing this registers ``FatFish-v0`` with PettingZoo."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,8 @@ class FatFishAECEnv(EverySeat, pettingzoo.AECEnv):  # type: ignore[misc]
         else:  # as after most steps, and quicker to make
             self.rewards = dict.fromkeys(self.possible_agents, 0.0)
         if (seat := self.game.current_player) == NOBODY:
-            self.infos, self.terminations = self._results(), dict.fromkeys(self.agents, True)
+            self.infos = self._results()
+            self.terminations = dict.fromkeys(self.agents, True)
             self.agent_selection = self.agents[0]
         else:
             self.agent_selection = self.possible_agents[seat]
@@ -79,5 +81,5 @@ def aec_env(rules: RulesLike = None, **options: Any) -> FatFishAECEnv:
     return FatFishAECEnv(rules, **options)
 
 
-if hasattr(pettingzoo, "register"):  # older releases have no registry
+with suppress(AttributeError):  # Older releases have no registry.
     pettingzoo.register("aec", "FatFish-v0", entry_point=aec_env)

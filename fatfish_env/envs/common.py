@@ -1,17 +1,34 @@
-"""What all the environments share: their spaces, their infos and their drawing."""
+"""What all the environments share: their spaces, infos and drawing, their settings, and what a seed decides."""
 
+from collections.abc import Collection, Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.utils import seeding
 
+from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.game import Game
+from fatfish_env.games import Games
 from fatfish_env.layout import HIGH, LOW, observation_size
+from fatfish_env.render.text import draw_text
+from fatfish_env.rules import Rules
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import one_of
+from fatfish_env.utils.chance import GOLDEN, LICENCE_COUNTER, below, draw_keys, mix, mix_one, stream_key
+from fatfish_env.utils.checks import one_of, whole_number
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
 NOT_RESET = "the environment has no game under way: call reset() first"
+KEYWORDS = (
+    *(field.name for field in fields(Rules)),
+    *("rules", "engine", "reward", "licence_block", "render_mode"),
+    *("opponents", "seat", "autoreset_mode", "same_info_keys"),
+)
+"""The settings that an environment is made with. One that is assigned later takes effect or is refused."""
+_SEAT_COUNTER = 2 * LICENCE_COUNTER
+"""Beyond the counters that a deal uses, so that the seat tells nothing of the cards."""
+_PER_GOLDEN = np.uint64(pow(int(GOLDEN), -1, 2**64))
 
 
 def render_metadata() -> dict[str, Any]:
@@ -25,11 +42,6 @@ def observation_box(licence_block: bool) -> spaces.Box:
     return spaces.Box(LOW[:size], HIGH[:size], dtype=np.float32)
 
 
-def checked_render_mode(render_mode: str | None) -> str | None:
-    """Return the argument ``render_mode=``, if it is None or a mode that we have."""
-    return None if render_mode is None else one_of("render_mode", render_mode, RENDER_MODES)
-
-
 def draw(game: Game, seat: int | None, render_mode: str | None) -> Any:
     """Return the table as text (``ansi``) or as a picture (``rgb_array``), or print it (``human``)."""
     if render_mode is None:
@@ -38,8 +50,6 @@ def draw(game: Game, seat: int | None, render_mode: str | None) -> Any:
         from fatfish_env.render.raster import draw_rgb
 
         return draw_rgb(game, seat)
-    from fatfish_env.render.text import draw_text
-
     text = draw_text(game, seat)
     if render_mode == "ansi":
         return text
@@ -50,3 +60,106 @@ def draw(game: Game, seat: int | None, render_mode: str | None) -> Any:
 def result_info(scores: Array, win_share: Any) -> dict[str, Any]:
     """Return the entries that an info gains at the end of a game."""
     return {"scores": scores, "win_share": win_share}
+
+
+class Fixed:
+    """A setting that can be read as an attribute and not changed.
+
+    `keeper` names the environment's attribute that has the value. Without one, the first value assigned is kept.
+    """
+
+    def __init__(self, keeper: str | None = None) -> None:
+        self._keeper = keeper
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, env: Any, owner: type | None = None) -> Any:
+        if env is None:
+            return self
+        return vars(env)[self._name] if self._keeper is None else getattr(getattr(env, self._keeper), self._name)
+
+    def __set__(self, env: Any, value: Any) -> None:
+        if self._keeper is None:
+            vars(env).setdefault(self._name, value)
+        if value != self.__get__(env):
+            raise ArgumentError(f"{self._name} cannot be changed: make a new environment with {self._name}=...")
+
+
+class _RenderMode:
+    """Checks what is assigned. It has no ``__get__``, so each step reads the mode as fast as a plain attribute."""
+
+    def __set__(self, env: object, mode: str | None) -> None:
+        vars(env)["render_mode"] = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+
+
+class EnvSettings:
+    """The settings that all environments have, as attributes. Only `render_mode` can be changed."""
+
+    _options: dict[str, Any]
+    """The keywords that the games are made with."""
+
+    rules = Fixed()
+    players = Fixed("rules")
+    copies = Fixed("rules")
+    illegal = Fixed("rules")
+    licences = Fixed("rules")
+    licence_pool = Fixed("rules")
+    colours = Fixed("rules")
+    cards_each = Fixed("rules")
+    hand_size = Fixed("rules")
+    rows = Fixed("rules")
+    catch_size = Fixed("rules")
+    engine = Fixed("_batch")
+    reward = Fixed("_batch")
+    licence_block = Fixed("_batch")
+    render_mode: Any = _RenderMode()
+
+
+def reset_options(options: object, known: Collection[str]) -> Mapping[str, Any]:
+    """Return the argument ``options=`` of `reset`. Keys that may be a wrapper's pass, and ours must be `known` here."""
+    if not isinstance(options, Mapping | None):
+        raise ArgumentError(f"options must be a dict, not {shown(options)}")
+    for key in options or ():
+        if key not in known and key in (*KEYWORDS, "position", "reset_mask"):
+            takes = f"only {' and '.join(map(repr, known))}" if known else "none"
+            raise ArgumentError(f"reset has no option {key!r} here: this environment takes {takes}")
+    return options or {}
+
+
+def checked_seed(seed: object) -> int | None:
+    """Return the argument ``seed=`` as an int, or None."""
+    return None if seed is None else whole_number("seed", seed, 0)
+
+
+def fresh_seed(rng: np.random.Generator) -> int:
+    """Return a seed that is drawn from `rng`."""
+    return int(draw_keys(rng, 1)[0])
+
+
+def first_seed(env: Any) -> int:
+    """Seed a Gymnasium environment that was given no seed, so that its ``np_random_seed`` repeats what follows."""
+    if env.np_random_seed == -1:  # The user has set a generator, whose seed is unknown.
+        return fresh_seed(env.np_random)
+    env._np_random, seed = seeding.np_random(env.np_random_seed)
+    return seed
+
+
+def drawn_seats(games: Games, chosen: Array) -> Array:
+    """Return a seat for each chosen game. Like its deal, it depends only on seed, index and episode."""
+    if len(games) == 1:  # Plain integers are ten times quicker than arrays of one.
+        key = mix_one(mix_one(int(games._key), games._deal_ids.item()), games._episodes.item())
+        return np.array([(mix_one(key, _SEAT_COUNTER) >> 32) * games.rules.players >> 32])
+    keys = mix(mix(np.array([games._key]), games._deal_ids[chosen]), games._episodes[chosen])
+    return below(keys, _SEAT_COUNTER, games.rules.players)
+
+
+def reseed(games: Games, chosen: Array, seeds: list[int], indices: Array | int) -> None:
+    """Make the next `reset` of the chosen games start the deals that other seeds give at `indices`.
+
+    A deal is hashed from ``key + deal_id * GOLDEN``, modulo 2**64, where the key comes from the seed. A batch has only
+    one key, so each game gets the deal id that makes this sum what the other seed's key would have made it.
+    """
+    keys = np.array([stream_key(seed, "play") for seed in seeds], np.uint64)
+    games._deal_ids[chosen] = ((keys - games._key) * _PER_GOLDEN).view(np.int64) + indices
+    games._episodes[chosen] = -1

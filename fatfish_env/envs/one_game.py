@@ -6,9 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from fatfish_env.actions import ACTIONS
-from fatfish_env.envs.common import draw, result_info
-from fatfish_env.envs.seeds import checked_seed
-from fatfish_env.envs.settings import EnvSettings, reset_options
+from fatfish_env.envs.common import EnvSettings, checked_seed, draw, reset_options, result_info
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.full_state import full_state_bounds
 from fatfish_env.game import Game
@@ -26,6 +24,8 @@ class OneGame(EnvSettings):
 
     _set_aside: Game | None = None
     """While a position is played, the dealt game from which the seed's deals go on."""
+    _is_seeded = True
+    """False until the first reset. Copies that are made before it must each draw a seed of their own."""
 
     def __init__(
         self,
@@ -41,6 +41,7 @@ class OneGame(EnvSettings):
         self.render_mode = render_mode
         self._options = {"engine": engine, "reward": reward, "licence_block": licence_block}
         self.game = Game(self.rules, **self._options)
+        self._is_seeded = False
 
     @property
     def _batch(self) -> Games:
@@ -63,12 +64,14 @@ class OneGame(EnvSettings):
 
     def _deal(self, seed: int | None, position: Game | None) -> None:
         """Start a seed's first deal, or without one the next deal. A position is played in place of that deal."""
-        if seed is None:
+        if seed is None and self._is_seeded:
             dealt = self._set_aside or self.game
             dealt.reset()
         else:
             dealt = Game(self.rules, seed=seed, **self._options)
-        self.game, self._set_aside = (dealt, None) if position is None else (position, dealt)
+        self._is_seeded = True
+        self.game = dealt if position is None else position
+        self._set_aside = None if position is None else dealt
 
 
 class EverySeat(OneGame):

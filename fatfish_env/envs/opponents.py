@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from fatfish_env.contracts import Agent
-from fatfish_env.envs.seeds import drawn_seats
+from fatfish_env.envs.common import drawn_seats
 from fatfish_env.errors import ArgumentError
 from fatfish_env.games import Games
+from fatfish_env.migrations import upgrade_opponents
 from fatfish_env.players.registry import AgentLike, make_agent
 from fatfish_env.players.seating import Seating
 from fatfish_env.rules import NOBODY
@@ -40,11 +41,7 @@ class Opponents:
         self.choose_agents([opponents], slice(None))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_line_ups" in state:  # In version 1.0, all games had the same opponents and the same choice of seat.
-            seat, count = state.pop("_seat"), len(state["seats"])
-            state["_next_seats"] = np.full(count, _DRAWN if seat is None else seat)
-            state["_next_line_up"] = np.tile(state.pop("_line_ups")[0], (count, 1))
-        vars(self).update(state)
+        vars(self).update(upgrade_opponents(state))
 
     def choose_seats(self, seats: Sequence[int | None], games: Array | slice) -> None:
         """Set the learner's seat for some games' next deals: one for all or one for each, with None to draw it."""
@@ -82,7 +79,8 @@ class Opponents:
             seats = np.where(wanted == _DRAWN, drawn_seats(games, chosen), wanted)
         # The places before the learner's are negative, and so count from the end.
         places = np.arange(games.rules.players) - seats[:, None]
-        self.seats[chosen], self.line_up[chosen] = seats, self._next_line_up[chosen[:, None], places]
+        self.seats[chosen] = seats
+        self.line_up[chosen] = self._next_line_up[chosen[:, None], places]
 
     def _drop_unused(self) -> None:
         """Let go of the agents that no game has or will have, so that a long self-play run does not collect them."""
@@ -90,7 +88,8 @@ class Opponents:
         used = list(dict.fromkeys(places[places != NOBODY].tolist()))
         new_places = np.full(len(self.seating.agents) + 1, NOBODY)  # The last one is where NOBODY, -1, leads.
         new_places[used] = range(len(used))
-        self.line_up, self._next_line_up = new_places[self.line_up], new_places[self._next_line_up]
+        self.line_up = new_places[self.line_up]
+        self._next_line_up = new_places[self._next_line_up]
         self.seating = self.seating.only(used)
 
 

@@ -1,6 +1,7 @@
 """Every seat of one game, through PettingZoo's parallel API. Importing this registers it as ``FatFish-v0``."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -37,11 +38,12 @@ class FatFishParallelEnv(EverySeat, pettingzoo.ParallelEnv):  # type: ignore[mis
         """Take the action of the agent on turn. Those of the others are ignored, and may be left out."""
         if not self.agents:
             raise ActionError(NOT_RESET)
-        agents, on_turn = self.possible_agents, self.possible_agents[self.game.current_player]
+        agents = self.possible_agents
+        on_turn = self.possible_agents[self.game.current_player]
         if not isinstance(actions, Mapping) or on_turn not in actions:
             raise ActionError(f"actions must be a dict with one for {on_turn!r}, who is on turn, not {shown(actions)}")
-        for name in actions.keys() - self._seats.keys():
-            raise ActionError(unknown("agent", name, agents))
+        if strangers := actions.keys() - self._seats.keys():
+            raise ActionError(unknown("agent", strangers.pop(), agents))
         rewards = dict(zip(agents, self.game.step(actions[on_turn]).tolist(), strict=True))
         observations, infos = self._observe()
         if self.game.done:
@@ -52,11 +54,13 @@ class FatFishParallelEnv(EverySeat, pettingzoo.ParallelEnv):  # type: ignore[mis
     def _observe(self) -> tuple[Observations, Infos]:
         if self.render_mode == "human":
             self.render()
-        observations, infos = {}, {}
+        observations = {}
+        infos = {}
         for agent, seat in self._seats.items():
             is_on_turn = seat == self.game.current_player
             mask = self.game.action_mask().view(np.int8) if is_on_turn else _OFF_TURN_MASK.copy()
-            observations[agent], infos[agent] = self.game.observe(seat), {"action_mask": mask, "on_turn": is_on_turn}
+            observations[agent] = self.game.observe(seat)
+            infos[agent] = {"action_mask": mask, "on_turn": is_on_turn}
         return observations, infos
 
     def _new_observation_space(self) -> spaces.Box:
@@ -73,5 +77,5 @@ def parallel_env(rules: RulesLike = None, **options: Any) -> FatFishParallelEnv:
     return FatFishParallelEnv(rules, **options)
 
 
-if hasattr(pettingzoo, "register"):  # older releases have no registry
+with suppress(AttributeError):  # Older releases have no registry.
     pettingzoo.register("parallel", "FatFish-v0", entry_point=parallel_env)

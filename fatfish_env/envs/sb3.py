@@ -9,10 +9,8 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from fatfish_env.envs.common import render_metadata, result_info
+from fatfish_env.envs.common import KEYWORDS, checked_seed, fresh_seed, render_metadata, reset_options, result_info
 from fatfish_env.envs.opponents import OpponentsLike
-from fatfish_env.envs.seeds import checked_seed, fresh_seed
-from fatfish_env.envs.settings import KEYWORDS, reset_options
 from fatfish_env.envs.vector import FatFishVectorEnv, Infos
 from fatfish_env.errors import ArgumentError
 from fatfish_env.rules import RulesLike
@@ -34,7 +32,8 @@ class FatFishVecEnv(VecEnv):
         super().__init__(vector_env.num_envs, vector_env.single_observation_space, vector_env.single_action_space)
         self.metadata = render_metadata()
         self._actions: Any = None
-        self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
+        self._returns = np.zeros(self.num_envs)
+        self._lengths = np.zeros(self.num_envs, np.int64)
         self._started = time.time()
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -52,7 +51,8 @@ class FatFishVecEnv(VecEnv):
         observations, infos = self.vector_env.reset(seed=self._seeds[0])
         self._reset_seeds()
         self.reset_infos = _by_row(infos)
-        self._returns[:], self._lengths[:] = 0, 0
+        self._returns[:] = 0
+        self._lengths[:] = 0
         return observations
 
     def step_async(self, actions: Array) -> None:
@@ -64,7 +64,8 @@ class FatFishVecEnv(VecEnv):
         observations, rewards, ended, _, infos = self.vector_env.step(self._actions)
         self._returns += rewards
         self._lengths += 1
-        rows, seconds = _by_row(infos), round(time.time() - self._started, 6)
+        rows = _by_row(infos)
+        seconds = round(time.time() - self._started, 6)
         for row in np.flatnonzero(ended).tolist():
             self.reset_infos[row] = dict(rows[row])
             win_share = infos["final_info"]["win_share"].item(row)
@@ -75,7 +76,8 @@ class FatFishVecEnv(VecEnv):
                 "is_success": win_share,
                 "episode": {"r": self._returns.item(row), "l": self._lengths.item(row), "t": seconds},
             }
-        self._returns[ended], self._lengths[ended] = 0, 0
+        self._returns[ended] = 0
+        self._lengths[ended] = 0
         return observations, rewards.astype(np.float32), ended, rows
 
     def action_masks(self) -> Array:

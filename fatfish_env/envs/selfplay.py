@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 from fatfish_env.actions import ACTIONS, NO_ACTION
 from fatfish_env.engine import load_engine
 from fatfish_env.engine.state import Outputs
-from fatfish_env.envs.common import NOT_RESET, draw, observation_box
-from fatfish_env.envs.settings import EnvSettings
+from fatfish_env.envs.common import NOT_RESET, EnvSettings, draw, observation_box
 from fatfish_env.errors import ActionError
 from fatfish_env.game import Game
 from fatfish_env.games import Games, Reward
@@ -50,7 +49,7 @@ class SelfPlayEnv(EnvSettings):
     Args:
         num_envs: How many games.
         rules: A `Rules` object, a file's path, ``"tiny"`` or ``"small"``. Its settings, as keywords, change it.
-        seed: The deals are those of ``Games(rules, num_envs, seed=seed)``. None takes a fresh seed.
+        seed: The deals are those of ``Games(rules, num_envs, seed=seed)``. None takes a fresh one at `reset`.
         reward: ``"margin"``, ``"score"`` or ``"win"``, or a weighted sum as in `Games`.
         engine: ``"numba"`` (the default) or ``"numpy"``. Results depend neither on it nor on the threads.
         licence_block: Whether observations have the licence block; by default, if the rules have licences.
@@ -62,6 +61,9 @@ class SelfPlayEnv(EnvSettings):
         single_observation_space: The Gymnasium space of one game's observation.
         single_action_space: That of its action.
     """
+
+    _is_seeded = True
+    """Without a seed, False until the first reset. Copies that are made before it must each draw one."""
 
     def __init__(
         self,
@@ -82,6 +84,7 @@ class SelfPlayEnv(EnvSettings):
         self._copy = flag("copy", copy, True)
         self._options = {"reward": reward, "engine": engine, "licence_block": licence_block}
         self.games = Games(self.rules, self.num_envs, seed=seed, **self._options)
+        self._is_seeded = seed is not None
         self.single_observation_space = observation_box(self.games.licence_block)
         self.single_action_space = spaces.Discrete(ACTIONS)
         self._outputs: Outputs | None = None
@@ -95,8 +98,9 @@ class SelfPlayEnv(EnvSettings):
 
     def reset(self, *, seed: int | None = None) -> Step:
         """Start all games: with a seed from that seed's first deals, and otherwise from their next ones."""
-        if seed is not None:
+        if seed is not None or not self._is_seeded:
             self.games = Games(self.rules, self.num_envs, seed=seed, **self._options)
+            self._is_seeded = True
         elif self._outputs is not None:
             self.games.reset()
         return self._advance(np.full(self.num_envs, NO_ACTION, np.int8))

@@ -6,11 +6,17 @@ import gymnasium
 import numpy as np
 
 from fatfish_env.actions import ACTIONS
-from fatfish_env.envs.common import NOT_RESET, draw, observation_box, render_metadata, result_info
+from fatfish_env.envs.common import (
+    NOT_RESET,
+    checked_seed,
+    draw,
+    first_seed,
+    observation_box,
+    render_metadata,
+    result_info,
+)
 from fatfish_env.envs.one_game import OneGame
 from fatfish_env.envs.opponents import Opponents, OpponentsLike
-from fatfish_env.envs.seeds import checked_seed, first_seed
-from fatfish_env.envs.settings import check_setting_name
 from fatfish_env.errors import ActionError, ArgumentError
 from fatfish_env.game import Game
 from fatfish_env.games import ONLY_GAME, Reward
@@ -59,7 +65,7 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
         self.observation_space = observation_box(self.game.licence_block)
         self.action_space = gymnasium.spaces.Discrete(ACTIONS)
         self._opponents = Opponents(opponents, seat, self._batch)
-        self._is_seeded = self._awaits_action = False
+        self._awaits_action = False
         self._owed = 0.0  # what the opponents' moves before the learner's first one brought it
 
     @property
@@ -84,17 +90,13 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
         """Play against other opponents from the next deal on. The game under way keeps those that it has."""
         self._opponents.choose_agents([opponents], ONLY_GAME)
 
-    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
-        """Set an attribute for a wrapper or a vector environment, unless its name is a misspelt setting."""
-        check_setting_name(self, name)
-        return super().set_wrapper_attr(name, value, force=force)
-
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         """Deal anew or start from ``options["position"]``, and play until the learner is on turn.
 
         A position is a text that `Game.to_text` wrote. The learner takes the seat on turn, unless its seat is fixed.
         """
-        seed, position = checked_seed(seed), self._position(options)
+        seed = checked_seed(seed)
+        position = self._position(options)
         seats = None if position is None else np.array([self._seat_in(position)])
         if seed is None and not self._is_seeded:
             seed = first_seed(self)
@@ -104,7 +106,6 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
         if seed is not None or position is not None or self._set_aside is not None:
             self._opponents.forget()
         self._deal(seed, position)
-        self._is_seeded = True
         self._opponents.sit_down(self._batch, ONLY_GAME, seats)
         self._owed = self._play_opponents(self.seat)
         return self._observe(self.seat)
@@ -138,7 +139,8 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
 
     def _play_opponents(self, seat: int) -> float:
         """Return the learner's reward."""
-        games, opponents = self.game._games, self._opponents
+        games = self.game._games
+        opponents = self._opponents
         on_turn = games._states["seat"]  # It follows the game.
         if on_turn.item() == seat:
             self._awaits_action = True

@@ -9,10 +9,21 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from fatfish_env.actions import ACTIONS
-from fatfish_env.envs.common import NOT_RESET, draw, observation_box, render_metadata, result_info
+from fatfish_env.envs.common import (
+    NOT_RESET,
+    EnvSettings,
+    Fixed,
+    checked_seed,
+    draw,
+    first_seed,
+    fresh_seed,
+    observation_box,
+    render_metadata,
+    reseed,
+    reset_options,
+    result_info,
+)
 from fatfish_env.envs.opponents import Opponents, OpponentsLike
-from fatfish_env.envs.seeds import checked_seed, first_seed, fresh_seed, reseed
-from fatfish_env.envs.settings import EnvSettings, Fixed, check_setting_name, reset_options
 from fatfish_env.errors import ActionError, ArgumentError, shown
 from fatfish_env.game import Game
 from fatfish_env.games import Games, Reward
@@ -33,7 +44,8 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
     """
 
     metadata = render_metadata()
-    num_envs, autoreset_mode = Fixed(), Fixed()
+    num_envs = Fixed()
+    autoreset_mode = Fixed()
     same_info_keys = False
 
     def __init__(
@@ -107,15 +119,14 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
         if not isinstance(values, list | tuple):
             values = [values]
         elif len(values) != self.num_envs:
-            hint = "; set_opponents takes one agent for each other seat" * (name == "opponents")
-            raise ArgumentError(
-                f"a list must have one value for each of {self.num_envs} games, not {len(values)}{hint}"
-            )
+            problem = f"a list must have one value for each of {self.num_envs} games, not {len(values)}"
+            if name == "opponents":
+                problem += "; set_opponents takes one agent for each other seat"
+            raise ArgumentError(problem)
         self._set(name, values, self._every)
 
     def _set(self, name: str, values: Sequence[Any], games: Array) -> None:
         """Set an attribute of some games, to one value for all or one for each."""
-        check_setting_name(self, name)
         if name == "opponents":
             self._opponents.choose_agents(values, games)
         elif name == "seat":
@@ -150,13 +161,16 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
         """Take one action in each game, and play until the learner is on turn again or the game is over."""
         if not self._awaits_actions:
             raise ActionError(NOT_RESET)
-        games, opponents, was_over = self.games, self._opponents, self.games.done
+        games = self.games
+        opponents = self._opponents
+        was_over = self.games.done
         if self.autoreset_mode == AutoresetMode.DISABLED and was_over.any():
             raise ActionError(f'game {was_over.argmax()} is over: call reset(options={{"reset_mask": ...}}) first')
         rewards = games.step(actions)[self._every, opponents.seats] + self._owed
         self._redeal(was_over)
         rewards += self._play_opponents()
-        self._owed, rewards = np.where(was_over, rewards, 0.0), np.where(was_over, 0.0, rewards)
+        self._owed = np.where(was_over, rewards, 0.0)
+        rewards = np.where(was_over, 0.0, rewards)
 
         ended = games.done
         infos = self._end(ended) if ended.any() else {}
@@ -180,9 +194,13 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
         """Drop all that earlier games left behind, so that the seeds alone decide what follows."""
         if isinstance(seeds, int):
             super().reset(seed=seeds)
-        elif seeds is not None and None not in seeds:
-            self.np_random = np.random.default_rng([seed or 0 for seed in seeds])
-        seed = seeds if isinstance(seeds, int) else first_seed(self) if seeds is None else fresh_seed(self.np_random)
+            seed = seeds
+        elif seeds is None:
+            seed = first_seed(self)
+        else:
+            if None not in seeds:
+                self.np_random = np.random.default_rng([each or 0 for each in seeds])
+            seed = fresh_seed(self.np_random)
         self.games = Games(self.rules, self.num_envs, seed=seed, **self._options)
         self._opponents.forget()
         self._is_seeded = True
@@ -224,9 +242,12 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
     def _end(self, ended: Array) -> Infos:
         """Tell the opponents which games have just ended, and return the results."""
         self._opponents.seating.end(self.games, self._opponents.line_up, ended)
-        over, seats = self.games[ended], self._opponents.seats[ended]
-        scores, win_share = np.zeros((self.num_envs, self.rules.players), np.int64), np.zeros(self.num_envs)
-        scores[ended], win_share[ended] = over.scores, over.win_shares[np.arange(len(over)), seats]
+        over = self.games[ended]
+        seats = self._opponents.seats[ended]
+        scores = np.zeros((self.num_envs, self.rules.players), np.int64)
+        win_share = np.zeros(self.num_envs)
+        scores[ended] = over.scores
+        win_share[ended] = over.win_shares[np.arange(len(over)), seats]
         return _flagged(result_info(scores, win_share), ended)
 
     def _final(self, ended: Array, results: Infos) -> Infos:

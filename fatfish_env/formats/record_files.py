@@ -153,6 +153,7 @@ def records_in(source: FilePath | Iterable[Record] | Record) -> Iterator[Record]
 
 
 def _checked(path: Path) -> Iterator[Record]:
+    """Yield a file's records. Only a chunk that fails is replayed game by game, to find the line."""
     for chunk in _numbered_chunks(_parsed(path)):
         if _all_replay(chunk.values()):
             yield from chunk.values()
@@ -190,7 +191,8 @@ def _numbered_chunks(numbered: Iterator[tuple[int, Record]]) -> Iterator[dict[in
 
 
 def _parsed(path: Path) -> Iterator[tuple[int, Record]]:
-    lines, number = filled_lines(path), 0
+    lines = filled_lines(path)
+    number = 0
     try:
         for number, line in lines:
             try:
@@ -228,26 +230,27 @@ class RecordWriter:
 
     Args:
         path: The file. A name that ends in ``.gz`` is compressed.
-        overwrite: Whether a file that is not empty may be replaced. The first good record replaces it, so it stays as
-            it is if an error comes before that.
+        overwrite: Allow replacing a file that holds anything. The first good record replaces it, so it stays as it is
+            if an error comes before that.
         keep: Continue the file after its first `keep` records, and drop whatever follows them.
 
     Attributes:
         count: How many records the file has, the kept ones included.
     """
 
-    def __init__(self, path: FilePath, *, overwrite: bool = True, keep: int = 0) -> None:
+    def __init__(self, path: FilePath, *, overwrite: bool = False, keep: int = 0) -> None:
         self.path = file_path(path)
         self.count = whole_number("keep", keep, 0)
-        self._is_stream, self._has_begun = _is_stream(self.path), keep > 0
+        self._is_stream = _is_stream(self.path)
+        self._has_begun = keep > 0
         with error_context(f"cannot write {self.path}"), ExitStack() as stack:
             if not self._is_stream:
                 stack.enter_context(sole_writer(self.path))
             if keep:
                 with replacing(self.path) as draft:
                     _write_all(draft, self.path, _first_records(self.path, keep))
-            elif not overwrite and self.path.is_file() and self.path.stat().st_size:
-                raise ArgumentError("it exists already: choose another name, or replace it with --overwrite")
+            elif not overwrite and self.path.is_file() and _holds_anything(self.path):
+                raise ArgumentError("it exists already: choose another name, or give --overwrite or overwrite=True")
             self._is_new = not self.path.exists()
             self._file = stack.enter_context(self.path.open("ab", buffering=0))
             self._stack = stack.pop_all()
@@ -264,7 +267,8 @@ class RecordWriter:
         with error_context(f"cannot write {self.path}"):
             if not self._has_begun and not self._is_stream:
                 self._file.truncate(0)
-            self._has_begun, size = True, self.path.stat().st_size
+            self._has_begun = True
+            size = self.path.stat().st_size
             try:
                 while data:  # A file takes it all in one call, which Ctrl-C cannot split, unless the disk is full.
                     data = data[self._file.write(data) :]
@@ -316,6 +320,16 @@ def _is_stream(path: Path) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
 
+def _holds_anything(path: Path) -> bool:
+    """Return whether a file has more than the start of a first record, which is all that an early crash leaves."""
+    try:
+        return any(number > 1 or not is_cut_off(line) for number, line in filled_lines(path))
+    except EOFError:  # A compressed file breaks off within its first line.
+        return False
+    except FormatError:
+        return True
+
+
 def _first_records(path: Path, count: int) -> Iterator[Record]:
     records = read_records(path)
     for found in range(count):
@@ -337,7 +351,8 @@ def _encoded(path: Path, records: list[Record]) -> bytes:
 
 
 def _write_all(stream: BinaryIO, path: Path, records: Iterable[Record] | Record) -> int:
-    count, chunks = 0, _chunks(records)
+    count = 0
+    chunks = _chunks(records)
     for chunk in chain([next(chunks, [])], chunks):  # To gzip, a file of no bytes is a damaged one.
         with error_context(f"cannot write {path}"):
             stream.write(_encoded(path, chunk))

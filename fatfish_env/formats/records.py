@@ -10,7 +10,7 @@ import numpy as np
 from fatfish_env.actions import ACTIONS, END_TURN, NO_ACTION
 from fatfish_env.cards import Card, cards_of, parse_cards
 from fatfish_env.errors import ArgumentError, FormatError, shown
-from fatfish_env.formats.retrace import retraced_actions
+from fatfish_env.formats.position import retraced_actions
 from fatfish_env.game import Game
 from fatfish_env.games import Games, Reward
 from fatfish_env.licences import find_licences
@@ -50,7 +50,8 @@ class Record:
         """Check each field on its own. Whether they agree shows in a replay."""
         if not isinstance(self.rules, Rules):
             raise ArgumentError(f"rules must be a Rules object, not {shown(self.rules)}")
-        players, deck = self.rules.players, tuple(parse_cards(self.deck))
+        players = self.rules.players
+        deck = tuple(parse_cards(self.deck))
         if len(deck) != (dealt := self.rules.deal_size):
             raise ArgumentError(f"the deck has {len(deck)} cards, and {players} players need exactly {dealt}")
         scores = _listed("scores", self.scores, players)
@@ -158,7 +159,8 @@ def batches(records: Iterable[Record] | Record, size: int) -> Iterator[tuple[Arr
         last_rules = None
         for place, record in chunk:
             if record.rules is not last_rules:  # Hashing rules is slow, and most neighbours share theirs.
-                last_rules, group = record.rules, groups.setdefault(record.rules, [])
+                last_rules = record.rules
+                group = groups.setdefault(record.rules, [])
             group.append((place, record))
         for group in groups.values():
             yield np.array([place for place, _ in group]), [record for _, record in group]
@@ -203,7 +205,9 @@ class RecordBatch:
                 raise FormatError(f"the game is over after {step} actions, but more follow")
             yield acts, self.games.step(actions, where=acts)
         scores = self.games.scores
-        for game in np.flatnonzero((scores != self._scores).any(1))[:1]:
+        differs = (scores != self._scores).any(1)
+        if differs.any():
+            game = differs.argmax()
             raise FormatError(
                 f"the scores are {self._scores[game].tolist()}, but the actions give {scores[game].tolist()}"
             )

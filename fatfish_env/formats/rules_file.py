@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-import warnings
 from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
@@ -30,7 +29,8 @@ _PLAIN = str.maketrans("\u201c\u201d\u201e\u2018\u2019\u2212\u2013\xa0\u202f", '
 
 def read_settings(path: Path) -> dict[str, Any]:
     """Return the arguments of `Rules` that a TOML file gives."""
-    lines, size = [], 0
+    lines = []
+    size = 0
     try:
         for line in read_lines(path):
             lines.append(line)
@@ -38,7 +38,7 @@ def read_settings(path: Path) -> dict[str, Any]:
     except EOFError:
         raise FormatError("the compressed file is cut off") from None
     if not any(line.strip() for line in lines):
-        warnings.warn(f"the rules file {path} is empty, so the printed rules are used", stacklevel=1)
+        raise FormatError("the rules file is blank: for the printed rules, write a setting such as players = 4")
     table = _parse("".join(lines).translate(_PLAIN))
     for key, value in table.items():  # first, since a later version may have other keys
         if spelled(key) == "version":

@@ -58,7 +58,8 @@ class _Laid(NamedTuple):
 
 def stage(situation: Situation, count: int, rng: np.random.Generator) -> View:
     """Return seat 0's view of some games in this situation. They differ in the caught cards that were not named."""
-    rules, past = situation.rules, _make_up_past(situation)
+    rules = situation.rules
+    past = _make_up_past(situation)
     games = Games.from_decks(rules, _deals(situation, past, count, rng), licences=situation.licences, seed=0)
     _lay_past(games, past)
     states = games._states
@@ -67,14 +68,16 @@ def stage(situation: Situation, count: int, rng: np.random.Generator) -> View:
     states["scores"][:, : rules.players] = situation.scores
     for place, licence in enumerate(situation.licences):
         holder, figure = situation.holders.get(licence.name, (None, 0))
-        states["holders"][:, place], states["figure"][:, place] = 0 if holder is None else 1 << holder, figure
+        states["holders"][:, place] = 0 if holder is None else 1 << holder
+        states["figure"][:, place] = figure
     update_legal(states, np.arange(count))
     return games.view(0)
 
 
 def _make_up_past(situation: Situation) -> list[_Laid]:
     """Return the cards laid so far: first those that were caught, evenly by all seats, then those that still lie."""
-    rules, per_catch = situation.rules, situation.rules.catch_size - 1
+    rules = situation.rules
+    per_catch = situation.rules.catch_size - 1
     closed = [row for row, cards in enumerate(situation.rows) if not cards]
     caught_rows = [nth % rules.rows for nth in range(situation.catches - len(closed))] + closed
     rows = [row for row in caught_rows for _ in range(per_catch)]
@@ -82,7 +85,8 @@ def _make_up_past(situation: Situation) -> list[_Laid]:
 
     laid = [rules.cards_each - left for left in situation.left]
     in_rounds = [seat for nth in range(rules.cards_each) for seat, count in enumerate(laid) if nth < count]
-    catchers, seats = in_rounds[: situation.catches], in_rounds[situation.catches :]
+    catchers = in_rounds[: situation.catches]
+    seats = in_rounds[situation.catches :]
     for nth, catcher in enumerate(catchers, 1):
         seats.insert(per_catch * nth - 1, catcher)
     places = [rules.cards_each * seat + seats[:nth].count(seat) for nth, seat in enumerate(seats)]
@@ -90,11 +94,14 @@ def _make_up_past(situation: Situation) -> list[_Laid]:
 
 
 def _lay_past(games: Games, past: list[_Laid]) -> None:
-    states, every = games._states, np.arange(len(games))
+    states = games._states
+    every = np.arange(len(games))
     for seat, row, place in past:
-        states["seat"], states["hands"][:, seat, 0] = seat, states["deck"][:, place]
+        states["seat"] = seat
+        states["hands"][:, seat, 0] = states["deck"][:, place]
         lay(states, games._packed_rules[0], every, np.full(len(games), encode_action(0, row)))
-        states["row"], states["laid"] = NO_ROW, 0
+        states["row"] = NO_ROW
+        states["laid"] = 0
 
 
 def _starter_places(rules: Rules, past: list[_Laid]) -> tuple[list[int], list[int]]:
@@ -102,17 +109,20 @@ def _starter_places(rules: Rules, past: list[_Laid]) -> tuple[list[int], list[in
 
     The engine shows them, on a deal in which the code of each starter is its number.
     """
-    first, trial = rules.deal_size - rules.catches, Games(rules, 1, seed=0)
+    first = rules.deal_size - rules.catches
+    trial = Games(rules, 1, seed=0)
     deck = ((np.arange(DECK) - first) % CARDS).astype(np.int8)
     start(trial._states, trial._packed_rules, np.arange(1), deck[None], np.zeros((1, MAX_LICENCES), np.int8))
     _lay_past(trial, past)
-    caught, lying = trial.catches().cards[0, :, 0], trial.rows[0, :, 0]
+    caught = trial.catches().cards[0, :, 0]
+    lying = trial.rows[0, :, 0]
     return (first + caught[caught != NO_CARD]).tolist(), (first + lying[lying != NO_CARD]).tolist()
 
 
 def _deals(situation: Situation, past: list[_Laid], count: int, rng: np.random.Generator) -> Array:
     """Return deals in which the past leaves the situation's rows and hand, and has caught its cards seen."""
-    rules, per_catch = situation.rules, situation.rules.catch_size - 1
+    rules = situation.rules
+    per_catch = situation.rules.catch_size - 1
     caught_starters, lying_starters = _starter_places(rules, past)
     caught = []
     for nth, starter in enumerate(caught_starters):

@@ -59,7 +59,10 @@ class AgentFailure(AgentError):
 
     def __init__(self, agent: str, position: str, cause: str, game: int = 0) -> None:
         super().__init__(agent, position, cause)
-        self.agent, self.position, self.cause, self.game = agent, position, cause, game
+        self.agent = agent
+        self.position = position
+        self.cause = cause
+        self.game = game
         self.partial: Any = None
 
     def __str__(self) -> str:
@@ -79,7 +82,8 @@ def agent_name(agent: object) -> str:
 def ask(agent: Agent, view: View, rng: np.random.Generator) -> Array:
     """Return an agent's actions for a view: ``call(agent, "act", view, rng)``, with less overhead."""
     try:
-        actions, games = agent.act(view, rng), len(view._states)
+        actions = agent.act(view, rng)
+        games = len(view._states)
         is_plain = games == 1 and type(actions) is np.ndarray and actions.shape == (1,) and actions.dtype.kind == "i"
         return actions if is_plain and 0 <= actions.item() <= END_TURN else _actions(actions, games)
     except KeyboardInterrupt:
@@ -183,7 +187,8 @@ def _failure(agent: object, method: str, arguments: tuple[Any, ...], cause: Base
         text += " (if it reads observations without the licence block, give it the option licence_block=false)"
     game = _failing_game(agent, method, arguments, type(cause)) if method in _CHECKS else 0
     if game is None:
-        game, text = 0, f"{text} (in a batch of {len(view)} games, of which this is the first)"
+        game = 0
+        text = f"{text} (in a batch of {len(view)} games, of which this is the first)"
     position = Game.from_games(view[game].sample(np.random.default_rng(0))).to_text()
     return AgentFailure(agent_name(agent), position, text, game)
 

@@ -16,8 +16,7 @@ from fatfish_env.formats.records import Record
 from fatfish_env.games import Games, Reward
 from fatfish_env.layout import observation_size
 from fatfish_env.players.agent import agent_name, ask, call
-from fatfish_env.players.decisions import Decisions, StepLog, first_entries
-from fatfish_env.players.extras import ExtrasLog
+from fatfish_env.players.decisions import Decisions, ExtrasLog, StepLog, first_entries
 from fatfish_env.players.registry import AgentLike, make_agent
 from fatfish_env.players.rollout import BYTES_PER_DECISION, Played, Rollout
 from fatfish_env.players.seating import Seating

@@ -16,8 +16,7 @@ from fatfish_env.formats.records import Record, RecordBatch, batches
 from fatfish_env.full_state import full_state_bounds
 from fatfish_env.games import Games, Reward, checked_reward
 from fatfish_env.layout import observation_size
-from fatfish_env.players.decisions import NO_DECISION, Decisions, StepLog, first_entries
-from fatfish_env.players.extras import AgentExtras, Extras
+from fatfish_env.players.decisions import NO_DECISION, AgentExtras, Decisions, Extras, StepLog, first_entries
 from fatfish_env.players.minari_dataset import Episode, write_dataset
 from fatfish_env.players.registry import is_plain_name
 from fatfish_env.rules import MAX_PLAYERS, SLOTS

@@ -9,17 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from fatfish_env.game import Game
-from fatfish_env.render.scene import arrange
-from fatfish_env.render.shapes import CARD_HEIGHT, CARD_WIDTH, Box, Figure, Label, Oval, Polygon, Stamp, artwork
-from fatfish_env.render.visible import visible_table
+from fatfish_env.render.scene import CARD_HEIGHT, CARD_WIDTH, Box, Figure, Label, Oval, Polygon, Stamp, arrange, artwork
+from fatfish_env.render.visible import Drawable, visible_table
 
 _ZOOM = 4
 """Pillow does not smooth edges, so cards are drawn this much larger and then shrunk."""
 _ANCHORS = {"start": "ls", "middle": "ms", "end": "rs"}
 
 
-def draw_rgb(game: Game, seat: int | None = None, *, names: Sequence[str] | None = None) -> NDArray[np.uint8]:
+def draw_rgb(game: Drawable, seat: int | None = None, *, names: Sequence[str] | None = None) -> NDArray[np.uint8]:
     """Return uint8 (height, width, 3): the table as `seat` sees it, or with every hand open."""
     scene = arrange(visible_table(game, seat, names))
     image = Image.new("RGB", (scene.width, scene.height))
@@ -69,7 +67,7 @@ def _paint(image: Image.Image, figures: Iterable[Figure], zoom: int) -> None:
             case Polygon(points, fill):
                 pen.polygon([(x * zoom, y * zoom) for x, y in points], fill)
             case Label(x, y, text, size, fill, anchor, bold):
-                weight = round(size * zoom / 40) * bold
+                weight = round(size * zoom / 40) if bold else 0
                 pen.text((x * zoom, y * zoom), text, fill, _font(size * zoom), _ANCHORS[anchor], stroke_width=weight)
             case _:
                 assert_never(figure)

@@ -4,13 +4,11 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import assert_never
 
-from fatfish_env.game import Game
-from fatfish_env.render.scene import Scene, arrange
-from fatfish_env.render.shapes import Box, Label, Oval, Polygon, Shape, Stamp, artwork
-from fatfish_env.render.visible import visible_table
+from fatfish_env.render.scene import Box, Label, Oval, Polygon, Scene, Shape, Stamp, arrange, artwork
+from fatfish_env.render.visible import Drawable, visible_table
 
 
-def draw_svg(game: Game, seat: int | None = None, *, names: Sequence[str] | None = None) -> str:
+def draw_svg(game: Drawable, seat: int | None = None, *, names: Sequence[str] | None = None) -> str:
     """Return the table as `seat` sees it, or with every hand open. `names` says who sits where."""
     table = visible_table(game, seat, names)
     scene = arrange(table)
@@ -48,7 +46,9 @@ def _element(shape: Shape) -> str:
             corners = " ".join(f"{x:.3g},{y:.3g}" for x, y in points)
             return f'<polygon points="{corners}" fill="{fill}"/>'
         case Label(x, y, text, size, fill, anchor, bold):
-            style = f' text-anchor="{anchor}"' * (anchor != "start") + ' font-weight="bold"' * bold
+            style = "" if anchor == "start" else f' text-anchor="{anchor}"'
+            if bold:
+                style += ' font-weight="bold"'
             element = f'<text x="{x:g}" y="{y:g}" font-size="{size}" fill="{fill}"{style}>{_text(text)}</text>'
             return element if text else ""
         case Stamp(x, y, face, scale):

@@ -4,15 +4,16 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from fatfish_env.cards import COLOURS, Card
-from fatfish_env.game import Game
-from fatfish_env.render.visible import VisibleTable, seats_text, visible_table
-from fatfish_env.rules import FIASCO_POINTS, NOBODY, SLOTS
+from fatfish_env.render.visible import Drawable, VisibleTable, seats_text, visible_table
+from fatfish_env.rules import FIASCO_POINTS, SLOTS
 
 _WIDTH = 80
 _ANSI = dict(zip(COLOURS, ("97;41", "30;43", "30;42", "97;44", "97;45"), strict=True))
 
 
-def draw_text(game: Game, seat: int | None = None, *, colour: bool = False, names: Sequence[str] | None = None) -> str:
+def draw_text(
+    game: Drawable, seat: int | None = None, *, colour: bool = False, names: Sequence[str] | None = None
+) -> str:
     """Return the table as `seat` sees it, or with every hand open. `names` says who sits where."""
     table = visible_table(game, seat, names)
     parts = ([table.status], _rows(table, colour), _seats(table, colour), _licences(table))
@@ -47,7 +48,7 @@ def _rows(table: VisibleTable, colour: bool) -> list[str]:
 def _seats(table: VisibleTable, colour: bool) -> list[str]:
     lines = ["  seat  hand         pile  catches  plus  minus  score"]
     for index, seat in enumerate(table.seats):
-        notes = (seat.name, f"[fiasco card -{FIASCO_POINTS}]" * (index == table.fiasco != NOBODY))
+        notes = (seat.name, f"[fiasco card -{FIASCO_POINTS}]" if index == table.fiasco else "")
         lines.append(
             f"{'>' if seat.is_on_turn else '*' if seat.wins else ' '} {index:4}  {cards_text(seat.hand, colour, SLOTS)}"
             f"  {seat.pile:4}  {seat.catches:7}  {seat.plus:4}  {seat.minus:5}  {seat.score:5}"

@@ -2,15 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from fatfish_env.cards import Card, cards_of
-from fatfish_env.errors import ArgumentError, shown
-from fatfish_env.game import Game
+from fatfish_env.errors import ArgumentError, escaped, shown
+from fatfish_env.games import Games
 from fatfish_env.licences import TALLIES, Licence
 from fatfish_env.rules import NOBODY, Rules
+from fatfish_env.utils.checks import whole_number
 from fatfish_env.view import View
+
+
+@runtime_checkable
+class Drawable(Protocol):
+    """One game, such as a `Game`."""
+
+    def to_games(self) -> Games:
+        """Return the game as a batch of one."""
 
 
 @dataclass(frozen=True)
@@ -61,62 +71,59 @@ class VisibleTable:
     last_catcher: int
 
 
-def visible_table(game: Game, seat: int | None = None, names: Sequence[str] | None = None) -> VisibleTable:
+def visible_table(game: Drawable, seat: int | None = None, names: Sequence[str] | None = None) -> VisibleTable:
     """Return what `seat` sees, or with None what an onlooker of all hands sees. `names` says who sits where."""
-    if not isinstance(game, Game):
+    if not isinstance(game, Drawable):
         raise ArgumentError(f"only a Game can be drawn, not {shown(game)}; Game.from_games takes one from a batch")
-    view, players = game.view(seat), game.rules.players
-    if names is not None and (isinstance(names, str) or len(names) != players):
-        raise ArgumentError(f"names must list one name for each of the {players} seats, not {shown(names)}")
-    tallies, left, scores, shares = view.tallies[0].tolist(), view.cards_left[0].tolist(), game.scores, game.win_shares
+    games = game.to_games()
+    rules = games.rules
+    view = games.view(None if seat is None else whole_number("seat", seat, 0, rules.players - 1))
+    if names is not None and (isinstance(names, str) or len(names) != rules.players):
+        raise ArgumentError(f"names must list one name for each of the {rules.players} seats, not {shown(names)}")
+    winners = np.flatnonzero(view.win_shares[0]).tolist()
     seats = []
-    for each in range(players):
-        hand, tally = game.hand(each), dict(zip(TALLIES, tallies[each], strict=True))
+    for each, slots in enumerate(games.hands[0]):
+        hand = cards_of(slots)  # Gaps are closed, since the slot that a card came from is secret.
+        tally = dict(zip(TALLIES, view.tallies[0, each].tolist(), strict=True))
         seats.append(
             VisibleSeat(
-                name="" if names is None else printable(names[each]),
-                # Gaps are closed, since the slot that a card came from is secret.
+                name="" if names is None else escaped(str(names[each])),
                 hand=tuple(card if seat in (None, each) else None for card in hand),
-                pile=left[each] - len(hand),
-                score=scores[each],
+                pile=int(view.cards_left[0, each]) - len(hand),
+                score=int(view.scores[0, each]),
                 catches=tally["catches"],
                 plus=tally["plus_points"],
                 minus=tally["minus_points"],
-                is_on_turn=each == game.current_player,
-                wins=shares[each] > 0,
+                is_on_turn=each == int(view.current_player[0]),
+                wins=each in winners,
             )
         )
     return VisibleTable(
-        game.rules,
-        _status(game),
+        rules,
+        _status(view, winners),
         _rows(view),
         tuple(seats),
         int(view.reserve[0]),
         int(view.fiasco[0]),
-        tuple(_licence(licence, place, view) for place, licence in enumerate(game.licences)),
+        tuple(_licence(rules.licence_pool[index], place, view) for place, index in enumerate(view.licences[0])),
         *_last_catch(view),
     )
 
 
-def printable(name: object) -> str:
-    """Return a name without the control characters that would steer a terminal or break XML."""
-    return "".join(letter if letter.isprintable() else "?" for letter in str(name))
-
-
 def seats_text(seats: Sequence[int]) -> str:
     """Return ``seat 1`` or ``seats 0, 2``."""
-    return f"seat{'s' * (len(seats) > 1)} {', '.join(map(str, seats))}"
+    return f"{'seats' if len(seats) > 1 else 'seat'} {', '.join(map(str, seats))}"
 
 
-def _status(game: Game) -> str:
-    if not game.done:
-        return f"Seat {game.current_player} to play"
-    winners = np.flatnonzero(game.win_shares).tolist()
+def _status(view: View, winners: list[int]) -> str:
+    if not view.done[0]:
+        return f"Seat {view.current_player[0]} to play"
     return f"Game over: {seats_text(winners)} {'wins' if len(winners) == 1 else 'share the win'}"
 
 
 def _licence(licence: Licence, place: int, view: View) -> VisibleLicence:
-    holders, standing = tuple(np.flatnonzero(view.licence_holders[0, place]).tolist()), ""
+    holders = tuple(np.flatnonzero(view.licence_holders[0, place]).tolist())
+    standing = ""
     if licence.kind == "final":
         standing = f"by seat: {', '.join(map(str, view.tallies[0, :, TALLIES.index(licence.measure)]))}"
         if not holders and len(leaders := licence.leaders(view.tallies[0])) < view.rules.players:
@@ -127,9 +134,12 @@ def _licence(licence: Licence, place: int, view: View) -> VisibleLicence:
 
 
 def _rows(view: View) -> tuple[VisibleRow, ...]:
-    history, count = view.history, view.rules.rows
+    history = view.history
+    count = view.rules.rows
     latest = (history.turn[0] == history.turn.max()) & (history.seat[0] != NOBODY)
-    fresh = np.bincount(history.row[0, latest], minlength=count) * (not history.catches[0, latest].any())
+    if history.catches[0, latest].any():  # The catch has taken those cards.
+        latest[:] = False
+    fresh = np.bincount(history.row[0, latest], minlength=count)
     return tuple(
         VisibleRow(cards_of(view.rows[0, row]), int(view.row_worths[0, row]), int(fresh[row])) for row in range(count)
     )
@@ -140,3 +150,8 @@ def _last_catch(view: View) -> tuple[VisibleRow | None, int]:
     if (last := np.count_nonzero(catches.seat[0] != NOBODY) - 1) < 0:
         return None, NOBODY
     return VisibleRow(cards_of(catches.cards[0, last]), int(catches.worth[0, last])), int(catches.seat[0, last])
+
+
+def printable(name: object) -> str:
+    """Return a name without the control characters that would steer a terminal or break XML."""
+    return "".join(letter if letter.isprintable() else "?" for letter in str(name))

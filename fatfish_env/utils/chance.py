@@ -8,7 +8,8 @@ from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.utils.arrays import Array
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-MIX_1, MIX_2 = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
+MIX_2 = np.uint64(0x94D049BB133111EB)
 _ONE, _SHIFT_1, _SHIFT_2, _SHIFT_3 = (np.array(number, np.uint64) for number in (1, 30, 27, 31))
 LICENCE_COUNTER = 1000
 """Licences are drawn with counters from here on, so that a deal has the same cards with and without them."""
@@ -55,7 +56,7 @@ def below(keys: Array, counters: Array | int, limits: Array | int) -> Array:
 
 
 def choose(allowed: Array, keys: Array, counters: Array | int = 0) -> Array:
-    """Return the place of one uniformly chosen True in each line of `allowed`."""
+    """Return the place of one uniformly chosen True in each row of `allowed`."""
     so_far = allowed.T.astype(np.int8, order="C")
     for place in range(1, len(so_far)):  # many times faster than `cumsum` along so short an axis
         so_far[place] += so_far[place - 1]
@@ -64,6 +65,6 @@ def choose(allowed: Array, keys: Array, counters: Array | int = 0) -> Array:
 
 
 def draw_actions(logits: Array, rng: np.random.Generator) -> Array:
-    """Return one place from the softmax of each line of `logits`, drawn by adding Gumbel noise."""
+    """Return one place from the softmax of each row of `logits`, drawn by adding Gumbel noise."""
     bits = mix(draw_keys(rng, len(logits))[:, None], np.arange(logits.shape[1])) >> np.uint64(12)
     return np.asarray((logits - np.log(-np.log((bits + 0.5) / 2**52))).argmax(1))

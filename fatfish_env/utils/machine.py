@@ -7,7 +7,8 @@ from pathlib import Path
 
 from fatfish_env.errors import AgentError
 
-CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
 _CGROUP_VERSIONS = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
 """By controller: the file with a group's limit, and the statistic of what it holds apart from cached files."""
 _PRIVATE_NAMES = (
@@ -40,7 +41,8 @@ def free_memory() -> int:
     """Return the bytes that are left under the machine's memory, ``ulimit`` and a container's or job's limit."""
     import psutil
 
-    room, process = [psutil.virtual_memory().available, *_room_in_cgroups()], psutil.Process()
+    room = [psutil.virtual_memory().available, *_room_in_cgroups()]
+    process = psutil.Process()
     if psutil.LINUX:
         used = process.memory_info()
         for resource, size in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
@@ -54,7 +56,8 @@ def _room_in_cgroups() -> Iterator[int]:
     for line in OWN_CGROUPS.read_text("utf-8").splitlines() if OWN_CGROUPS.is_file() else ():
         _, controller, own = line.split(":", 2)
         if controller in _CGROUP_VERSIONS:
-            (limit_name, statistic), group = _CGROUP_VERSIONS[controller], Path(own.lstrip("/"))
+            (limit_name, statistic) = _CGROUP_VERSIONS[controller]
+            group = Path(own.lstrip("/"))
             for folder in (CGROUPS / controller / each for each in (group, *group.parents)):
                 if (folder / limit_name).is_file() and (limit := _words(folder / limit_name)[0]).isdigit():
                     statistics = _words(folder / "memory.stat") if (folder / "memory.stat").is_file() else []

@@ -1,5 +1,7 @@
 """OpenSpiel's policies and bots among our agents, and ours among its algorithms."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -39,7 +41,7 @@ def test_our_agent_as_its_policy_is_as_exploitable_there_as_here():
     assert ours > 0.01
 
 
-def test_a_policy_warns_of_a_sample_and_refuses_mistakes_and_memory():
+def test_a_policy_refuses_unstated_chance_mistakes_and_memory():
     state = (game := load(rules="tiny")).new_initial_state()
     while state.is_chance_node():
         state.apply_action(state.legal_actions()[0])
@@ -47,8 +49,10 @@ def test_a_policy_warns_of_a_sample_and_refuses_mistakes_and_memory():
     class Drawing:
         act = make_agent("random").act
 
-    with pytest.warns(UserWarning, match="one sample of its play"):
-        assert max(openspiel.AgentPolicy(game, Drawing()).action_probabilities(state).values()) == 1
+    own_choices = itertools.cycle(state.legal_actions())
+    for agent in (Drawing(), lambda observation, mask: next(own_choices), "search?ms=1"):
+        with pytest.raises(AgentError, match="without giving its probabilities"):
+            openspiel.AgentPolicy(game, agent).action_probabilities(state)
     with pytest.raises(AgentError, match="makes a mistake"):
         openspiel.AgentPolicy(game, lambda observation, mask: 12).action_probabilities(state)
     with pytest.raises(AgentError, match="has memory"):

@@ -1,6 +1,8 @@
 """A setting that is given to a finished environment takes effect or is refused."""
 
+import copy
 import gc
+import pickle
 import weakref
 
 import gymnasium
@@ -9,7 +11,7 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 
 from env_helpers import ID, Diarist, episode, legal_actions
-from fatfish_env import FatFishError, Licence, Rules, aec_env, parallel_env, sb3_env
+from fatfish_env import FatFishError, Licence, Rules, SelfPlayEnv, aec_env, parallel_env, sb3_env
 from fatfish_env.envs.single import FatFishEnv
 
 
@@ -131,13 +133,10 @@ REFUSED = {
     "reward": "win",
     "engine": "numpy",
     "licence_block": True,
-    "seed": 1,
     "seat": 9,
-    "opponent": "random",
     "opponents": "gredy",
     "render_mode": "svg",
     "autoreset_mode": "disabled",
-    "action_space": None,
 }
 
 
@@ -145,6 +144,8 @@ REFUSED = {
 def test_what_cannot_take_effect_is_refused_and_changes_nothing(kind):
     env, twin = (BATCHES.get(kind, FatFishEnv)(players=2) for _ in range(2))
     for name, value in REFUSED.items():
+        if (kind, name) == ("single", "autoreset_mode"):
+            continue
         with pytest.raises(FatFishError, match=f"{name}|did you mean 'greedy'"):
             (env.set_wrapper_attr if kind == "single" else env.set_attr)(name, value)
     np.testing.assert_equal(*(getattr(each, "vector_env", each).reset(seed=0) for each in (env, twin)))
@@ -163,7 +164,7 @@ def test_settings_read_as_attributes_and_only_drawing_changes(make):
 
 
 def test_options_of_reset_that_would_be_ignored_are_refused():
-    for options in ({"opponents": "random"}, {"postion": "text"}, {"reset_mask": [True]}, "text"):
+    for options in ({"opponents": "random"}, {"reset_mask": [True]}, "text"):
         with pytest.raises(FatFishError, match="option"):
             FatFishEnv().reset(options=options)
     with pytest.raises(FatFishError, match="no option 'position'"):
@@ -209,3 +210,45 @@ def test_a_generator_that_the_user_sets_decides_the_deals(make):
         return env.reset()[0]
 
     assert (first_observation(0) == first_observation(0)).all() and (first_observation(0) != first_observation(1)).any()
+
+
+UNSEEDED = {
+    "single": FatFishEnv,
+    "vector": lambda: gymnasium.make_vec(ID, 1),
+    "sb3": lambda: sb3_env(1),
+    "selfplay": lambda: SelfPlayEnv(1),
+    "aec": aec_env,
+    "parallel": parallel_env,
+}
+
+
+def first_deal(env):
+    env.reset()
+    env = getattr(env, "vector_env", env)
+    return str(env.game.deck if hasattr(env, "game") else env.games.decks)
+
+
+@pytest.mark.parametrize("kind", UNSEEDED)
+def test_copies_of_an_unseeded_environment_play_different_deals(kind):
+    env = UNSEEDED[kind]()
+    copies = [pickle.loads(pickle.dumps(env)), pickle.loads(pickle.dumps(env)), copy.deepcopy(env), env]
+    assert len(set(map(first_deal, copies))) == 4
+    assert first_deal(copy.deepcopy(env)) == first_deal(env), "a copy of a running one goes on as it would"
+
+
+def test_supersuits_copies_play_different_deals():
+    supersuit = pytest.importorskip("supersuit")
+    envs = supersuit.concat_vec_envs_v1(supersuit.pettingzoo_env_to_vec_env_v1(parallel_env(players=2)), 8)
+    observations, _ = envs.reset()
+    assert len(np.unique(observations[::2], axis=0)) == 8
+
+
+def test_self_play_pays_a_weighted_reward(engine):
+    rewards = ({"margin": 0.5, "win": 2}, "margin", "win")
+    envs = [SelfPlayEnv(3, "small", seed=0, reward=reward, engine=engine) for reward in rewards]
+    mix, *_ = [env.reset() for env in envs]
+    for _ in range(15):
+        actions = mix.action_mask.argmax(1)
+        mix, margin, win = (env.step(actions) for env in envs)
+        np.testing.assert_allclose(mix.rewards, 0.5 * margin.rewards + 2 * win.rewards, atol=1e-6)
+    assert envs[0].games.episode.all() and envs[0].games.records() == envs[1].games.records()

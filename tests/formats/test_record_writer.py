@@ -21,7 +21,7 @@ def test_bad_input_leaves_a_file_as_it_was(file_with, records, tmp_path):
         with pytest.raises(FatFishError):
             write_records(path, bad)
     for target in (path, tmp_path / "new"):
-        with pytest.raises(FatFishError), RecordWriter(target) as writer:
+        with pytest.raises(FatFishError), RecordWriter(target, overwrite=True) as writer:
             writer.write([None])
     assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [("given", b"precious")]
 
@@ -30,7 +30,7 @@ def test_a_file_can_be_rewritten_from_itself_or_emptied(file_with, records):
     path = file_with("".join(LINES))
     write_records(path, (record for record in read_records(path) if record.licences))
     assert list(read_records(path)) == records[:2]
-    with RecordWriter(path) as writer:
+    with RecordWriter(path, overwrite=True) as writer:
         pass
     assert list(read_records(path)) == []
     with pytest.raises(FatFishError, match="closed"):
@@ -54,7 +54,7 @@ def test_a_replaced_file_keeps_its_link_and_its_mode(file_with, records, tmp_pat
     link.symlink_to(path)
     write_records(link, records)
     assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o640 and list(read_records(path)) == records
-    with RecordWriter(path), pytest.raises(FatFishError, match="another writer"):
+    with RecordWriter(path, overwrite=True), pytest.raises(FatFishError, match="another writer"):
         RecordWriter(link)
     assert write_records(os.devnull, records) == 3
 
@@ -80,13 +80,30 @@ def test_a_second_writer_is_refused_and_harms_nothing(tmp_path, records, second)
     assert list(read_records(path)) == records and list(tmp_path.iterdir()) == [path]
 
 
-def test_without_overwrite_only_an_empty_file_is_taken(file_with, records):
-    path = file_with("")
-    with RecordWriter(path, overwrite=False) as writer:
-        writer.write(records)
-    with pytest.raises(FatFishError, match="exists already"):
-        RecordWriter(path, overwrite=False)
-    assert write_records(path, read_records(path)) == 3
+@pytest.mark.parametrize("name", NAMES)
+def test_by_default_a_file_that_holds_anything_is_refused(tmp_path, records, name):
+    path = tmp_path / name
+    write_records(path, records * 30)
+    games = path.read_bytes()
+    for content in (games, games[:-20], b"notes", b"{\n", bytes(range(256))):
+        path.write_bytes(content)
+        with pytest.raises(FatFishError, match="exists already"):
+            RecordWriter(path)
+        assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_file_that_is_empty_or_cut_off_in_its_first_game_is_taken(tmp_path, records, name):
+    path = tmp_path / name
+    write_records(path, [])
+    empty = path.read_bytes()
+    write_records(path, records)
+    whole = path.read_bytes()
+    for content in (empty, *(whole[:size] for size in (0, 2, 10, 20, 200)), whole[:20] + bytes(500)):
+        path.write_bytes(content)
+        with RecordWriter(path) as writer:
+            writer.write(records)
+        assert list(read_records(path)) == records
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -96,7 +113,7 @@ def test_a_file_goes_on_after_the_records_that_are_kept(tmp_path, records, name)
     with pytest.raises(FatFishError, match="begin with 4 games, and has only 3"):
         RecordWriter(path, keep=4)
     path.write_bytes(path.read_bytes()[:-20])
-    with pytest.warns(UserWarning, match="cut off"), RecordWriter(path, keep=1, overwrite=False) as writer:
+    with pytest.warns(UserWarning, match="cut off"), RecordWriter(path, keep=1) as writer:
         writer.write(records[::-1])
     assert writer.count == 4 and list(read_records(path)) == [records[0], *records[::-1]]
 

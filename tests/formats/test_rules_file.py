@@ -85,6 +85,8 @@ def test_what_is_no_file_is_refused(tmp_path):
             Rules.load(path)
 
 
-def test_an_empty_file_gives_the_printed_rules_with_a_warning(file_with):
-    with pytest.warns(UserWarning, match="given is empty"):
-        assert Rules.load(file_with("\n")) == Rules()
+@pytest.mark.parametrize("text", ["", " \r\n", "\ufeff"])
+def test_a_blank_file_is_refused(file_with, text):
+    with pytest.raises(FatFishError, match="given: the rules file is blank"):
+        Rules.load(file_with(text.encode()))
+    assert Rules.load(file_with("# the printed game")) == Rules()

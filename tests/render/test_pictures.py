@@ -7,8 +7,7 @@ from PIL import ImageColor
 
 from fatfish_env import Card, FatFishError, Game, Games, Licence, Rules
 from fatfish_env.render.raster import draw_rgb
-from fatfish_env.render.scene import arrange
-from fatfish_env.render.shapes import BACK, CARD_HEIGHT, CARD_WIDTH, FIASCO, PAINTS, Label, Stamp, artwork
+from fatfish_env.render.scene import BACK, CARD_HEIGHT, CARD_WIDTH, FIASCO, PAINTS, Label, Stamp, arrange, artwork
 from fatfish_env.render.svg import draw_svg
 from fatfish_env.render.text import draw_text
 from fatfish_env.render.visible import visible_table

@@ -9,7 +9,7 @@ from string import Template
 from fatfish_agents.play.page_data import Data
 from fatfish_env.cards import NO_CARD, cards_of
 from fatfish_env.render import svg
-from fatfish_env.render.shapes import BACK, FIASCO, PAINTS, Stamp
+from fatfish_env.render.scene import BACK, FIASCO, PAINTS, Stamp
 
 REPLAY_TITLE = "Fat Fish replay"
 

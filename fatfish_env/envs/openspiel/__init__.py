@@ -2,10 +2,11 @@
 
 import pyspiel
 
-from fatfish_env.envs.openspiel.game import GAME_TYPE, FatFishGame
-from fatfish_env.envs.openspiel.policy import AgentPolicy
-from fatfish_env.envs.openspiel.state import FatFishState
+from fatfish_env import migrations
+from fatfish_env.envs.openspiel.game import GAME_TYPE, FatFishGame, FatFishState
+from fatfish_env.envs.openspiel.players import AgentPolicy
 
 __all__ = ["GAME_TYPE", "AgentPolicy", "FatFishGame", "FatFishState"]
 
+migrations.register_old_modules(migrations.MOVED_IN_OPENSPIEL)
 pyspiel.register_game(GAME_TYPE, FatFishGame)

@@ -1,4 +1,7 @@
-"""OpenSpiel's policies and bots as our agents. Each state that they get is made from a view, with sampled secrets."""
+"""OpenSpiel's policies and bots as our agents, and our agents as its policies.
+
+Each state that one of its players gets is made from a view, with sampled secrets.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,18 +11,23 @@ from typing import Any
 
 import numpy as np
 import pyspiel
+from open_spiel.python.policy import Policy
 
 from fatfish_env.actions import ACTIONS, END_TURN, decode_action
 from fatfish_env.cards import NO_CARD
-from fatfish_env.envs.openspiel.game import FatFishGame
-from fatfish_env.envs.openspiel.state import FatFishState
-from fatfish_env.errors import AgentError
+from fatfish_env.contracts import Stochastic, has_memory, is_repeatable
+from fatfish_env.envs.openspiel.game import FatFishGame, FatFishState
+from fatfish_env.errors import AgentError, ArgumentError, shown
+from fatfish_env.players.agent import agent_name, ask, call
+from fatfish_env.players.registry import AgentLike, make_agent
 from fatfish_env.rules import MAX_PLAYERS, Rules, resolve_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_actions
 from fatfish_env.view import View
 
 _game_of = lru_cache(maxsize=16)(FatFishGame.with_rules)
+_TRIES = 3
+"""How often an agent without probabilities is asked about a state, to notice a generator of its own."""
 
 
 @dataclass
@@ -35,7 +43,9 @@ class _Memory:
         laid = view.history.card[view.history.seat == view.seat].tolist()
         own = Counter(laid + view.hand[view.hand != NO_CARD].tolist())
         if not laid or view.episode[0] != self.episode or Counter(self.drawn) - own:
-            self.episode, self.drawn, self.slots = int(view.episode[0]), [], []
+            self.episode = int(view.episode[0])
+            self.drawn = []
+            self.slots = []
         if not self.drawn:  # In a game that is joined late, the cards are taken to have come in the order of play.
             self.drawn = laid[:]
         self.drawn.extend((own - Counter(self.drawn)).elements())
@@ -50,7 +60,9 @@ class RememberingAgent:
     """Plays by an OpenSpiel policy or by bots, and remembers for each game what their information states need."""
 
     def __init__(self, player: "PolicyPlayer | BotPlayer") -> None:
-        self.player, self.name, self.repeatable = player, player.name, isinstance(player, PolicyPlayer)
+        self.player = player
+        self.name = player.name
+        self.repeatable = isinstance(player, PolicyPlayer)
         self._memories: dict[tuple[int, int], _Memory] = {}
 
     def spawn(self) -> "RememberingAgent":
@@ -72,7 +84,8 @@ class PolicyPlayer:
     """An OpenSpiel policy. Where a view tells the whole information state, this is an agent without memory."""
 
     def __init__(self, policy: Any) -> None:
-        self.policy, self.name = policy, type(policy).__name__
+        self.policy = policy
+        self.name = type(policy).__name__
         self.rules: Rules | None = getattr(getattr(policy, "game", None), "rules", None)
 
     @property
@@ -87,7 +100,8 @@ class PolicyPlayer:
 
     def probabilities(self, view: View) -> Array:
         """Return (games, 13): the probability with which `act` takes each action."""
-        probabilities, rng = np.eye(ACTIONS)[np.full(len(view), END_TURN)], np.random.default_rng(0)
+        probabilities = np.eye(ACTIONS)[np.full(len(view), END_TURN)]
+        rng = np.random.default_rng(0)
         for index in np.flatnonzero(view.current_player == view.seat).tolist():
             probabilities[index] = self._probabilities(_Memory().state(view[index], rng))
         return np.asarray(probabilities)
@@ -101,7 +115,8 @@ class PolicyPlayer:
         rules = self.rules or state.rules
         if rules != state.rules and rules != resolve_rules(state.rules, illegal=rules.illegal):
             raise AgentError(f"{self.name} is a policy for {rules}, and cannot play {state.rules}")
-        chosen, probabilities = dict(self.policy.action_probabilities(state)), np.zeros(ACTIONS)
+        chosen = dict(self.policy.action_probabilities(state))
+        probabilities = np.zeros(ACTIONS)
         probabilities[list(chosen)] = list(chosen.values())
         if not probabilities.sum() > 0:
             raise AgentError(f"{self.name} gives no action for {state.information_state_string()!r}")
@@ -116,12 +131,14 @@ class BotPlayer:
             if isinstance(bot, pyspiel.ISMCTSBot | pyspiel.MCTSBot):
                 name = type(bot).__name__
                 raise AgentError(f"OpenSpiel's C++ {name} crashes on games written in Python: use its Python {name}")
-        self.bots, self.name = list(bots), type(bots[0]).__name__
+        self.bots = list(bots)
+        self.name = type(bots[0]).__name__
         self._players = [_player_of(bot) for bot in bots]
 
     def choose(self, state: FatFishState, rng: np.random.Generator) -> int:
         """Let the bot step. One that is tied to a player sees the seats renumbered, so that it is on turn."""
-        seat, players = state.current_player(), state.rules.players
+        seat = state.current_player()
+        players = state.rules.players
         if len(self.bots) not in (1, players):
             raise AgentError(f"give one bot, or one for each of the {players} seats, and not {len(self.bots)}")
         if len(legal := state.legal_actions()) == 1:  # Its PolicyBot gives no action if 0 is the only one.
@@ -172,3 +189,52 @@ def _step(bot: Any, state: FatFishState) -> int:
     if type(bot) is pyspiel.Bot or type(bot).restart_at is not pyspiel.Bot.restart_at:
         bot.restart_at(state)
     return int(bot.step(state))
+
+
+class AgentPolicy(Policy):  # type: ignore[misc]
+    """An agent as an OpenSpiel ``Policy`` for all players. It is shown only the view of the player on turn.
+
+    Args:
+        game: A ``python_fat_fish`` game.
+        agent: Anything that `make_agent` takes, except one with memory, or that is random and has no `probabilities`.
+    """
+
+    def __init__(self, game: Any, agent: AgentLike) -> None:
+        if not isinstance(game, FatFishGame):
+            raise ArgumentError(f"game must be a python_fat_fish game without a wrapper, not {shown(game)}")
+        super().__init__(game, list(range(game.num_players())))
+        self.name = agent_name(agent)
+        self.agent = make_agent(agent)
+        if has_memory(self.agent):
+            raise AgentError(f"agent {self.name} has memory, and a policy is asked about states in any order")
+        if not is_repeatable(self.agent) and not isinstance(self.agent, Stochastic):
+            raise self._refusal_of_chance()
+
+    def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
+        """Return the probability of each legal action; none unless the player is on turn."""
+        if state.current_player() < 0 or player_id not in (None, state.current_player()):
+            return {}
+        view = state.game.view()
+        legal = state.legal_actions()
+        if isinstance(self.agent, Stochastic):
+            probabilities = call(self.agent, "probabilities", view)[0]
+        else:
+            probabilities = np.eye(ACTIONS)[self._sure_action(view)]
+        if np.delete(probabilities, legal).any():
+            raise AgentError(f"agent {self.name} makes a mistake, which OpenSpiel does not allow. Position: {state}")
+        return dict(zip(legal, (probabilities[legal] / probabilities.sum()).tolist(), strict=True))
+
+    def _sure_action(self, view: View) -> int:
+        """Return the agent's action, unless it draws from the generator or gives different answers."""
+        rng = np.random.default_rng(0)
+        untouched = rng.bit_generator.state
+        actions = {int(ask(self.agent, view, rng)[0]) for _ in range(_TRIES)}
+        if len(actions) > 1 or rng.bit_generator.state != untouched:
+            raise self._refusal_of_chance()
+        return actions.pop()
+
+    def _refusal_of_chance(self) -> AgentError:
+        return AgentError(
+            f"agent {self.name} chooses at random without giving its probabilities, and one sample of its play would "
+            "be more exploitable than it is: add probabilities(view)"
+        )
