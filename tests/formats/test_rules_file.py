@@ -69,7 +69,7 @@ BAD_FILES = [
     ('x = {y = """\n""", ' + "a." * 10**5 + "a = 1}", "nested too deeply"),
     ("players = " + "9" * 5000, "too many digits"),
     (f"copies = [0x{'f' * 5000}]", "a huge number"),
-    (bytes(range(256)), "not valid TOML"),
+    (bytes(range(256)), "not a text file"),
 ]
 
 

@@ -96,14 +96,14 @@ def test_names_stay_text():
     game, names = Game(Rules(2, licences=[licence]), seed=0), ["<b>&\x1b[2J", "Zoë\n"]
     picture, text = draw_svg(game, names=names), draw_text(game, names=names)
     labels = {label.text for label in ElementTree.fromstring(picture).iter(f"{SVG}text")}
-    assert {"<b>&?[2J", "Zoë?", "größter_fang"} <= labels
+    assert {r"<b>&\x1b[2J", r"Zoë\n", "größter_fang"} <= labels
     assert picture.isascii()
     assert text.isascii()
     assert "\x1b" not in text
     named, plain = draw_rgb(game, names=names), draw_rgb(game)
     lines = np.flatnonzero((named != plain).any((1, 2)))
     assert 8 <= len(lines) <= 20, "the names fill one line of small letters"
-    assert np.array_equal(named, draw_rgb(game, names=["<b>&?[2J", "Zoë?"]))
+    assert np.array_equal(named, draw_rgb(game, names=[r"<b>&\x1b[2J", r"Zoë\n"]))
 
 
 def test_pixels_show_each_card_in_its_colour_where_the_scene_has_it():
