@@ -36,12 +36,10 @@ class Engine(Protocol):
     ) -> None:
         """Step, start the next episode of each finished game, and describe it all for the seats on turn."""
 
-    def observe_replay(
-        self, states: Array, packed_rules: Array, actions: Array, first_lines: Array, out: Array
-    ) -> None:
+    def observe_replay(self, states: Array, packed_rules: Array, actions: Array, starts: Array, out: Array) -> None:
         """Play int8 actions (games, steps), padded with NO_ACTION, and observe the seat on turn before each.
 
-        A game's observations go to the lines of `out` from its first line on.
+        A game's observations go into `out`, one after another, from its index in `starts` on.
         """
 
     def random_actions(self, legal: Array, key: np.uint64) -> Array:

@@ -65,7 +65,8 @@ class Compiler:
         dispatcher = _njit(function, no_cfunc_wrapper=True, nogil=True, **options)
         if self._folder:
             with _config_lock, suppress(RuntimeError):  # Numba reads this setting once, when it makes a cache.
-                usual, _config.CACHE_DIR = _config.CACHE_DIR, self._folder
+                usual = _config.CACHE_DIR
+                _config.CACHE_DIR = self._folder
                 try:
                     dispatcher._cache = _ForgivingCache(function)
                 finally:
@@ -136,4 +137,6 @@ class _Notice(event.Listener):
 
 _event.register("numba:compile", _Notice())
 _engine_compiler = Compiler()
-inner, kernel, lean_kernel = _engine_compiler.inner, _engine_compiler.kernel, _engine_compiler.lean_kernel
+inner = _engine_compiler.inner
+kernel = _engine_compiler.kernel
+lean_kernel = _engine_compiler.lean_kernel

@@ -88,7 +88,8 @@ def figure_of(rules: Struct, place: int, cards: Catch, catch: Split, laid: int) 
 def wins_licence(game: Struct, rules: Struct, licence: int, figure: int) -> bool:
     """Return whether a catch that shows this figure wins a licence of the game."""
     place = uint8(game.licences[licence])
-    kind, direction = rules.kind[place], rules.direction[place]
+    kind = rules.kind[place]
+    direction = rules.direction[place]
     meets = (kind != FINAL) & (rules.low[place] <= figure) & (figure <= rules.high[place])
     beats = (direction == 0) | (direction * (figure - game.figure[licence]) > 0)
     return bool(meets & ((game.holders[licence] == 0) | (kind == ROAMING) & beats))
@@ -109,11 +110,13 @@ def _licences_in_reach(game: Struct, rules: Struct, catch: Split, laid: int) -> 
 @inner
 def licence_gain(game: Struct, rules: Struct, cards: Catch, catch: Split, laid: int) -> int:
     """Return the licence points that a catch would add to the score of the seat on turn."""
-    gain, waiting = 0, _licences_in_reach(game, rules, catch, laid) if rules.licence_count else 0
+    gain = 0
+    waiting = _licences_in_reach(game, rules, catch, laid) if rules.licence_count else 0
     while waiting:
         licence = lowest(waiting)
         waiting &= waiting - 1
-        place, is_new = game.licences[licence], ~game.holders[licence] >> game.seat & 1
+        place = game.licences[licence]
+        is_new = ~game.holders[licence] >> game.seat & 1
         wins = wins_licence(game, rules, licence, figure_of(rules, place, cards, catch, laid))
         gain += rules.points[uint8(place)] * (wins & is_new)
     return gain
@@ -122,7 +125,8 @@ def licence_gain(game: Struct, rules: Struct, cards: Catch, catch: Split, laid: 
 @inner
 def score_catch(game: Struct, rules: Struct, cards: Catch) -> None:
     """Give a catch and the licences that it wins to the seat on turn."""
-    seat, catch = game.seat, split(cards)
+    seat = game.seat
+    catch = split(cards)
     game.scores[seat] += catch.worth
     game.tallies[seat, CATCHES] += 1
     game.tallies[seat, PLUS_CARDS] += catch.plus_cards
@@ -149,7 +153,8 @@ def score_final_licences(game: Struct, rules: Struct) -> None:
             for seat in range(rules.players):
                 standing = game.tallies[seat, rules.measure[place]] * rules.direction[place]
                 if seat == 0 or standing > best:
-                    best, leaders = standing, 0
+                    best = standing
+                    leaders = 0
                 leaders |= (standing == best) << seat
             _hand_over(game, rules, licence, leaders)
 
@@ -157,7 +162,8 @@ def score_final_licences(game: Struct, rules: Struct) -> None:
 @inner
 def _hand_over(game: Struct, rules: Struct, licence: int, holders: int) -> None:
     """Pass a licence and its points to the seats whose bits are given."""
-    before, points = int64(game.holders[licence]), int64(rules.points[uint8(game.licences[licence])])
+    before = int64(game.holders[licence])
+    points = int64(rules.points[uint8(game.licences[licence])])
     for seat in range(MAX_PLAYERS):
         game.scores[seat] += ((holders >> seat & 1) - (before >> seat & 1)) * points
     game.holders[licence] = holders

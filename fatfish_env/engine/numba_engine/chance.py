@@ -30,8 +30,8 @@ def below(key: np.uint64, counter: int, limit: int) -> int:
 @inner
 def choose(actions: int, key: np.uint64, counter: int) -> int:
     """Return one action, chosen uniformly from those whose bits are set."""
-    line = np.uint64(actions)
-    return int(np.int64(_MEMBERS[line, below(key, counter, _SIZES[line])]))
+    index = np.uint64(actions)
+    return int(np.int64(_MEMBERS[index, below(key, counter, _SIZES[index])]))
 
 
 @inner

@@ -18,7 +18,8 @@ BLANK.flags.writeable = False
 
 def shuffle(packed_rules: Array, key: np.uint64, deal_ids: Array, episodes: Array) -> tuple[Array, Array]:
     """Return the decks and the licences of these deals."""
-    decks, licences = np.empty((len(deal_ids), DECK), np.int8), np.empty((len(deal_ids), MAX_LICENCES), np.int8)
+    decks = np.empty((len(deal_ids), DECK), np.int8)
+    licences = np.empty((len(deal_ids), MAX_LICENCES), np.int8)
     _shuffle(decks, licences, packed_rules, key, deal_ids, episodes, np.empty(MAX_BOX, np.int8))
     return decks, licences
 
@@ -73,7 +74,9 @@ def set_up(game: Struct, rules: Struct) -> None:
     """Take up the hands and start the rows of a game that is blank but for its deck and licences."""
     for card in range(CARDS):
         game.face_down[card] = rules.copies[card]
-    game.row, game.fiasco, game.reserve = NO_ROW, NOBODY, rules.reserve_size
+    game.row = NO_ROW
+    game.fiasco = NOBODY
+    game.reserve = rules.reserve_size
     for seat in range(MAX_PLAYERS):
         game.left[seat] = rules.cards_each * (seat < rules.players)
         for slot in range(SLOTS):

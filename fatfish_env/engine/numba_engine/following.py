@@ -49,7 +49,8 @@ def following_slots(game: Struct, row: int, colour: int) -> int:
 @inner
 def update_legal(game: Struct) -> None:
     """Work out the legal actions of the seat on turn."""
-    seat, legal = uint8(game.seat), 0
+    seat = uint8(game.seat)
+    legal = 0
     ends = uint8(game.end[0]), uint8(game.end[1]), uint8(game.end[2])
     for slot in range(SLOTS):
         legal |= _ROW_BITS[ends[0], ends[1], ends[2], uint8(game.hands[seat, slot])] << (ROWS * slot)

@@ -69,12 +69,13 @@ def step_game(game: Struct, rules: Struct, action: int, log: Array, rewards: Arr
         _write_log(game, log, action)
         act(game, rules, action)
         if _scores(game) != before or game.seat == NOBODY:
-            _pay(game, rules, before, rewards, reward)
+            _write_rewards(game, rules, before, rewards, reward)
 
 
 @inner
 def _write_log(game: Struct, log: Array, action: int) -> None:
-    place, is_second = np.uint16(game.steps >> 1), game.steps & 1
+    place = np.uint16(game.steps >> 1)
+    is_second = game.steps & 1
     log[place] = log[place] * is_second | action << (LOG_BITS * is_second)
     game.steps += 1
 
@@ -87,7 +88,8 @@ def act(game: Struct, rules: Struct, action: int) -> None:
         make_mistake(game)
         if game.mistakes < MAX_MISTAKES:
             return
-        action, is_forced = lowest(game.legal), True
+        action = lowest(game.legal)
+        is_forced = True
     if action == END_TURN or lay(game, rules, action) or is_forced:
         end_turn(game, rules)
 
@@ -95,13 +97,17 @@ def act(game: Struct, rules: Struct, action: int) -> None:
 @inner
 def lay(game: Struct, rules: Struct, action: int) -> bool:
     """Lay a legal card, and return whether that ends the turn."""
-    seat, slot, row = uint8(game.seat), uint8(action) // _ROWS, uint8(action) % _ROWS
+    seat = uint8(game.seat)
+    slot = uint8(action) // _ROWS
+    row = uint8(action) % _ROWS
     card = uint8(game.hands[seat, slot])
     game.hands[seat, slot] = NO_CARD
     game.left[seat] -= 1
     game.face_down[card] -= 1
     game.history[uint8(game.played)] = ((game.laid * MAX_PLAYERS + seat) * ROWS + row) * CARDS + card
-    game.played, game.laid, game.row = game.played + 1, game.laid + 1, row
+    game.played += 1
+    game.laid += 1
+    game.row = row
     if game.length[row] == rules.catch_size - 1:
         catch(game, rules, int64(row), int8(card))
         return True
@@ -136,8 +142,10 @@ def make_mistake(game: Struct) -> None:
 @inner
 def take_back(game: Struct) -> None:
     """Return this turn's cards to the hand, as if they had never been shown."""
-    seat, row = int64(game.seat), int64(game.row)
-    cards, length = catch_of(game.rows[row], game.rows[row, 0]), game.length[row]
+    seat = int64(game.seat)
+    row = int64(game.row)
+    cards = catch_of(game.rows[row], game.rows[row, 0])
+    length = game.length[row]
     sort_hand(game, seat)
     clear_row(game, row)
     for place in range(length):
@@ -150,7 +158,8 @@ def take_back(game: Struct) -> None:
             game.history[game.played] = 0
     sort_hand(game, seat)
     game.left[seat] += game.laid
-    game.row, game.laid = NO_ROW, 0
+    game.row = NO_ROW
+    game.laid = 0
 
 
 @inner
@@ -165,10 +174,13 @@ def end_turn(game: Struct, rules: Struct) -> None:
         game.hands[seat, slot] = top if draws else card
         pile -= draws
     sort_hand(game, seat)
-    game.row, game.laid, game.mistakes = NO_ROW, 0, 0
+    game.row = NO_ROW
+    game.laid = 0
+    game.mistakes = 0
 
     if game.played == rules.cards_each * rules.players:
-        game.seat, game.legal = NOBODY, _ONLY_END
+        game.seat = NOBODY
+        game.legal = _ONLY_END
         score_final_licences(game, rules)
         return
     while True:
@@ -206,9 +218,10 @@ def _scores(game: Struct) -> tuple[int, ...]:
 
 
 @inner
-def _pay(game: Struct, rules: Struct, before: tuple[int, ...], rewards: Array, reward: int) -> None:
+def _write_rewards(game: Struct, rules: Struct, before: tuple[int, ...], rewards: Array, reward: int) -> None:
     """Write each seat's reward for a step, given the scores `before` it."""
-    players, total = int64(rules.players), 0
+    players = int64(rules.players)
+    total = 0
     for seat in range(MAX_PLAYERS):  # A constant bound is unrolled; indexing a tuple by a variable would be a jump.
         total += game.scores[seat] - before[seat]
     for seat in range(MAX_PLAYERS):

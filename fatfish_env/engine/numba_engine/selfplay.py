@@ -19,9 +19,9 @@ from fatfish_env.utils.arrays import Array
 
 _BLOCK = 64
 """So many games are stepped, and then observed while the processor's first cache still holds them."""
-_AHEAD = 2
+_PREFETCH_DISTANCE = 2
 """The memory of an observation is fetched so many games before it is written."""
-_THREAD_SHARE = 1024
+_GAMES_PER_THREAD = 1024
 
 
 def advance(
@@ -29,7 +29,9 @@ def advance(
 ) -> None:
     """Step, start the next episode of each finished game, and describe it all for the seats on turn."""
     key, deal_ids, episodes = deals
-    run_split(_advance_part, _THREAD_SHARE, (states, log, actions, deal_ids, episodes, *out), packed_rules, reward, key)
+    run_split(
+        _advance_part, _GAMES_PER_THREAD, (states, log, actions, deal_ids, episodes, *out), packed_rules, reward, key
+    )
 
 
 def _advance_part(*arguments: Any) -> None:
@@ -73,10 +75,12 @@ def _advance(
                 shuffle_deal(game.deck, game.licences, rules, key, deal_ids[index], int64(episodes[index]), pool)
                 set_up(game, rules)
         for index in block:
-            game, out = states[index], observations[index]
-            for offset in range(_AHEAD * out.nbytes, (_AHEAD + 1) * out.nbytes, CACHE_LINE):
+            game = states[index]
+            out = observations[index]
+            for offset in range(_PREFETCH_DISTANCE * out.nbytes, (_PREFETCH_DISTANCE + 1) * out.nbytes, CACHE_LINE):
                 prefetch(out, offset)
-            seats[index], legal[index] = game.seat, game.legal
+            seats[index] = game.seat
+            legal[index] = game.legal
             write_mask(masks[index], game)
             write_observation(out, game, rules, int64(uint8(game.seat)))
 
@@ -84,21 +88,19 @@ def _advance(
 _advance_shortcut = Shortcut(_advance)
 
 
-def observe_replay(states: Array, packed_rules: Array, actions: Array, first_lines: Array, out: Array) -> None:
+def observe_replay(states: Array, packed_rules: Array, actions: Array, starts: Array, out: Array) -> None:
     """Play each game's actions, and observe the seat on turn before each."""
-    run_split(_observe_replay, 64, (states, actions, first_lines), out, packed_rules)
+    run_split(_observe_replay, 64, (states, actions, starts), out, packed_rules)
 
 
 @lean_kernel
-def _observe_replay(
-    states: Array, actions: Array, first_lines: Array, observations: Array, packed_rules: Array
-) -> None:
+def _observe_replay(states: Array, actions: Array, starts: Array, observations: Array, packed_rules: Array) -> None:
     for index in range(len(states)):
         game = states[index]
         for number in range(actions.shape[1]):
             if actions[index, number] != NO_ACTION:
-                out = observations[first_lines[index] + number]
-                for offset in range(_AHEAD * out.nbytes, (_AHEAD + 1) * out.nbytes, CACHE_LINE):
+                out = observations[starts[index] + number]
+                for offset in range(_PREFETCH_DISTANCE * out.nbytes, (_PREFETCH_DISTANCE + 1) * out.nbytes, CACHE_LINE):
                     prefetch(out, offset)
                 write_observation(out, game, packed_rules[0], int64(uint8(game.seat)))
                 act(game, packed_rules[0], int64(actions[index, number]))

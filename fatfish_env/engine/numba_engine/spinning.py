@@ -10,7 +10,7 @@ from fatfish_env.utils.arrays import Array
 
 _intrinsic: Any = intrinsic
 _TRIES = 1_000_000
-_GRACE = 40_000
+_EXTRA_TRIES = 40_000
 """Further tries once a part has come. They let its sender release the GIL, since waiting for that means sleeping."""
 
 
@@ -27,7 +27,7 @@ def report_and_spin(finished: Array, count: int, sent: Array) -> None:
     """Say that `count` parts are finished, and wait until a further one has been sent."""
     finished[0] = count
     spin(sent, count + 1)
-    for _ in range(_GRACE):
+    for _ in range(_EXTRA_TRIES):
         _read(sent)
 
 

@@ -8,27 +8,29 @@ from fatfish_env.engine.numba_engine.catches import worth_change
 from fatfish_env.engine.state import Struct
 from fatfish_env.rules import CATCH, MAX_PLAYERS
 
-_AROUND = (np.arange(2 * MAX_PLAYERS) % np.maximum(np.arange(MAX_PLAYERS + 1), 1)[:, None]).astype(np.uint8)
+_SEATS_TWICE_ROUND = (np.arange(2 * MAX_PLAYERS) % np.maximum(np.arange(MAX_PLAYERS + 1), 1)[:, None]).astype(np.uint8)
 """By the number of players: the seats, twice round the table."""
 
 
 @inner
 def seat_after(rules: Struct, seat: int, places: int) -> int:
     """Return the seat that sits some places, at most once round the table, after this one."""
-    return int64(_AROUND[uint8(rules.players), np.uint64(seat + places)])
+    return int64(_SEATS_TWICE_ROUND[uint8(rules.players), np.uint64(seat + places)])
 
 
 @inner
 def extend_row(game: Struct, row: int, card: int) -> None:
     """Put a card, which does not catch it, at the end of a row."""
-    line, code = uint8(row), uint8(card)
-    colour, value = uint8(COLOUR_OF[code]), VALUE_OF[code]
-    highest = game.highest[line, colour]
-    game.rows[line, uint8(game.length[line])] = card
-    game.length[line] += 1
-    game.end[line] = colour
-    game.worth[line] += worth_change(highest, value)
-    game.highest[line, colour] = max(highest, value)
+    row_index = uint8(row)
+    code = uint8(card)
+    colour = uint8(COLOUR_OF[code])
+    value = VALUE_OF[code]
+    highest = game.highest[row_index, colour]
+    game.rows[row_index, uint8(game.length[row_index])] = card
+    game.length[row_index] += 1
+    game.end[row_index] = colour
+    game.worth[row_index] += worth_change(highest, value)
+    game.highest[row_index, colour] = max(highest, value)
 
 
 @inner
@@ -38,7 +40,9 @@ def clear_row(game: Struct, row: int) -> None:
         game.rows[row, place] = NO_CARD
     for colour in range(NO_COLOUR):
         game.highest[row, colour] = 0
-    game.end[row], game.length[row], game.worth[row] = NO_COLOUR, 0, 0
+    game.end[row] = NO_COLOUR
+    game.length[row] = 0
+    game.worth[row] = 0
 
 
 @inner
@@ -51,9 +55,15 @@ def start_row(game: Struct, row: int, place: int) -> None:
 
 @inner
 def sort_hand(game: Struct, seat: int) -> None:
-    """Sort a hand, gaps last."""
+    """Sort a hand, gaps last, by a sorting network of five comparisons."""
     hands = game.hands
-    a, b, c, d = hands[seat, 0], hands[seat, 1], hands[seat, 2], hands[seat, 3]
+    a = hands[seat, 0]
+    b = hands[seat, 1]
+    c = hands[seat, 2]
+    d = hands[seat, 3]
     a, b, c, d = min(a, b), max(a, b), min(c, d), max(c, d)
     a, c, b, d = min(a, c), max(a, c), min(b, d), max(b, d)
-    hands[seat, 0], hands[seat, 1], hands[seat, 2], hands[seat, 3] = a, min(b, c), max(b, c), d
+    hands[seat, 0] = a
+    hands[seat, 1] = min(b, c)
+    hands[seat, 2] = max(b, c)
+    hands[seat, 3] = d

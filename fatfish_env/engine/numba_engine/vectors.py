@@ -88,12 +88,15 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Ask the processor to fetch the memory at an offset in bytes into an array. Any offset is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        byte, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        byte = ir.IntType(8).as_pointer()
+        number = ir.IntType(32)
         data = builder.bitcast(context.make_array(array)(context, builder, arguments[0]).data, byte)
         function = builder.module.declare_intrinsic(
             "llvm.prefetch", [byte], ir.FunctionType(ir.VoidType(), [byte, *[number] * 3])
         )
-        for_writing, keep_in_cache, is_data = number(1), number(3), number(1)
+        for_writing = number(1)
+        keep_in_cache = number(3)
+        is_data = number(1)
         builder.call(function, [builder.gep(data, [arguments[1]]), for_writing, keep_in_cache, is_data])
 
     return types.none(array, types.intp), generate

@@ -19,14 +19,16 @@ _TABULATED = _LICENCE_GAIN - _LEGAL
 _ROW_WORTHS = np.arange(-(CATCH - 1) * VALUES, (CATCH - 1) * VALUES + 1)
 
 # An action's outcome: it is illegal, it lays a card, or it catches a row. Catches are told apart by the row's worth.
-_ILLEGAL, _LAYS = 0, 1
+_ILLEGAL = 0
+_LAYS = 1
 _CATCHES_WORTH_ZERO = _LAYS + 1 - int(_ROW_WORTHS[0])
 
 
 def _tabulate() -> Array:
     """Return an action's numbers, without the licence gain, by its outcome and by VALUES plus the change in worth."""
     outcome, change = np.ix_(np.arange(_LAYS + 1 + len(_ROW_WORTHS)), np.arange(-VALUES, VALUES + 1))
-    legal, catches = outcome != _ILLEGAL, outcome > _LAYS
+    legal = outcome != _ILLEGAL
+    catches = outcome > _LAYS
     numbers = np.broadcast_arrays(legal, legal * change, catches, catches * (outcome - _CATCHES_WORTH_ZERO + change))
     return np.asarray(np.stack(numbers, axis=-1) * SCALES[_LEGAL:_LICENCE_GAIN], np.float32)
 
@@ -40,21 +42,26 @@ colours, where a count of copies may lie; the action is illegal, so any entry wi
 @inner
 def write_what_if(out: Array, game: Struct, rules: Struct, seat: int) -> None:
     """Write every action as if its card counted like any other, and then correct the catches where it may not."""
-    legal, catching, hands = int64(game.legal), 0, game.hands
+    legal = int64(game.legal)
+    catching = 0
+    hands = game.hands
     hand = uint8(hands[seat, 0]), uint8(hands[seat, 1]), uint8(hands[seat, 2]), uint8(hands[seat, 3])
     for row in range(ROWS):
         catches = game.length[row] == rules.catch_size - 1
         outcome = _LAYS + catches * (_CATCHES_WORTH_ZERO + game.worth[row] - _LAYS)
         catching |= catches * (legal & ROW_ZERO_ACTIONS << row)
         for slot, card in enumerate(hand):
-            action, change = ROWS * slot + row, _CHANGES[card, uint8(game.highest[row, uint8(COLOUR_OF[card])])]
+            action = ROWS * slot + row
+            change = _CHANGES[card, uint8(game.highest[row, uint8(COLOUR_OF[card])])]
             numbers = _NUMBERS[np.uint64(outcome * (legal >> action & 1)), change]
             copy_numbers(out, AT.what_if + WHAT_IF_SIZE * action, numbers, _TABULATED)
     waiting = catching if rules.licence_count else catching & _on_one_colour(game)
     while waiting:
         action = lowest(waiting)
         waiting &= waiting - 1
-        slot, row, offset = uint8(action) // uint8(ROWS), uint8(action) % uint8(ROWS), WHAT_IF_SIZE * action
+        slot = uint8(action) // uint8(ROWS)
+        row = uint8(action) % uint8(ROWS)
+        offset = WHAT_IF_SIZE * action
         cards = catch_of(game.rows[row], int8(hands[seat, slot]))
         catch = split(cards)
         put(out, _CHANGE, offset, catch.worth - game.worth[row])

@@ -28,7 +28,8 @@ def worth_change(highest: Array, values: Array) -> Array:
 
 def _plus_when_sorted(cards: Array) -> tuple[Array, Array]:
     """Return which cards of sorted catches (places, n) are plus, and how many colours each catch has."""
-    colour, plus = COLOUR_OF.take(cards), cards != NO_CARD
+    colour = COLOUR_OF.take(cards)
+    plus = cards != NO_CARD
     plus[:-1] &= colour[:-1] != colour[1:]
     colours = plus.sum(0, dtype=np.int16)
     plus[:-1] |= plus[1:] & (colours == 1)
@@ -38,7 +39,8 @@ def _plus_when_sorted(cards: Array) -> tuple[Array, Array]:
 def is_plus(catch: ArrayLike) -> Array:
     """Return which cards of a catch, given as codes along the last axis, go to the plus pile."""
     cards = np.asarray(catch)
-    order, plus = cards.argsort(-1), np.empty(cards.shape, bool)
+    order = cards.argsort(-1)
+    plus = np.empty(cards.shape, bool)
     np.put_along_axis(plus, order, _plus_when_sorted(np.sort(cards).T)[0].T, axis=-1)
     return plus
 
@@ -49,8 +51,10 @@ def split(cards: Array) -> Split:
     In a smaller game some of the places, any of them, hold NO_CARD.
     """
     cards = batch_last(np.sort(cards, axis=1)).astype(np.intp)
-    (plus, colours), value = _plus_when_sorted(cards), VALUE_OF.take(cards)
-    total, plus_points = value.sum(0, dtype=np.int16), (value * plus).sum(0, dtype=np.int16)
+    plus, colours = _plus_when_sorted(cards)
+    value = VALUE_OF.take(cards)
+    total = value.sum(0, dtype=np.int16)
+    plus_points = (value * plus).sum(0, dtype=np.int16)
     return Split(colours, total, plus.sum(0, dtype=np.int16), plus_points, 2 * plus_points - total)
 
 
@@ -58,7 +62,8 @@ def licences_won(states: Array, rules: Struct, games: Array, cards: Array, laid:
     """Return (n, licences): whether each catch wins each licence of its game, and the figure that it shows."""
     count = rules["licence_count"]
     places = states["licences"][games, :count]
-    kind, direction = rules["kind"][places], rules["direction"][places]
+    kind = rules["kind"][places]
+    direction = rules["direction"][places]
     counted = rules["counted"][places[..., None], cards[:, None]].sum(2)
     catch = split(cards)
     measures = [measure[:, None] for measure in (catch.worth, catch.total, catch.colours, laid)]
@@ -80,9 +85,11 @@ def licence_gain(states: Array, rules: Struct, games: Array, cards: Array, laid:
 
 def score_catch(states: Array, rules: Struct, games: Array, cards: Array) -> None:
     """Give catches (n, CATCH) and the licences that they win to the seats on turn."""
-    seats, catch = states["seat"][games], split(cards)
+    seats = states["seat"][games]
+    catch = split(cards)
     states["scores"][games, seats] += catch.worth
-    minus_cards, minus_points = rules["catch_size"] - catch.plus_cards, catch.total - catch.plus_points
+    minus_cards = rules["catch_size"] - catch.plus_cards
+    minus_points = catch.total - catch.plus_points
     tallies = [np.ones_like(minus_cards), catch.plus_cards, minus_cards, catch.plus_points, minus_points]
     set_lines(states["tallies"], (games, seats), get_lines(states["tallies"], games, seats) + np.array(tallies).T)
     if count := rules["licence_count"]:
@@ -93,7 +100,8 @@ def score_catch(states: Array, rules: Struct, games: Array, cards: Array) -> Non
 
 def score_final_licences(states: Array, rules: Struct, games: Array) -> None:
     """Give each final licence to the seats with the most or the fewest."""
-    players, places = rules["players"], states["licences"][games, : rules["licence_count"]]
+    players = rules["players"]
+    places = states["licences"][games, : rules["licence_count"]]
     tallies = states["tallies"][games[:, None], :players, rules["measure"][places]]
     standing = tallies * rules["direction"][places][..., None]
     leads = standing == standing.max(2, keepdims=True)
@@ -102,7 +110,8 @@ def score_final_licences(states: Array, rules: Struct, games: Array) -> None:
 
 def _hand_over(states: Array, rules: Struct, games: Array, moves: Array, holders: Array) -> None:
     """Where `moves` (n, licences) is set, pass the licence and its points to the seats whose bits are given."""
-    count, seats = rules["licence_count"], np.arange(rules["players"])
+    count = rules["licence_count"]
+    seats = np.arange(rules["players"])
     before = states["holders"][games, :count]
     after = np.where(moves, holders, before)
     change = (after[..., None] >> seats & 1) - (before[..., None] >> seats & 1)

@@ -12,13 +12,14 @@ from fatfish_env.utils.chance import LICENCE_COUNTER, below, mix
 
 
 def draw(items: Array, sizes: Array | int, count: int, keys: Array, counter: int = 0) -> Array:
-    """Return (n, count): the first steps of a Fisher-Yates shuffle of the first `sizes` of each line of `items`."""
-    lines, width = items.shape
+    """Return (games, count): the first steps of a Fisher-Yates shuffle of the first `sizes` of each game's `items`."""
+    games, width = items.shape
     places = np.arange(count)[:, None]
     others = places + below(keys, counter + places, np.maximum(sizes - places, 1))
-    pool, others = items.T.flatten(), others * lines + np.arange(lines)
-    columns = pool.reshape(width, lines)
-    drawn = np.empty((count, lines), items.dtype)
+    pool = items.T.flatten()
+    others = others * games + np.arange(games)
+    columns = pool.reshape(width, games)
+    drawn = np.empty((count, games), items.dtype)
     for place, other in enumerate(others):
         drawn[place] = pool[other]
         pool[other] = columns[place]
@@ -27,31 +28,44 @@ def draw(items: Array, sizes: Array | int, count: int, keys: Array, counter: int
 
 def shuffle(packed_rules: Array, key: np.uint64, deal_ids: Array, episodes: Array) -> tuple[Array, Array]:
     """Return the decks and the licences of these deals."""
-    rules, count = packed_rules[0], len(deal_ids)
+    rules = packed_rules[0]
+    count = len(deal_ids)
     keys = mix(mix(np.array([key]), deal_ids), episodes)
-    dealt, box_size = int(rules["deal_size"]), int(rules["box_size"])
+    dealt = int(rules["deal_size"])
+    box_size = int(rules["box_size"])
     decks = np.full((count, DECK), NO_CARD, np.int8)
     decks[:, :dealt] = draw(np.tile(rules["box"][:box_size], (count, 1)), box_size, dealt, keys)
     licences = np.tile(rules["named"], (count, 1))
     if rules["drawn"]:
-        size, drawn = int(rules["pool_size"]), int(rules["licence_count"])
+        size = int(rules["pool_size"])
+        drawn = int(rules["licence_count"])
         licences[:, :drawn] = draw(np.tile(np.arange(size), (count, 1)), size, drawn, keys, LICENCE_COUNTER)
     return decks, licences
 
 
 def start(states: Array, packed_rules: Array, games: Array, decks: Array, licences: Array) -> None:
     """Set up the games at these indices."""
-    rules, count = packed_rules[0], len(games)
-    players, cards_each, hand_size = int(rules["players"]), int(rules["cards_each"]), int(rules["hand_size"])
-    new, every = np.zeros(count, STATE), np.arange(count)
-    new["deck"], new["licences"], new["face_down"] = decks, licences, rules["copies"]
-    new["row"], new["fiasco"], new["reserve"] = NO_ROW, NOBODY, rules["reserve_size"]
-    new["hands"], new["rows"], new["end"] = NO_CARD, NO_CARD, NO_COLOUR
+    rules = packed_rules[0]
+    count = len(games)
+    players = int(rules["players"])
+    cards_each = int(rules["cards_each"])
+    hand_size = int(rules["hand_size"])
+    new = np.zeros(count, STATE)
+    all_games = np.arange(count)
+    new["deck"] = decks
+    new["licences"] = licences
+    new["face_down"] = rules["copies"]
+    new["row"] = NO_ROW
+    new["fiasco"] = NOBODY
+    new["reserve"] = rules["reserve_size"]
+    new["hands"] = NO_CARD
+    new["rows"] = NO_CARD
+    new["end"] = NO_COLOUR
     own_cards = decks[:, : cards_each * players].reshape(count, players, cards_each)
     new["hands"][:, :players, :hand_size] = own_cards[..., :hand_size]
     new["hands"][:, :players] = sort_hands(new["hands"][:, :players])
     new["left"][:, :players] = cards_each
     for row in range(rules["rows"]):
-        start_row(new, every, np.full(count, row), cards_each * players + row)
-    update_legal(new, every)
+        start_row(new, all_games, np.full(count, row), cards_each * players + row)
+    update_legal(new, all_games)
     as_bytes(states)[games] = as_bytes(new)

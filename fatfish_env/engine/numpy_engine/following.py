@@ -30,10 +30,11 @@ _SLOT_BITS = 1 << ROWS * np.arange(SLOTS, dtype=np.int16)[:, None]
 
 def update_legal(states: Array, games: Array) -> Array:
     """Work out the legal actions of the seats on turn in these games, and return them as bits."""
-    row, ends = states["row"][games], batch_last(get_lines(states["end"], games))
+    row = states["row"][games]
+    ends = batch_last(get_lines(states["end"], games))
     hand = batch_last(get_lines(states["hands"], games, states["seat"][games]))
-    table = ((ends[0].astype(np.intp) * _SIDES + ends[1]) * _SIDES + ends[2]) * (CARDS + 1)
-    legal: Array = np.bitwise_or.reduce(_ROW_BITS.take(table + hand) * _SLOT_BITS)
+    offset = ((ends[0].astype(np.intp) * _SIDES + ends[1]) * _SIDES + ends[2]) * (CARDS + 1)
+    legal: Array = np.bitwise_or.reduce(_ROW_BITS.take(offset + hand) * _SLOT_BITS)
     legal &= _ROW_ACTIONS.take(row)
     legal |= (row != NO_ROW).astype(np.int16) << END_TURN
     states["legal"][games] = legal

@@ -77,19 +77,27 @@ def starters(states: Array, rules: Struct) -> Array:
 def catches(states: Array, rules: Struct) -> Catches:
     """Return the catches so far."""
     laid, place, _ = _laid_cards(states, rules)
-    count, first_rows, size = len(states), int(rules["rows"]), int(rules["catch_size"])
-    every, later = np.arange(count), starters(states, rules)
-    seats, rows = np.full((2, *later.shape), NOBODY)
-    caught, lying = np.full((*later.shape, CATCH), NO_CARD), np.full((count, ROWS, CATCH), NO_CARD)
-    lying[:, :first_rows, 0], made = later[:, :first_rows], np.zeros(count, int)
-    later = np.pad(later[:, first_rows:], ((0, 0), (0, first_rows)), constant_values=NO_CARD)
+    count = len(states)
+    first_rows = int(rules["rows"])
+    size = int(rules["catch_size"])
+    all_games = np.arange(count)
+    next_starters = starters(states, rules)
+    seats, rows = np.full((2, *next_starters.shape), NOBODY)
+    caught = np.full((*next_starters.shape, CATCH), NO_CARD)
+    lying = np.full((count, ROWS, CATCH), NO_CARD)
+    lying[:, :first_rows, 0] = next_starters[:, :first_rows]
+    catch_counts = np.zeros(count, int)
+    next_starters = np.pad(next_starters[:, first_rows:], ((0, 0), (0, first_rows)), constant_values=NO_CARD)
     for nth in range(states["played"].max(initial=0)):
-        lying[every, laid.row[:, nth], place[:, nth]] = laid.card[:, nth]
+        lying[all_games, laid.row[:, nth], place[:, nth]] = laid.card[:, nth]
         games = np.flatnonzero(laid.catches[:, nth])
-        row, where = laid.row[games, nth], (games, made[games])
-        seats[where], rows[where], caught[where] = laid.seat[games, nth], row, lying[games, row]
-        lying[games, row, 0] = later[where]
-        made[games] += 1
+        row = laid.row[games, nth]
+        where = (games, catch_counts[games])
+        seats[where] = laid.seat[games, nth]
+        rows[where] = row
+        caught[where] = lying[games, row]
+        lying[games, row, 0] = next_starters[where]
+        catch_counts[games] += 1
     worth = split(caught.reshape(-1, CATCH)).worth.reshape(seats.shape)
     return Catches(seats, rows, caught[..., :size], worth.astype(np.int64))
 
@@ -98,23 +106,29 @@ def history_tokens(states: Array, packed_rules: Array, seats: Array, lengths: Ar
     """Return (games, width, columns): a token for the latest of the `lengths` cards that each game has shown."""
     rules = packed_rules[0]
     laid, place, laid_before = _laid_cards(states, rules)
-    tokens, first_rows = np.tile(PADDING_TOKEN, (len(states), width, 1)), int(rules["rows"])
+    tokens = np.tile(PADDING_TOKEN, (len(states), width, 1))
+    first_rows = int(rules["rows"])
     dropped = np.maximum(lengths - width, 0)
 
-    def write(games: Array, lines: Array, card: Array, *columns: Array | int) -> None:
-        lines = lines - dropped[games]
+    def write(games: Array, positions: Array, card: Array, *columns: Array | int) -> None:
+        positions = positions - dropped[games]
         values = np.stack(np.broadcast_arrays(card, COLOUR_OF[card], VALUE_OF[card], *columns), axis=1)
-        tokens[games[lines >= 0], lines[lines >= 0]] = values[lines >= 0]
+        tokens[games[positions >= 0], positions[positions >= 0]] = values[positions >= 0]
 
-    first, caught_before = starters(states, rules), laid.catches.cumsum(1) - laid.catches
+    starter_cards = starters(states, rules)
+    caught_before = laid.catches.cumsum(1) - laid.catches
     games, rows = np.indices((len(states), first_rows)).reshape(2, -1)
-    write(games, rows, first[games, rows], STARTER_SEAT, rows, 0, 0, 0)
+    write(games, rows, starter_cards[games, rows], STARTER_SEAT, rows, 0, 0, 0)
 
-    lines = first_rows + np.arange(place.shape[1]) + np.minimum(caught_before, rules["reserve_size"])
-    games, _ = at = np.nonzero(laid.seat != NOBODY)
-    seat = (laid.seat[at] - seats[games]) % rules["players"]
-    write(games, lines[at], laid.card[at], seat, laid.row[at], place[at], laid_before[at] + 1, laid.catches[at])
+    positions = first_rows + np.arange(place.shape[1]) + np.minimum(caught_before, rules["reserve_size"])
+    where = np.nonzero(laid.seat != NOBODY)
+    games = where[0]
+    seat = (laid.seat[where] - seats[games]) % rules["players"]
+    columns = (seat, laid.row[where], place[where], laid_before[where] + 1, laid.catches[where])
+    write(games, positions[where], laid.card[where], *columns)
 
-    games, _ = at = np.nonzero(laid.catches & (caught_before < rules["reserve_size"]))
-    write(games, lines[at] + 1, first[games, first_rows + caught_before[at]], STARTER_SEAT, laid.row[at], 0, 0, 0)
+    where = np.nonzero(laid.catches & (caught_before < rules["reserve_size"]))
+    games = where[0]
+    restarting = starter_cards[games, first_rows + caught_before[where]]
+    write(games, positions[where] + 1, restarting, STARTER_SEAT, laid.row[where], 0, 0, 0)
     return tokens

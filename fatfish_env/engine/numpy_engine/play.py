@@ -32,8 +32,10 @@ def step(states: Array, packed_rules: Array, log: Array, actions: Array, reward:
     before = states["scores"][:, : rules["players"]].T.copy()
     acts = (actions != NO_ACTION) & (states["seat"] != NOBODY)
     games = np.flatnonzero(acts)
-    taken, steps = actions[games], states["steps"][games]
-    places, is_second = games * log.shape[1] + (steps >> 1), (steps & 1).astype(np.uint8)
+    taken = actions[games]
+    steps = states["steps"][games]
+    places = games * log.shape[1] + (steps >> 1)
+    is_second = (steps & 1).astype(np.uint8)
     log.put(places, log.take(places) * is_second | taken.view(np.uint8) << (LOG_BITS * is_second))
     states["steps"][games] = steps + 1
     act(states, rules, games, taken)
@@ -73,10 +75,13 @@ def lay(states: Array, rules: Struct, games: Array, actions: Array) -> Array:
     states["left"][games, seats] -= 1
     states["face_down"][games, cards] -= 1
     states["history"][games, played] = ((laid * MAX_PLAYERS + seats) * ROWS + rows) * CARDS + cards
-    states["played"][games], states["laid"][games], states["row"][games] = played + 1, laid + 1, rows
+    states["played"][games] = played + 1
+    states["laid"][games] = laid + 1
+    states["row"][games] = rows
 
     ends = states["length"][games, rows] == rules["catch_size"] - 1
-    catches, stays = np.flatnonzero(ends), np.flatnonzero(~ends)
+    catches = np.flatnonzero(ends)
+    stays = np.flatnonzero(~ends)
     catch(states, rules, games[catches], rows[catches], cards[catches])
     games = games[stays]
     extend_row(states, games, rows[stays], cards[stays])
@@ -89,14 +94,16 @@ def catch(states: Array, rules: Struct, games: Array, rows: Array, cards: Array)
     score_catch(states, rules, games, np.column_stack([get_lines(states["rows"], games, rows), cards]))
     clear_row(states, games, rows)
     restarts = states["reserve"][games] > 0
-    games, rows = games[restarts], rows[restarts]
+    games = games[restarts]
+    rows = rows[restarts]
     start_row(states, games, rows, rules["deal_size"] - states["reserve"][games])
     states["reserve"][games] -= 1
 
 
 def make_mistake(states: Array, games: Array) -> None:
     """Hand the fiasco card to the seats on turn, and start their turns again."""
-    seats, holders = states["seat"][games], states["fiasco"][games]
+    seats = states["seat"][games]
+    holders = states["fiasco"][games]
     states["scores"][games, holders] += FIASCO_POINTS * (holders != NOBODY)
     states["scores"][games, seats] -= FIASCO_POINTS
     states["fiasco"][games] = seats
@@ -107,8 +114,11 @@ def make_mistake(states: Array, games: Array) -> None:
 
 def take_back(states: Array, games: Array) -> None:
     """Return this turn's cards to the hand, as if they had never been shown."""
-    seats, rows, laid = states["seat"][games], states["row"][games], states["laid"][games]
-    cards, length = states["rows"][games, rows], states["length"][games, rows]
+    seats = states["seat"][games]
+    rows = states["row"][games]
+    laid = states["laid"][games]
+    cards = states["rows"][games, rows]
+    length = states["length"][games, rows]
     hands = sort_hands(states["hands"][games, seats])
     clear_row(states, games, rows)
     for place in range(CATCH - 1):
@@ -122,7 +132,8 @@ def take_back(states: Array, games: Array) -> None:
         states["history"][back, states["played"][back]] = 0
     states["hands"][games, seats] = sort_hands(hands)
     states["left"][games, seats] += laid
-    states["row"][games], states["laid"][games] = NO_ROW, 0
+    states["row"][games] = NO_ROW
+    states["laid"][games] = 0
 
 
 def end_turn(states: Array, rules: Struct, games: Array) -> None:
@@ -137,19 +148,24 @@ def end_turn(states: Array, rules: Struct, games: Array) -> None:
         hands[slot] += draws * (top - NO_CARD)
         pile -= draws
     set_lines(states["hands"], (games, seats), sort_hands(hands.T))
-    states["row"][games], states["laid"][games], states["mistakes"][games] = NO_ROW, 0, 0
+    states["row"][games] = NO_ROW
+    states["laid"][games] = 0
+    states["mistakes"][games] = 0
 
     is_over = states["played"][games] == rules["cards_each"] * rules["players"]
-    waiting, seats = games[~is_over], seats[~is_over]
+    waiting = games[~is_over]
+    seats = seats[~is_over]
     while len(waiting):
         seats = (seats + 1) * (seats + 1 < rules["players"])
         states["seat"][waiting] = seats
         is_out = states["left"][waiting, seats] == 0
-        waiting, seats = waiting[is_out], seats[is_out]
+        waiting = waiting[is_out]
+        seats = seats[is_out]
     update_legal(states, games[~is_over])
 
     over = games[is_over]
-    states["seat"][over], states["legal"][over] = NOBODY, _ONLY_END
+    states["seat"][over] = NOBODY
+    states["legal"][over] = _ONLY_END
     if rules["licence_count"]:
         score_final_licences(states, rules, over)
 

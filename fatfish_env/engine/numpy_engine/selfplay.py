@@ -18,23 +18,27 @@ def advance(
 ) -> None:
     """Step, start the next episode of each finished game, and describe it all for the seats on turn."""
     out.rewards[:] = step(states, packed_rules, log, actions, reward)
-    out.done[:], out.final_scores[:] = states["seat"] == NOBODY, 0
+    out.done[:] = states["seat"] == NOBODY
+    out.final_scores[:] = 0
     if len(over := np.flatnonzero(out.done)):
         key, deal_ids, episodes = deals
         out.final_scores[over] = states["scores"][over, : packed_rules[0]["players"]]
         episodes[over] += 1
         start(states, packed_rules, over, *shuffle(packed_rules, key, deal_ids[over], episodes[over]))
-    out.seat[:], out.legal[:], out.action_mask[:] = states["seat"], states["legal"], action_mask(states)
+    out.seat[:] = states["seat"]
+    out.legal[:] = states["legal"]
+    out.action_mask[:] = action_mask(states)
     write_observations(out.observation, states, packed_rules, states["seat"].copy())
 
 
-def observe_replay(states: Array, packed_rules: Array, actions: Array, first_lines: Array, out: Array) -> None:
+def observe_replay(states: Array, packed_rules: Array, actions: Array, starts: Array, out: Array) -> None:
     """Play each game's actions, and observe the seat on turn before each."""
     for number, taken in enumerate(actions.T):
         games = np.flatnonzero(taken != NO_ACTION)
-        acting, seen = take(states, games), np.empty((len(games), out.shape[1]), np.float32)
+        acting = take(states, games)
+        seen = np.empty((len(games), out.shape[1]), np.float32)
         write_observations(seen, acting, packed_rules, acting["seat"].copy())
-        out[first_lines[games] + number] = seen
+        out[starts[games] + number] = seen
         act(states, packed_rules[0], games, taken[games])
 
 

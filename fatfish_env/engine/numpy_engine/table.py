@@ -10,8 +10,10 @@ from fatfish_env.utils.arrays import Array
 
 def extend_row(states: Array, games: Array, rows: Array, cards: Array) -> None:
     """Put a card, which does not catch it, at the end of one row in each of these games."""
-    colour, value = COLOUR_OF.take(cards).astype(np.intp), VALUE_OF.take(cards)
-    length, highest = states["length"][games, rows], states["highest"][games, rows, colour]
+    colour = COLOUR_OF.take(cards).astype(np.intp)
+    value = VALUE_OF.take(cards)
+    length = states["length"][games, rows]
+    highest = states["highest"][games, rows, colour]
     states["rows"][games, rows, length] = cards
     states["length"][games, rows] = length + 1
     states["end"][games, rows] = colour
@@ -23,7 +25,9 @@ def clear_row(states: Array, games: Array, rows: Array) -> None:
     """Empty one row in each of these games."""
     set_lines(states["rows"], (games, rows), NO_CARD)
     set_lines(states["highest"], (games, rows), 0)
-    states["end"][games, rows], states["length"][games, rows], states["worth"][games, rows] = NO_COLOUR, 0, 0
+    states["end"][games, rows] = NO_COLOUR
+    states["length"][games, rows] = 0
+    states["worth"][games, rows] = 0
 
 
 def start_row(states: Array, games: Array, rows: Array, places: Array | int) -> None:
