@@ -30,14 +30,16 @@ from fatfish_env.utils.arrays import Array
 
 SOURCES = (Path(__file__), Path(__file__).with_name("weights.py"))
 _compiler = Compiler(*SOURCES)
-inner, kernel = _compiler.inner, _compiler.kernel
+inner = _compiler.inner
+kernel = _compiler.kernel
 
 _NO_CATCH = -128
 
 
 def _fillings() -> tuple[Array, Array]:
     """For a set of slots, as bits, and a row's length: how many ways fill it up to four cards, and their slots."""
-    ways, fillings = np.zeros((1 << SLOTS, CATCH), np.uint8), np.zeros((1 << SLOTS, CATCH, 6, CATCH - 1), np.uint8)
+    ways = np.zeros((1 << SLOTS, CATCH), np.uint8)
+    fillings = np.zeros((1 << SLOTS, CATCH, 6, CATCH - 1), np.uint8)
     for bits, length in product(range(1 << SLOTS), range(1, CATCH)):
         for slots in combinations((slot for slot in range(SLOTS) if bits >> slot & 1), CATCH - 1 - length):
             fillings[bits, length, ways[bits, length], length:] = slots
@@ -69,7 +71,8 @@ def _random_actions(states: Array, keys: Array, actions: Array) -> None:
 
 def greedy_actions(view: View, keys: Array) -> Array:
     """Return the actions of `greedy`."""
-    actions, (states, packed_rules) = np.empty(len(keys), np.int64), engine_arrays(view)
+    actions = np.empty(len(keys), np.int64)
+    states, packed_rules = engine_arrays(view)
     (_greedy_for_one.call if len(keys) == 1 else _greedy_actions)(states, packed_rules, keys, actions)
     return actions
 
@@ -86,17 +89,23 @@ _greedy_for_one = Shortcut(_greedy_actions)
 
 @inner
 def _greedy_action(game: Struct, rules: Struct, key: np.uint64) -> int:
-    best_worth, best_rank, best_action, catches_nothing = _NO_CATCH, -(2**31), END_TURN, 0
+    best_worth = _NO_CATCH
+    best_rank = -(2**31)
+    best_action = END_TURN
+    catches_nothing = 0
     waiting = game.legal & ~(1 << END_TURN)
     while waiting:
         action = lowest(waiting)
         waiting &= waiting - 1
-        slot, row = int64(uint8(action) // uint8(ROWS)), int64(uint8(action) % uint8(ROWS))
+        slot = int64(uint8(action) // uint8(ROWS))
+        row = int64(uint8(action) % uint8(ROWS))
         catches_nothing |= (game.length[row] < rules.catch_size - 1) << action
         worth = _best_catch(game, rules, slot, row)
         rank = (worth * CATCH + game.length[row]) * ROWS - row  # Equal catches go in the order of `View.turns`.
         if rank > best_rank:
-            best_worth, best_rank, best_action = worth, rank, action
+            best_worth = worth
+            best_rank = rank
+            best_action = action
     if best_worth > 0:
         return best_action
     if game.laid > 0:
@@ -110,9 +119,11 @@ def _best_catch(game: Struct, rules: Struct, slot: int, row: int) -> int:
 
     Any cards that may each go next can all be laid, in some order, and no other can. So sets are tried, not orders.
     """
-    hand, lying = game.hands[uint8(game.seat)], game.rows[row]
+    hand = game.hands[uint8(game.seat)]
+    lying = game.rows[row]
     length = uint8(game.length[row] + CATCH - rules.catch_size)  # A shorter catch is filled up with empty places.
-    others, best = uint8(following_slots(game, row, COLOUR_OF[uint8(hand[slot])]) & ~(1 << slot)), _NO_CATCH
+    others = uint8(following_slots(game, row, COLOUR_OF[uint8(hand[slot])]) & ~(1 << slot))
+    best = _NO_CATCH
     for way in range(_WAYS[others, length]):
         slots = _FILLINGS[others, length, way]
         second = lying[1] if length > 1 else hand[slots[1]]
@@ -142,11 +153,13 @@ def _heuristic_actions(states: Array, packed_rules: Array, licences: bool, actio
 def heuristic_turn(game: Struct, rules: Struct, licences: bool, turns: Array) -> int:
     """List the turns, and return the place of the one that `heuristic` plays."""
     first, stop = list_turns(game, rules, turns)
-    best, best_value = first, -(2**31)
+    best = first
+    best_value = -(2**31)
     for place in range(first, stop):
         value = heuristic_value(game, rules, licences, turns[place])
         if value > best_value:
-            best, best_value = place, value
+            best = place
+            best_value = value
     return best
 
 

@@ -16,7 +16,7 @@ Columns = np.dtype[Any]
 
 
 class Inputs(NamedTuple):
-    """What the scorer reads. Only legal actions have a line in `actions`, game after game."""
+    """What the scorer reads. Only legal actions have an entry in `actions`, game after game."""
 
     table: Array
     actions: Array
@@ -24,7 +24,7 @@ class Inputs(NamedTuple):
 
 
 def first_lines(masks: Array) -> Array:
-    """Return where each game's lines start in `Inputs.actions`, and last their number."""
+    """Return where each game's entries start in `Inputs.actions`, and last their number."""
     starts = np.zeros(len(masks) + 1, np.int64)
     np.cumsum(np.einsum("ij->i", masks.view(np.uint8)), out=starts[1:])  # `sum` is slow along so short an axis
     return starts

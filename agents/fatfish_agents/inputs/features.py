@@ -54,7 +54,7 @@ def features(view: View) -> Features:
 
 
 def scorer_inputs(view: View) -> Inputs:
-    """Return the same features without the padding: only the legal actions have a line."""
+    """Return the same features without the padding: only the legal actions have an entry."""
     from fatfish_agents.inputs.scorer import compute_features
 
     return compute_features(view)

@@ -31,7 +31,8 @@ from fatfish_env.rules import CATCH, NO_ROW, NOBODY, ROWS
 from fatfish_env.utils.arrays import Array
 
 _compiler = Compiler(Path(__file__), Path(__file__).with_name("columns.py"))
-inner, kernel = _compiler.inner, _compiler.kernel
+inner = _compiler.inner
+kernel = _compiler.kernel
 
 TURNS_READ = 4
 """Older turns say little of the hand that a seat holds now."""
@@ -66,7 +67,9 @@ CLUE = group(
     "cards_over_mean",  # the seat's cards against the other seats', before the turn
 )
 _TOKEN = np.dtype([(name, np.int64) for name in TOKEN_COLUMNS])
-_NEW_COLOUR_GAIN, _OLD_COLOUR_GAIN, _CARD_COST = 3, -2, 3
+_NEW_COLOUR_GAIN = 3
+_OLD_COLOUR_GAIN = -2
+_CARD_COST = 3
 """Rough points for `temptation`: what a card adds to a row, and what each further card of a catch costs."""
 
 
@@ -86,7 +89,8 @@ class Clues(NamedTuple):
 
 def read_clues(view: View) -> Clues:
     """Return the clues to the hand of the next seat after the view's own that has cards."""
-    (tokens, lengths), (states, packed_rules) = view.history_tokens(), engine_arrays(view)
+    tokens, lengths = view.history_tokens()
+    states, packed_rules = engine_arrays(view)
     turns = np.zeros((len(view), TURNS_READ, NO_COLOUR, CLUE["numbers"].shape[0]), np.float32)
     clues = Clues(turns, np.full(len(view), NOBODY), np.zeros(len(view), np.int64))
     if len(view):
@@ -106,21 +110,27 @@ def _read_clues(
     kept: Array,
     packed_rules: Array,
 ) -> None:
-    rules, past = packed_rules[0], np.empty(1, STATE)
+    rules = packed_rules[0]
+    past = np.empty(1, STATE)
     for index in range(len(states)):
         game = states[index]
         for place in range(1, rules.players):
             seat = seat_after(rules, observers[index], place)
             if game.left[seat] > 0:
-                history, left = tokens[index, : lengths[index]], int64(game.left[seat])
-                seats[index], kept[index] = seat, _replay(clues[index], history, rules, place, left, past[0])
+                history = tokens[index, : lengths[index]]
+                left = int64(game.left[seat])
+                seats[index] = seat
+                kept[index] = _replay(clues[index], history, rules, place, left, past[0])
                 break
 
 
 @inner
 def _replay(clues: Array, history: Array, rules: Struct, seat: int, left_now: int, past: Struct) -> int:
     """Lay the history's cards on the rows of `past`, write a seat's clues on the way, and return the cards it kept."""
-    age, left, to_come, kept = 0, int64(rules.cards_each), rules.cards_each * rules.players, 0
+    age = 0
+    left = int64(rules.cards_each)
+    to_come = rules.cards_each * rules.players
+    kept = 0
     for nth in range(len(history)):
         age += (history[nth].seat == seat) & (history[nth].laid == 1)
     for row in range(ROWS):
@@ -128,14 +138,16 @@ def _replay(clues: Array, history: Array, rules: Struct, seat: int, left_now: in
     for nth in range(len(history)):
         token = history[nth]
         if token.seat == seat and token.laid == 1:
-            count, age = 1, age - 1
+            count = 1
+            age = age - 1
             while nth + count < len(history) and history[nth + count].laid > 1:
                 count += 1
             if age < TURNS_READ:
                 _write_rows(clues[age], past, rules, token.row)
                 _write_turn(clues[age], past, history[nth : nth + count])
                 _write_stage(clues[age], rules, age, left, left - count - left_now, left_now, to_come)
-            left, kept = left - count, min(left, rules.hand_size) - count
+            kept = min(left, rules.hand_size) - count
+            left -= count
         to_come -= token.laid > 0
         if token.catches:
             clear_row(past, token.row)
@@ -147,7 +159,8 @@ def _replay(clues: Array, history: Array, rules: Struct, seat: int, left_now: in
 @inner
 def played_row_first(table: Struct, played: int) -> tuple[int, int, int]:
     """Return the rows: the one that is played on, then the others, the longer or else the worthier one first."""
-    first, second = (played + 1) % ROWS, (played + 2) % ROWS
+    first = (played + 1) % ROWS
+    second = (played + 2) % ROWS
     if (table.length[second], table.worth[second]) > (table.length[first], table.worth[first]):
         return played, second, first
     return played, first, second
@@ -157,33 +170,43 @@ def played_row_first(table: Struct, played: int) -> tuple[int, int, int]:
 def _write_rows(clues: Array, past: Struct, rules: Struct, played: int) -> None:
     ends = ends_with(past, NO_ROW, NO_COLOUR)
     for place, row in enumerate(played_row_first(past, played)):
-        missing, worth = rules.catch_size - past.length[row], past.worth[row]
+        missing = rules.catch_size - past.length[row]
+        worth = past.worth[row]
         for colour in range(NO_COLOUR if past.length[row] else 0):
-            out, top, goes = clues[colour].rows[place], past.highest[row, colour], may_follow(ends, colour) >> row & 1
+            out = clues[colour].rows[place]
+            top = past.highest[row, colour]
+            goes = may_follow(ends, colour) >> row & 1
             gain = _OLD_COLOUR_GAIN if top else _NEW_COLOUR_GAIN
             out.length[CATCH - 1 - missing] = 1
             out.worth = worth / 8
             out.may_follow = goes
-            out.top, out.has_colour, out.ends_in_colour = top / 4, top > 0, past.end[row] == colour
+            out.top = top / 4
+            out.has_colour = top > 0
+            out.ends_in_colour = past.end[row] == colour
             out.temptation = goes * (missing <= 2) * (worth + gain - _CARD_COST * (missing - 1)) / 8
 
 
 @inner
 def _write_turn(clues: Array, past: Struct, turn: Array) -> None:
-    last, gain, total = turn[-1], 0, 0
+    last = turn[-1]
+    gain = 0
+    total = 0
     for nth in range(len(turn)):
         token = turn[nth]
         top = int64(past.highest[token.row, token.colour])
         for earlier in range(nth):
             top = max(top, turn[earlier].value * (turn[earlier].colour == token.colour))
-        gain, total = gain + worth_change(top, token.value), total + token.value
+        gain += worth_change(top, token.value)
+        total += token.value
         clues[token.colour].laid_of_colour += 1
         clues[token.colour].value_of_colour = token.value / 4
     ends = ends_with(past, last.row, last.colour)
     for colour in range(NO_COLOUR):
         out = clues[colour]
-        out.further_cards, out.caught = len(turn) - 1, last.catches
-        out.worth_after, out.gain = (past.worth[last.row] + gain) / 8, gain / 4
+        out.further_cards = len(turn) - 1
+        out.caught = last.catches
+        out.worth_after = (past.worth[last.row] + gain) / 8
+        out.gain = gain / 4
         out.mean_value = (total / len(turn) - 3.5) / 2
         out.may_follow_after = may_follow(ends, colour) >> last.row & 1
         out.ends_in_colour_after = colour == last.colour
@@ -193,7 +216,12 @@ def _write_turn(clues: Array, past: Struct, turn: Array) -> None:
 def _write_stage(clues: Array, rules: Struct, age: int, left: int, since: int, left_now: int, to_come: int) -> None:
     for colour in range(NO_COLOUR):
         out = clues[colour]
-        out.happened, out.age, out.laid_since = 1, age / 2, since / 2
-        out.cards_before, out.pile_now = min(left, 8) / 4, min(left_now - rules.hand_size, 2) / 2
-        out.players, out.licences = (rules.players - 2) / 2, rules.licence_count / 3
-        out.to_come, out.cards_over_mean = to_come / (6 * rules.players), (left - to_come / rules.players) / 2
+        out.happened = 1
+        out.age = age / 2
+        out.laid_since = since / 2
+        out.cards_before = min(left, 8) / 4
+        out.pile_now = min(left_now - rules.hand_size, 2) / 2
+        out.players = (rules.players - 2) / 2
+        out.licences = rules.licence_count / 3
+        out.to_come = to_come / (6 * rules.players)
+        out.cards_over_mean = (left - to_come / rules.players) / 2

@@ -56,11 +56,13 @@ def spread(cards: Array, weights: Array) -> float:
     total = 0.0
     for card in range(CARDS):
         total += weights[card]
-    filled, so_far = 0, 0.0
+    filled = 0
+    so_far = 0.0
     for card in range(CARDS):
         so_far += weights[card]
         while filled < HAND_COUNT and (filled + 0.5) * total < so_far * HAND_COUNT:
-            cards[filled], filled = card, filled + 1
+            cards[filled] = card
+            filled += 1
     for place in range(filled, HAND_COUNT):
         cards[place] = NO_CARD
     return total
@@ -71,15 +73,18 @@ def fill_slot(hands: Struct, slot: int, cards: Array) -> None:
     """Share out the cards that `spread` wrote, one to this slot of each hand."""
     for hand in range(HAND_COUNT):
         card = np.uint8(cards[np.uint8(_LATTICE[slot, hand])])
-        hands.colour[slot, hand], hands.value[slot, hand] = COLOUR_OF[card], VALUE_OF[card]
+        hands.colour[slot, hand] = COLOUR_OF[card]
+        hands.value[slot, hand] = VALUE_OF[card]
 
 
 @inner
 def fix_slot(hands: Struct, slot: int, card: int) -> None:
     """Put the same card, or NO_CARD, in this slot of each hand."""
-    colour, value = COLOUR_OF[card], VALUE_OF[card]
+    colour = COLOUR_OF[card]
+    value = VALUE_OF[card]
     for hand in range(HAND_COUNT):
-        hands.colour[slot, hand], hands.value[slot, hand] = colour, value
+        hands.colour[slot, hand] = colour
+        hands.value[slot, hand] = value
 
 
 @inner
@@ -100,7 +105,8 @@ def mark_beaten(hands: Struct) -> None:
 def begin_table(hands: Struct) -> None:
     """Forget the rows of the last table."""
     for hand in range(HAND_COUNT):
-        hands.profit[hand], hands.refuge[hand] = _BARRED, _RANKS_PER_CARD
+        hands.profit[hand] = _BARRED
+        hands.refuge[hand] = _RANKS_PER_CARD
     for row in range(ROWS):
         hands.rank[row] = _RANKS_PER_CARD + 1
 
@@ -127,20 +133,20 @@ def write_reach(out: Struct, hands: Struct, table: Struct, row: int, missing: in
     hands.rank[row] = rank = worth + _RANKS_PER_CARD // 2 - _RANKS_PER_CARD * missing
     can_catch = cheap = profit = later = 0
     for hand in range(HAND_COUNT):
-        a, b, c, d = _descending(
+        first, second, third, fourth = _descending(
             _gain(hands, int64(0), hand, tops, following),
             _gain(hands, int64(1), hand, tops, following),
             _gain(hands, int64(2), hand, tops, following),
             _gain(hands, int64(3), hand, tops, following),
         )
-        best = worth + a + (missing > 1) * b + (missing > 2) * c + (missing > 3) * d
-        best_later = worth + (missing > 1) * a + (missing > 2) * b + (missing > 3) * c
+        best = worth + first + (missing > 1) * second + (missing > 2) * third + (missing > 3) * fourth
+        best_later = worth + (missing > 1) * first + (missing > 2) * second + (missing > 3) * third
         can_catch += best > _BARRED // 2
         cheap += max(best - missing, 0)
         profit += max(best - _CARD_COST * missing, 0)
         later += max(best_later - 2 * (missing - 1), 0)
         hands.profit[hand] = max(hands.profit[hand], best - _CARD_COST * missing + 1)
-        hands.refuge[hand] = min(hands.refuge[hand], rank if a > _BARRED else _RANKS_PER_CARD)
+        hands.refuge[hand] = min(hands.refuge[hand], rank if first > _BARRED else _RANKS_PER_CARD)
     out.can_catch = 1.5 * can_catch / HAND_COUNT
     out.cheap_profit = cheap / HAND_COUNT / 3
     out.profit = profit / HAND_COUNT / 2
@@ -149,6 +155,7 @@ def write_reach(out: Struct, hands: Struct, table: Struct, row: int, missing: in
 
 @inner
 def _descending(a: int, b: int, c: int, d: int) -> tuple[int, int, int, int]:
+    """Sort four numbers by a network of five comparisons."""
     a, b, c, d = max(a, b), min(a, b), max(c, d), min(c, d)
     a, c, b, d = max(a, c), min(a, c), max(b, d), min(b, d)
     return a, max(b, c), min(b, c), d
@@ -165,8 +172,10 @@ def write_summary(
         has_profit += hands.profit[hand] > 0
         unsafe += hands.refuge[hand] >= -2 * _RANKS_PER_CARD
         must_catch += hands.refuge[hand] >= -_RANKS_PER_CARD
-    out.profit, out.has_profit = profit / HAND_COUNT / 2, 2 * has_profit / HAND_COUNT
-    out.no_safe_card, out.must_catch = 2 * unsafe / HAND_COUNT, 3 * must_catch / HAND_COUNT
+    out.profit = profit / HAND_COUNT / 2
+    out.has_profit = 2 * has_profit / HAND_COUNT
+    out.no_safe_card = 2 * unsafe / HAND_COUNT
+    out.must_catch = 3 * must_catch / HAND_COUNT
     first.refuge = _refuges(hands, rows[0])
     second.refuge = _refuges(hands, rows[1])
     third.refuge = _refuges(hands, rows[2])
@@ -174,7 +183,8 @@ def write_summary(
 
 @inner
 def _refuges(hands: Struct, row: int) -> float:
-    count, rank = 0, hands.rank[row]
+    count = 0
+    rank = hands.rank[row]
     for hand in range(HAND_COUNT):
         count += (hands.refuge[hand] == rank) & (hands.profit[hand] <= 0)
     return 2 * count / HAND_COUNT

@@ -2,35 +2,108 @@
 
 from pathlib import Path
 
-from fatfish_agents.inputs import prospects
-from fatfish_agents.inputs.prospects import NO_CATCH, final_standing, squash
 from fatfish_env.engine.compiled import (
     COLOUR_COUNT,
     FINAL,
+    INSTANT,
     LAID,
     ROAMING,
     TOTAL,
     WORTH,
+    Catch,
     Compiler,
     Struct,
+    figure_of,
     int64,
     seat_after,
+    split,
+    uint8,
+    wins_licence,
 )
 
-inner = Compiler(Path(__file__), Path(prospects.__file__)).inner
+inner = Compiler(Path(__file__)).inner
 
 _POINTS_PER_CARD = 2
 """About what a seat will score with each card that it has left. The rival is the seat that leads by this count."""
-_LOW_TOTAL, _FEW_COLOURS = 5, 3
+_LOW_TOTAL = 5
+_FEW_COLOURS = 3
 """A licence whose lower bound is above these asks for a high total, or for many colours."""
+_TYPICAL_STEP = (1.0, 3.0, 2.0, 12.0, 5.0)
+"""What an ordinary catch adds to each tally."""
+_NO_CATCH = (0.0, 0.0, 0.0, 0.0, 0.0)
+"""What is added to the tallies without a catch."""
+
+
+@inner
+def squash(number: float) -> float:
+    """Map a number smoothly into (-1, 1). Plain arithmetic gives the same bits on every machine."""
+    return number / (1 + abs(number))
+
+
+@inner
+def _final_standing(game: Struct, rules: Struct, seat: int, added: tuple[float, float, float, float, float]) -> float:
+    """Return the points of final licences that a seat can expect, if its tallies were greater by `added`."""
+    all_cards = rules.cards_each * rules.players
+    points = 0.0
+    doubt = 0.2 + (all_cards - game.played) / all_cards
+    for licence in range(rules.licence_count):
+        entry = uint8(game.licences[licence])
+        if rules.kind[entry] == FINAL:
+            measure = uint8(rules.measure[entry])
+            lead = 1e9
+            for other in range(rules.players):
+                ahead = game.tallies[seat, measure] + added[measure] - game.tallies[other, measure]
+                if other != seat:
+                    lead = min(lead, rules.direction[entry] * ahead)
+            points += rules.points[entry] * (1 + squash((lead + 0.5) / (_TYPICAL_STEP[measure] * doubt))) / 2
+    return points
+
+
+@inner
+def licence_effects(game: Struct, rules: Struct, cards: Catch, laid: int) -> tuple[float, float, float, float]:
+    """Return a catch's instant points, its roaming points, those taken from others, and its effect on final ones."""
+    instant = roaming = taken = 0.0
+    if rules.licence_count == 0:
+        return instant, roaming, taken, 0.0
+    catch = split(cards)
+    for licence in range(rules.licence_count):
+        entry = game.licences[licence]
+        holders = game.holders[licence]
+        is_own = holders >> game.seat & 1
+        if not is_own and wins_licence(game, rules, licence, figure_of(rules, entry, cards, catch, laid)):
+            instant += rules.points[entry] * (rules.kind[entry] == INSTANT)
+            roaming += rules.points[entry] * (rules.kind[entry] == ROAMING)
+            taken += rules.points[entry] * (holders != 0)
+    plus_cards = float(catch.plus_cards)
+    plus_points = float(catch.plus_points)
+    added = 1.0, plus_cards, rules.catch_size - plus_cards, plus_points, catch.total - plus_points
+    before = _final_standing(game, rules, int64(game.seat), _NO_CATCH)
+    return instant, roaming, taken, _final_standing(game, rules, int64(game.seat), added) - before
+
+
+@inner
+def licence_points(game: Struct, rules: Struct, cards: Catch) -> int:
+    """Return the points of the licences that a catch would win with a single card, whoever holds them."""
+    catch = split(cards)
+    points = 0
+    for licence in range(rules.licence_count):
+        entry = game.licences[licence]
+        points += rules.points[entry] * wins_licence(game, rules, licence, figure_of(rules, entry, cards, catch, 1))
+    return points
 
 
 @inner
 def write_seats(out: Struct, game: Struct, rules: Struct) -> None:
     """Write the `SEATS` of the seat on turn."""
-    left, score, others = int64(game.left[game.seat]), game.scores[game.seat], rules.players - 1
+    left = int64(game.left[game.seat])
+    score = game.scores[game.seat]
+    others = rules.players - 1
     to_come = rules.cards_each * rules.players - game.played
-    playing, most_left, total, rival, rival_prospect = 0, 0, 0, 0, -(2**15)
+    playing = 0
+    most_left = 0
+    total = 0
+    rival = 0
+    rival_prospect = -(2**15)
     for place in range(1, rules.players):
         other = seat_after(rules, game.seat, place)
         theirs = int64(game.left[other])
@@ -41,10 +114,12 @@ def write_seats(out: Struct, game: Struct, rules: Struct) -> None:
                 out.next_cards[min(theirs, len(out.next_cards)) - 1] = 1
                 out.cards_over_next = squash((left - theirs) / 2)
             playing += 1
-        most_left, total = max(most_left, theirs), total + game.scores[other]
+        most_left = max(most_left, theirs)
+        total += game.scores[other]
         prospect = game.scores[other] + _POINTS_PER_CARD * theirs
         if prospect > rival_prospect:
-            rival, rival_prospect = other, prospect
+            rival = other
+            rival_prospect = prospect
     out.own_cards[min(left, len(out.own_cards)) - 1] = 1
     out.players[others - 1] = 1
     out.reserve[min(int64(game.reserve), len(out.reserve) - 1)] = 1
@@ -69,8 +144,10 @@ def write_seats(out: Struct, game: Struct, rules: Struct) -> None:
 def write_licences(out: Struct, game: Struct, rules: Struct) -> None:
     """Write the `LICENCES` of the seat on turn."""
     for licence in range(rules.licence_count):
-        entry, holders = game.licences[licence], game.holders[licence]
-        points, kind = min(rules.points[entry] / 10, 3), rules.kind[entry]
+        entry = game.licences[licence]
+        holders = game.holders[licence]
+        points = min(rules.points[entry] / 10, 3)
+        kind = rules.kind[entry]
         if kind == FINAL:
             out.final += rules.direction[entry] * points
         elif holders >> game.seat & 1:
@@ -83,15 +160,17 @@ def write_licences(out: Struct, game: Struct, rules: Struct) -> None:
     if rules.licence_count:
         rival = 0.0
         for place in range(1, rules.players):
-            rival = max(rival, final_standing(game, rules, int64(seat_after(rules, game.seat, place)), NO_CATCH))
-        out.own_final = final_standing(game, rules, int64(game.seat), NO_CATCH) / 10
+            rival = max(rival, _final_standing(game, rules, int64(seat_after(rules, game.seat, place)), _NO_CATCH))
+        out.own_final = _final_standing(game, rules, int64(game.seat), _NO_CATCH) / 10
         out.rival_final = rival / 10
 
 
 @inner
 def _add_by_measure(out: Struct, rules: Struct, entry: int, points: float) -> None:
     """Add the points of a licence that a catch can win to the column for what it measures."""
-    measure, low, for_highest = rules.measure[entry], rules.low[entry], rules.direction[entry] > 0
+    measure = rules.measure[entry]
+    low = rules.low[entry]
+    for_highest = rules.direction[entry] > 0
     if measure == WORTH:
         out.for_worth += points
     elif measure == TOTAL:

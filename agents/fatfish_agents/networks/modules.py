@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from fatfish_agents.inputs.features import scorer_inputs
 from fatfish_agents.networks.player import layer_sizes
 from fatfish_env import View
 from fatfish_env.utils.arrays import Array
@@ -38,13 +39,12 @@ class Scorer(_LinearLayers):
 
     def inputs(self, view: View) -> dict[str, Array]:
         """Return the features of the table and of each legal action, and the masks."""
-        from fatfish_agents.inputs.features import scorer_inputs
-
         return scorer_inputs(view)._asdict()
 
     def forward(self, table: Tensor, actions: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits and the values."""
-        legal = games, _ = masks.nonzero(as_tuple=True)
+        legal = masks.nonzero(as_tuple=True)
+        games = legal[0]
         trunk = self["trunk_hidden"](self["trunk_in"](table).relu_()).relu_()
         head = self["head_in"](actions).add_(self["context"](trunk).index_select(0, games)).relu_()
         scores, added_values = self["head_out"](self["head_hidden"](head).relu_()).unbind(1)
@@ -61,8 +61,9 @@ class MLP(_LinearLayers):
 
     def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits and the values."""
-        logits, values = (
-            self[f"{role}_out"](self[f"{role}_hidden"](self[f"{role}_in"](observation).tanh()).tanh())
-            for role in ("actor", "critic")
-        )
-        return logits, values.squeeze(1)
+        return self._perceptron("actor", observation), self._perceptron("critic", observation).squeeze(1)
+
+    def _perceptron(self, role: str, observation: Tensor) -> Tensor:
+        hidden = self[f"{role}_hidden"](self[f"{role}_in"](observation).tanh()).tanh()
+        outputs: Tensor = self[f"{role}_out"](hidden)
+        return outputs

@@ -46,7 +46,7 @@ class TableReader(nn.Module):
     """The scorer's trunk and head, with the further features of `lookahead` for each action.
 
     Args:
-        width: Of the head.
+        width: The size of the head's hidden layers.
         bfloat16: Compute in that precision, which trains about twice as fast on a processor that has it.
     """
 
@@ -54,30 +54,36 @@ class TableReader(nn.Module):
 
     def __init__(self, width: int = 128, bfloat16: bool = False) -> None:
         super().__init__()
-        width, trunk = whole_number("width", width, 1, MAX_WIDTH), 160
+        width = whole_number("width", width, 1, MAX_WIDTH)
+        trunk = 160
         self.bfloat16_matrices = flag("bfloat16", bfloat16, False)
         self.reader = HandReader().requires_grad_(False)  # It is fitted beforehand, to hands that are known.
-        self.trunk_in, self.trunk_hidden = nn.Linear(TABLE_FEATURES, trunk), nn.Linear(trunk, trunk)
-        self.context, self.value = nn.Linear(trunk, width), nn.Linear(trunk, 1)
+        self.trunk_in = nn.Linear(TABLE_FEATURES, trunk)
+        self.trunk_hidden = nn.Linear(trunk, trunk)
+        self.context = nn.Linear(trunk, width)
+        self.value = nn.Linear(trunk, 1)
         self.head_in = nn.Linear(ACTION_FEATURES + AHEAD["numbers"].shape[0], width)
-        self.head_hidden, self.head_out = nn.Linear(width, width), nn.Linear(width, 2)
+        self.head_hidden = nn.Linear(width, width)
+        self.head_out = nn.Linear(width, 2)
 
     def inputs(self, view: View) -> dict[str, Array]:
         """Return the features of the table and of each legal action, and the masks."""
-        (table, actions, masks), clues = scorer_inputs(view), read_clues(view)
+        table, actions, masks = scorer_inputs(view)
+        clues = read_clues(view)
         with self._precision():
-            log_odds = self.reader(self._batch(torch.from_numpy(clues.turns).to(self.value.bias.device), 128))
+            log_odds = self.reader(self._padded(torch.from_numpy(clues.turns).to(self.value.bias.device), 128))
         ahead = look_ahead(view, clues, log_odds[: len(view)].float().softmax(1).numpy(force=True))
         both = torch.cat([torch.from_numpy(part).half() for part in (actions, ahead)], 1)  # halves a rollout's memory
         return {"table": table, "actions": both.numpy(), "masks": masks}
 
     def forward(self, table: Tensor, actions: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits and the values. The head also says what each action adds to the value."""
-        legal = games, _ = masks.nonzero(as_tuple=True)
+        legal = masks.nonzero(as_tuple=True)
+        games = legal[0]
         with self._precision():
-            trunk = self.trunk_hidden(self.trunk_in(self._batch(table, 128)).relu_()).relu_()
-            context = self.context(trunk).index_select(0, self._batch(games, 512))
-            head = self.head_in(self._batch(actions, 512)).add_(context).relu_()
+            trunk = self.trunk_hidden(self.trunk_in(self._padded(table, 128)).relu_()).relu_()
+            context = self.context(trunk).index_select(0, self._padded(games, 512))
+            head = self.head_in(self._padded(actions, 512)).add_(context).relu_()
             scores, added_values = self.head_out(self.head_hidden(head).relu_())[: len(games)].float().unbind(1)
             values = self.value(trunk)[: len(table), 0].float()
         logits = torch.full_like(masks, ILLEGAL, dtype=scores.dtype).index_put_(legal, scores)
@@ -86,13 +92,13 @@ class TableReader(nn.Module):
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.value.bias.device.type, torch.bfloat16, enabled=self.bfloat16_matrices)
 
-    def _batch(self, lines: Tensor, multiple: int) -> Tensor:
-        """Return lines as the layers take them. In bfloat16 each new shape is compiled, so they are padded to a few."""
-        if lines.is_floating_point():
-            lines = lines.to(torch.bfloat16 if self.bfloat16_matrices else torch.float32)
+    def _padded(self, batch: Tensor, multiple: int) -> Tensor:
+        """Return a batch as the layers take it. In bfloat16 each new size is compiled, so sizes are rounded up."""
+        if batch.is_floating_point():
+            batch = batch.to(torch.bfloat16 if self.bfloat16_matrices else torch.float32)
         if not self.bfloat16_matrices:
-            return lines
-        return torch.cat([lines, lines.new_zeros(-len(lines) % multiple, *lines.shape[1:])])
+            return batch
+        return torch.cat([batch, batch.new_zeros(-len(batch) % multiple, *batch.shape[1:])])
 
 
 def ppo_v2(*, temperature: float = 0.0) -> ModuleAgent:
