@@ -69,7 +69,7 @@ class GreedyAgent(ScriptedAgent):
         is_quiet = (turns.count == 1) & ~turns.catches
         quiet_actions = np.zeros((len(view), ACTIONS), bool)
         quiet_actions[turns.game[is_quiet], turns.actions[is_quiet, 0]] = True
-        cases = [can_gain[:, None], view.laid[:, None] > 0, quiet_actions.any(1)[:, None]]
+        cases = [can_gain[:, None], view.laid[:, None] > 0, quiet_actions.any(1, keepdims=True)]
         options = [best_catch, np.arange(ACTIONS) == END_TURN, quiet_actions]
         return np.asarray(np.select(cases, options, default=best_catch))
 

@@ -27,6 +27,7 @@ TOLERANCE = 0.01
 """By what share the same module's outputs may differ between machines and between batches."""
 _SERIALISED = " (serialised)"
 """Ends the name of an array whose bytes are what `torch.save` wrote for a module's extra state."""
+_NO_PARAMETER = torch.empty(0, dtype=torch.float32, device="cpu")
 
 
 class NetworkOutputs(NamedTuple):
@@ -124,9 +125,7 @@ def as_tensors(module: nn.Module, arrays: dict[str, Array], device: torch.device
 
     A module whose parameters differ in precision gets float32, and converts its inputs itself.
     """
-    first = next(module.parameters(), None)
-    if first is None:
-        first = torch.empty(0)
+    first: Tensor = next(module.parameters(), _NO_PARAMETER)
     tensors = {name: torch.from_numpy(array).to(device or first.device) for name, array in arrays.items()}
     is_usual = first.dtype == torch.float32 or not first.is_floating_point()
     if is_usual or any(parameter.dtype != first.dtype for parameter in module.parameters()):

@@ -203,7 +203,8 @@ def _read_model(path: Path, trust: bool) -> tuple[Any, dict[str, Any]]:
             data, parameters, _ = load_from_zip_file(file, load_data=trust, device="cpu")
         except pickle.UnpicklingError:
             raise AgentError("its weights hold something that is no tensor") from None
-        tensors = {name.replace(f"{_COMPILED}.", ""): tensor for name, tensor in parameters["policy"].items()}
+        stored: Any = parameters["policy"]
+        tensors = {name.replace(f"{_COMPILED}.", ""): tensor for name, tensor in stored.items()}
         data = data or _stock_data(settings, tensors)
         spaces = (data["observation_space"], data["action_space"])
         _input_size(*spaces)
