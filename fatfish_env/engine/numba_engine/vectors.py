@@ -68,7 +68,7 @@ def add_weighted_rows(_: Any, out: Any, start: Any, matrix: Any, count: Any, row
         vector = ir.VectorType(ir.FloatType(), count.literal_value)
         lanes = ir.VectorType(ir.IntType(32), count.literal_value)
         target = _pointers(context, builder, signature, arguments)[1]
-        total = cgutils.alloca_once_value(builder, builder.load(target, align=1))
+        total = cgutils.alloca_once_value(builder, builder.load(target, align=1))  # type: ignore[no-untyped-call]
         width = builder.extract_value(array(2).shape, 1)
         with cgutils.for_range(builder, arguments[6]) as loop:
             row = builder.zext(builder.load(builder.gep(array(4).data, [loop.index])), width.type)
