@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from fatfish_agents import match
-from fatfish_agents.arena.intervals import reach
+from fatfish_agents.arena.statistics import reach
 from fatfish_env import Games, Rules, make_agent
 from fatfish_env.players.seating import Seating
 

@@ -1,44 +1,41 @@
-"""Print the leaderboard of the standard suite as Markdown.
+"""Play shipped agents through the standard suite, store their results in leaderboard/, and renew the table in the docs.
 
 python benchmarks/leaderboard.py [AGENT[@DEALS] ...]
 
-AGENT@DEALS plays only the first DEALS deals of each table, which is how the slow agents fit in.
+AGENT@DEALS plays only the first DEALS deals of each table, which is how the slow agents fit in. With no agent, only the
+table is renewed, from the files as they are.
 """
 
-import os
+import re
 import sys
-import time
+from pathlib import Path
 
 from fatfish_agents import tournament
+from fatfish_agents.arena.display import as_json
+from fatfish_agents.arena.leaderboard import leaderboard
+from fatfish_env.utils.machine import cpu_count
 
-ENTRANTS = (
-    *("random@16", "greedy", "heuristic", "ppo", "ppo-v2", "search?playouts=200@40", "ismcts@3"),
-    *("champion?playouts=100@24", "champion?playouts=100&network=ppo-v2@4"),
-)
+FOLDER = Path(__file__).parents[1] / "leaderboard"
+PAGE = Path(__file__).parents[1] / "docs" / "arena.md"
 
 
 def play(entrant):
     agent, _, deals = entrant.partition("@")
-    began = time.perf_counter()
-    options = {"deals": int(deals) if deals else None, "workers": os.cpu_count() or 1, "progress": False}
-    result = tournament(agent, standard=True, **options)
-    print(f"{agent}: {result.win_rate:.1%} in {time.perf_counter() - began:.0f} s", file=sys.stderr, flush=True)
-    assert not result.unpinned, f"{result.unpinned} differ from the suite's pins"
-    return result
+    result = tournament(agent, standard=True, deals=int(deals) if deals else None, workers=cpu_count())
+    name = re.sub(r"\W+", "-", agent)
+    (FOLDER / f"{name}.json").write_bytes(as_json(result.to_dict()))
 
 
 def main(entrants):
-    results = sorted(map(play, entrants), key=lambda result: -result.win_rate)
-    opponents = list(results[0].table.index.unique("opponent"))
-    header = ["Agent", results[0].suite, "95% interval", *(f"vs `{name}`" for name in opponents), "Deals a table"]
-    rows = [header, ["---"] * len(header)]
-    for result in results:
-        rates, (low, high) = result.table.win_rate.groupby("opponent").mean(), result.win_rate_interval
-        deals = "all" if result.complete else f"first {result.table.deals.max()}"
-        summary = [f"`{result.agent}`", f"**{result.win_rate:.1%}**", f"{low:.1%} to {high:.1%}"]
-        rows.append([*summary, *(f"{rates[name]:.1%}" for name in opponents), deals])
-    print("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    for entrant in entrants:
+        play(entrant)
+    table = leaderboard(FOLDER)
+    page = re.sub(
+        r"^\| Agent \| standard-v1 .*\n(\|.*\n)+", lambda _: table + "\n", PAGE.read_text("utf-8"), flags=re.M
+    )
+    PAGE.write_text(page, "utf-8")
+    print(table)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ENTRANTS)
+    main(sys.argv[1:])

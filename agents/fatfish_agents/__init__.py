@@ -9,8 +9,7 @@ if TYPE_CHECKING:
     from fatfish_agents.analysis.advice import advise
     from fatfish_agents.analysis.exploit import exploit
     from fatfish_agents.analysis.tables import tables
-    from fatfish_agents.arena.comparisons import compare
-    from fatfish_agents.arena.matches import match
+    from fatfish_agents.arena.matches import compare, match
     from fatfish_agents.arena.results import read_result
     from fatfish_agents.arena.tournaments import tournament
     from fatfish_agents.baselines.language import TextAgent, describe
@@ -50,11 +49,11 @@ migrations.register_old_modules()
 
 # Imported on first use, so that `fatfish --help` and playing an agent load neither torch nor pandas.
 _HOMES = {
-    "AgentFailure": "arena.referee",
+    "AgentFailure": "fatfish_env.players.agent",
     "Mixture": "fatfish_env",
     "TextAgent": "baselines.language",
     "advise": "analysis.advice",
-    "compare": "arena.comparisons",
+    "compare": "arena.matches",
     "describe": "baselines.language",
     "exploit": "analysis.exploit",
     "exploitability": "exact.best_response",

@@ -16,6 +16,13 @@ from typing import Any
 
 MOVED = {
     "analysis.replay:Replay": "play.replay:Replay",
+    "arena.figures:Figures": "arena.results:Figures",
+    "arena.results.comparison:ComparisonResult": "arena.results:ComparisonResult",
+    "arena.results.match:MatchResult": "arena.results:MatchResult",
+    "arena.results.suite:SuiteResult": "arena.results:SuiteResult",
+    "arena.results.suite:SuiteRow": "arena.results:SuiteRow",
+    "arena.results.tournament:Rating": "arena.results:Rating",
+    "arena.results.tournament:TournamentResult": "arena.results:TournamentResult",
     "language.agent:TextAgent": "baselines.language:TextAgent",
     "networks.checkpoint:Network": "networks.player:Network",
     "networks.sb3_models:ModelAgent": "migrations:NumPyModelAgent",

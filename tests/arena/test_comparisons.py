@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fatfish_agents import AgentFailure, compare, match, read_result
-from fatfish_agents.arena.intervals import reach
+from fatfish_agents.arena.statistics import reach
 from fatfish_agents.cli import main
 from fatfish_env import read_records
 
@@ -23,13 +23,13 @@ def test_the_difference_is_that_of_two_matches_deal_by_deal(tmp_path):
         margins.append([1.5 * record.scores[seat] - sum(record.scores) / 2 for record, seat in games])
     wins, leads = (np.subtract(*each).reshape(40, 3).mean(1) for each in (shares, margins))
     assert (result.difference, result.margin_difference) == pytest.approx((wins.mean(), leads.mean()))
-    padded = np.append(wins, [1, -1])
-    half = 2.01954 * padded.std(ddof=1) / 42**0.5
-    assert result.difference_interval == pytest.approx((padded.mean() - half, padded.mean() + half), abs=1e-5)
-    usual_score = np.sqrt(np.mean(np.reshape(scores, (80, 3)).mean(1) ** 2))
-    padded = np.append(leads, [usual_score, -usual_score])
-    half = 2.01954 * padded.std(ddof=1) / 42**0.5
-    assert result.margin_difference_interval == pytest.approx((padded.mean() - half, padded.mean() + half), abs=1e-4)
+    rare_lead = 2 * np.reshape(scores, (80, 3)).mean(1).std(ddof=1)
+    for values, rare, found in (
+        (wins, 1, result.difference_interval),
+        (leads, rare_lead, result.margin_difference_interval),
+    ):
+        half = 2.01954 * np.append(values - values.mean(), [rare, -rare]).std(ddof=1) / 40**0.5
+        assert found == pytest.approx((values.mean() - half, values.mean() + half), abs=1e-4)
     assert "heuristic wins more often against greedy" in str(result)
     assert "heuristic wins more often against greedy" in str(compare("random", "heuristic", **OPTIONS))
 

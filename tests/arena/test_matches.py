@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from fatfish_agents import AgentFailure, match
-from fatfish_agents.arena.intervals import reach
+from fatfish_agents.arena.statistics import reach
 from fatfish_agents.cli import main
-from fatfish_env import FatFishError, Game, Games, Rules, read_records
+from fatfish_env import FatFishError, Game, Games, Mixture, Rules, read_records
 
 
 def lowest(observation, mask):
@@ -41,7 +41,9 @@ def test_the_figures_are_those_of_the_recorded_games(tmp_path):
     margins = (scores[:, 0] - scores[:, 1:].mean(1)).reshape(30, 3).mean(1)
     assert result.win_rate == pytest.approx(np.mean(shares))
     assert (result.score, result.margin) == pytest.approx((scores[:, 0].mean(), margins.mean()))
-    assert reach(result.margin, result.margin_interval) == pytest.approx(2.04523 * margins.std(ddof=1) / 30**0.5)
+    rare = 2 * scores[:, 0].reshape(30, 3).mean(1).std(ddof=1)
+    padded = np.append(margins, margins.mean() + np.array([rare, -rare]))
+    assert reach(result.margin, result.margin_interval) == pytest.approx(2.039513 * padded.std(ddof=1) / 30**0.5)
     assert result.win_rate + 2 * result.opponent_figures.win_rate == pytest.approx(1)
     assert result.moves + result.opponent_figures.moves == sum(len(record.actions) for record in records)
     assert result.table.loc["heuristic", "win_rate_low"] == result.win_rate_interval[0]
@@ -55,6 +57,42 @@ def test_duplicate_deals_cancel_all_luck_between_copies_of_a_deterministic_agent
     result = match(lowest, lowest, deals=8, block_size=8, progress=False)
     assert (result.win_rate, result.margin) == pytest.approx((0.25, 0))
     assert (result.agent, result.opponent) == ("lowest", "lowest #2") and "-0.00" not in str(result)
+
+
+def test_a_margins_interval_stays_open_when_no_deal_differs():
+    """The true margin is 0.008, from the few deals that the two play otherwise."""
+    result = match("heuristic", "ppo", rules="tiny", deals=10, progress=False)
+    assert result.margin == 0 and result.margin_interval[0] < 0.008 < result.margin_interval[1] < 1
+
+
+def test_a_mixture_plays_the_same_across_workers_and_between_its_members():
+    options = {"players": 2, "deals": 300, "block_size": 100, "progress": False}
+    mixture = Mixture({"random": 1, "heuristic": 1})
+    result = match(mixture, **options)
+    assert result == match(mixture, workers=2, **options)
+    expected = np.mean([match(member, **options).win_rate for member in ("random", "heuristic")])
+    assert result.win_rate_interval[0] < expected < result.win_rate_interval[1]
+
+
+def test_numpys_numbers_are_settings_too(tmp_path):
+    settings = {"deals": np.int64(2), "seed": np.uint8(1), "until_precision": np.float32(0.25)}
+    assert match("greedy", move_timeout=np.int64(50), out=tmp_path, progress=False, **settings).deals == 2
+
+
+@pytest.mark.parametrize("name", ["games.jsonl", "games.jsonl.gz"])
+@pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
+def test_a_record_is_overwritten_only_once_a_deal_has_been_played(tmp_path, name, error):
+    def stop(view):
+        assert record.read_bytes() == before  # so a kill would lose nothing either
+        raise error
+
+    options = {"record": (record := tmp_path / name), "overwrite": True, "deals": 2, "progress": False}
+    match("greedy", "random", **options)
+    before = record.read_bytes()
+    for resume in (False, True):
+        with pytest.raises((AgentFailure, KeyboardInterrupt)) as caught:
+            match(Calling(stop), out=tmp_path / "out", resume=resume, **options)
+        assert record.read_bytes() == before and "AssertionError" not in str(caught.value)
 
 
 def test_a_seed_fixes_the_result():

@@ -66,6 +66,50 @@ def test_saved_deals_that_the_record_lacks_are_played_again(tmp_path, lines):
     assert record.read_bytes() == (tmp_path / "whole.jsonl").read_bytes()
 
 
+@pytest.mark.parametrize("name", ["games.jsonl", "games.jsonl.gz"])
+def test_a_record_that_is_cut_off_anywhere_is_continued(tmp_path, name):
+    options = OPTIONS | {"deals": 8, "out": tmp_path / "out", "record": (record := tmp_path / name)}
+    whole = match("random", "random", **options)
+    written, games = record.read_bytes(), list(read_records(record))
+    for size in (1, 2, 5, 11, 20, 100, 300, len(written) // 2, len(written) - 3):
+        record.write_bytes(written[:size])
+        with warnings.catch_warnings(action="ignore"):
+            assert match(resume=True, **options) == whole
+        assert list(read_records(record)) == games
+    record.write_bytes(b"my notes")
+    with pytest.raises(FatFishError, match="overwrite"):
+        match(resume=True, **options)
+
+
+def test_control_characters_in_names_do_not_reach_a_resumes_messages(tmp_path):
+    agent = Remote()
+    agent.name = "evil\x1b[2J"
+    match(agent, out=tmp_path, **OPTIONS)
+    with pytest.raises(FatFishError, match=r"its agents were evil\\x1b\[2J"):
+        match("random", out=tmp_path, resume=True)
+    agent.act = make_agent("greedy").act
+    with pytest.raises(FatFishError, match=r"of agent evil\\x1b\[2J have changed"):
+        match(agent, out=tmp_path, resume=True, progress=False)
+    agent.repeatable = False
+    with pytest.warns(UserWarning, match=r"agent evil\\x1b\[2J has not"):
+        match(agent, out=tmp_path, resume=True, progress=False)
+
+
+def test_other_weights_are_refused_even_if_no_game_could_show_them(tmp_path):
+    agent = Remote()
+    agent.repeatable, agent.weights = False, {"layer": np.zeros(3)}
+    measured = match(agent, out=tmp_path, **OPTIONS).weights
+    agent.weights["layer"][1] = 1e-30
+    with pytest.raises(FatFishError, match=rf"agent Remote \(weights\) changed from '{measured}'"):
+        match(agent, out=tmp_path, resume=True)
+
+
+def test_a_killed_writers_draft_is_cleared_away(tmp_path):
+    (draft := tmp_path / ".result.json.0123.partial").touch()
+    match("random", out=tmp_path, **OPTIONS)
+    assert not draft.exists()
+
+
 @pytest.mark.parametrize(("saved", "recorded"), [([1], [1]), ([0, 1, 3], [0, 1, 3]), ([0, 1, 2, 3, 4], [0, 1, 2, 4])])
 def test_gaps_that_interrupted_workers_leave_in_a_record_are_filled(tmp_path, saved, recorded):
     whole = match(Remote(), out=tmp_path / "out", record=(record := tmp_path / "games.jsonl"), **OPTIONS)
@@ -142,7 +186,7 @@ def test_an_agent_is_judged_by_what_it_does(tmp_path, monkeypatch, no_plot, play
     source = "import tuning\ndef play(observation, mask): return mask.nonzero()[0][tuning.CHOICE]"
     (file := tmp_path / "mine.py").write_text(source, "ascii")
     monkeypatch.setitem(sys.modules, "tuning", tuning := SimpleNamespace(CHOICE=0))
-    monkeypatch.setattr("fatfish_agents.arena.ratings._RESAMPLES", 2)
+    monkeypatch.setattr("fatfish_agents.arena.tournaments._RESAMPLES", 2)
     whole = play(f"{file}:play", "random", out=tmp_path / "out", **OPTIONS)
     file.write_text(f"{source}  # with a comment, which changes nothing", "ascii")
     assert play(out=tmp_path / "out", resume=True, trust=True, progress=False) == whole

@@ -5,13 +5,13 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from filelock import FileLock
 
 from fatfish_agents import AgentFailure, match, tournament
-from fatfish_agents.arena.blocks import Contest, Matchup
+from fatfish_agents.arena.contest import Contest, Matchup
 from fatfish_agents.arena.entrants import enter
 from fatfish_agents.arena.results import read_result
 from fatfish_agents.cli import main
+from fatfish_agents.runs.folder import RunFolder
 from fatfish_env import FatFishError, Rules
 from helpers import DATA
 
@@ -27,7 +27,7 @@ if "CANARY" in os.environ:
 @pytest.fixture(autouse=True)
 def short_bootstrap(request, monkeypatch):
     if "stored" not in request.node.name:
-        monkeypatch.setattr("fatfish_agents.arena.ratings._RESAMPLES", 20)
+        monkeypatch.setattr("fatfish_agents.arena.tournaments._RESAMPLES", 20)
 
 
 @pytest.fixture
@@ -147,7 +147,7 @@ def test_a_folder_is_never_overwritten_shared_or_resumed_with_changes(tmp_path, 
     refused("deals changed", deals=2)
     refused("mixed changed", mixed=True)
     refused("its agents were", agent, "random")
-    with FileLock(out / ".lock"):
+    with RunFolder(out, "match").claimed():
         refused("another tournament is running")
     source.write_text(AGENT.replace("argmax()", "nonzero()[0][-1]"), "ascii")
     refused(r"of agent .*mine\.py:play have changed")
@@ -211,10 +211,13 @@ def test_the_stored_tournament_reads_resumes_and_repeats(tmp_path, no_plot):
     tables = {path.name: path.read_text("utf-8").splitlines() for path in stored.glob("*.csv")}
     assert result.to_dict() == data
     blocks = (stored / "blocks.jsonl").read_bytes()
-    assert tournament(out=stored, resume=True, progress=False).standings == result.standings
+    resumed = tournament(out=stored, resume=True, progress=False)
+    assert resumed.ratings.rating.equals(result.ratings.rating)
     assert (stored / "blocks.jsonl").read_bytes() == blocks
     assert all((stored / name).read_text("utf-8").splitlines()[0] == lines[0] for name, lines in tables.items())
     again = tournament("random", players=3, licences=2, deals=20, block_size=10, seed=7, progress=False)
-    assert again.standings == result.standings
-    numbers = [each.table.drop(columns="seconds_per_move").to_numpy() for each in (again, result)]
+    assert again.standings == resumed.standings
+    numbers = [
+        each.table.filter(regex="(deals|games|win_rate.*|margin|score|moves)$").to_numpy() for each in (again, result)
+    ]
     assert numbers[0] == pytest.approx(numbers[1])

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fatfish_agents.arena.intervals import mean_interval, rate_interval
+from fatfish_agents.arena.statistics import rate_interval, sample_interval
 
 
 def mean_of(name: str, samples: ArrayLike) -> dict[str, float]:
     """Return `name`, `name_low` and `name_high` for the mean of independent samples."""
     values = np.asarray(samples, float)
-    return columns(name, values.mean(), mean_interval(len(values), values.sum(), values @ values))
+    return columns(name, values.mean(), sample_interval(values))
 
 
 def rate_of(name: str, shares: ArrayLike) -> dict[str, float]:

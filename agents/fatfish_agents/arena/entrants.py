@@ -2,19 +2,24 @@
 
 import os
 import pickle
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, count
+from pathlib import Path
 from typing import Any
 
 from fatfish_agents.baselines.scripted import ScriptedAgent
+from fatfish_agents.runs.fingerprints import weights_hash
 from fatfish_agents.runs.processes import pack
 from fatfish_env import Agent, make_agent
 from fatfish_env.errors import AgentError, ArgumentError, shown
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike, registered, split_options, takes_trust
 
-_COMPILED_PACKAGES = ("fatfish_agents.baselines.scripted", "fatfish_agents.networks.", "fatfish_agents.search.")
+Seeds = AgentLike | Sequence[AgentLike]
+"""An agent, or several that were trained alike: a folder with ``seed-0``, ``seed-1`` and so on, or a list."""
 
 
 @dataclass(frozen=True)
@@ -28,17 +33,17 @@ class Entrant:
     @property
     def is_scripted(self) -> bool:
         """Whether it is one of our scripted agents, which make no mistakes and whose move takes microseconds."""
-        return isinstance(self.agent, ScriptedAgent) and self.is_compiled
+        return isinstance(self.agent, ScriptedAgent) and self.is_ours
 
     @property
-    def is_compiled(self) -> bool:
-        """Whether it is one of our agents that run compiled code."""
-        return type(self.agent).__module__.startswith(_COMPILED_PACKAGES)
+    def is_ours(self) -> bool:
+        """Whether its class comes with this package."""
+        return type(self.agent).__module__.startswith("fatfish_agents.")
 
-    @property
-    def is_repeatable(self) -> bool:
-        """False if the agent says that the same deals and random numbers may give other games."""
-        return bool(getattr(self.agent, "repeatable", True))
+    @cached_property
+    def weights(self) -> str | None:
+        """The hash of its weights, if it has any."""
+        return weights_hash(self.agent)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel as the made agent, weights and all. One that cannot is made anew from its source on arrival."""
@@ -55,30 +60,61 @@ class Entrant:
 
 def enter(agents: Iterable[AgentLike] | Mapping[str, AgentLike], trust: bool = False) -> list[Entrant]:
     """Make agents, and give them distinct names: the keys of a mapping, or else their own."""
-    pairs = list(agents.items()) if isinstance(agents, Mapping) else [(_name(agent), agent) for agent in agents]
+    pairs = list(agents.items()) if isinstance(agents, Mapping) else [(name_of(agent), agent) for agent in agents]
     entrants: list[Entrant] = []
     for name, agent in pairs:
         if not isinstance(name, str):
             raise ArgumentError(f"an agent's name must be text, not {shown(name)}")
-        source = _name(agent) if isinstance(agent, str | os.PathLike) else None
+        source = source_of(agent)
         if trust and source is not None and takes_trust(source):
             options = split_options(source)[1]
-            agent = source = source if "trust" in options else f"{source}{'&' if options else '?'}trust=true"
-        entrants.append(Entrant(free_name(name, entrants), make_agent(agent), source))
+            if "trust" not in options:
+                source += "&trust=true" if options else "?trust=true"
+            agent = source
+        entrants.append(Entrant(free_name(name, (each.name for each in entrants)), make_agent(agent), source))
     return entrants
 
 
-def free_name(name: str, entrants: Iterable[Entrant]) -> str:
-    """Return `name`, with `` #2``, `` #3`` and so on after it if an entrant has it already."""
-    taken = {entrant.name for entrant in entrants}
-    return next(each for each in chain([name], (f"{name} #{number}" for number in count(2))) if each not in taken)
+def seeds_of(agent: Seeds) -> list[AgentLike]:
+    """Return the agents in a list or in a folder of seeds, each with the folder's options; else the one agent."""
+    if isinstance(agent, list | tuple):
+        if not agent:
+            raise ArgumentError("a list of seeds needs at least one agent")
+        return list(agent)
+    one: list[Any] = [agent]
+    if (source := source_of(agent)) is None:
+        return one
+    name = split_options(source)[0]
+    if not name or name.lower() in registered() or not os.path.isdir(os.path.expanduser(name)):
+        return one
+    numbered = []
+    for path in Path(name).expanduser().glob("seed-*"):
+        if found := re.fullmatch(r"seed-(\d+)(\.zip)?", path.name):
+            numbered.append((int(found[1]), os.path.join(name, path.name) + source.removeprefix(name)))
+    return [seed for _, seed in sorted(numbered)] or one
 
 
-def _name(agent: AgentLike) -> str:
+def source_of(agent: object) -> str | None:
+    """Return the text from which `make_agent` makes an agent, or None for an object."""
+    return name_of(agent) if isinstance(agent, str | os.PathLike) else None
+
+
+def name_of(agent: object) -> str:
+    """Return what to call an agent in the results. A folder is never called like a shipped agent."""
+    if isinstance(agent, list | tuple):
+        return f"{name_of(agent[0])} and {len(agent) - 1} more" if len(agent) > 1 else name_of(agent[0])
     name = agent_name(agent).strip()
+    if name.lower() not in registered():
+        return name
     if isinstance(agent, str):
-        return name.lower() if name.lower() in registered() else name
-    return f"./{name}" if isinstance(agent, os.PathLike) and name.lower() in registered() else name
+        return name.lower()
+    return f"./{name}" if isinstance(agent, os.PathLike) else name
+
+
+def free_name(name: str, names: Iterable[str]) -> str:
+    """Return `name`, with `` #2``, `` #3`` and so on after it if it is among the `names` already."""
+    taken = set(names)
+    return next(each for each in chain([name], (f"{name} #{number}" for number in count(2))) if each not in taken)
 
 
 def _unpacked(name: str, packed: bytes | None, source: str | None) -> Entrant:

@@ -1,32 +1,38 @@
-"""`match`: one agent in every seat of each deal, against a table of another."""
+"""`match` and `compare`: one agent in every seat of each deal, or two in turn, against a table of another.
+
+An agent may have several training seeds. Each combination of the agents' seeds is then a matchup with deals of its own.
+"""
 
 import math
 import os
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import product
+from operator import add
 from typing import Any
 
-from fatfish_agents.arena.blocks import MAX_BLOCK_SIZE, MAX_DEALS, Contest, Matchup, usual_block_size
-from fatfish_agents.arena.entrants import enter
-from fatfish_agents.arena.figures import Figures
-from fatfish_agents.arena.hosting import Host, positive_number
-from fatfish_agents.arena.recording import MatchRecorder
-from fatfish_agents.arena.results import MatchResult
-from fatfish_agents.arena.scoreboard import Scoreboard
+import numpy as np
+
+from fatfish_agents.arena.contest import MAX_BLOCK_SIZE, MAX_DEALS, Contest, Matchup, Scoreboard, usual_block_size
+from fatfish_agents.arena.entrants import Entrant, Seeds, enter, free_name, name_of, seeds_of, source_of
+from fatfish_agents.arena.hosting import Host, listed
+from fatfish_agents.arena.referee import DEALS, MARGIN, SCORE, SUM, WIN_RATE, Tally
+from fatfish_agents.arena.results import ComparisonResult, Figures, MatchResult
+from fatfish_agents.arena.statistics import UNBOUNDED, Interval, clipped, mean_interval, widened_for_seeds
+from fatfish_agents.runs.fingerprints import digest
 from fatfish_agents.runs.folder import rules_data
 from fatfish_env import ArgumentError, Rules
-from fatfish_env.formats.reading import file_path
-from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import LicenceNames, RulesLike
-from fatfish_env.utils.checks import whole_number
-
-__all__ = ["MatchResult", "match", "plan_matchup"]
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import real_number, whole_number
 
 USUAL_DEALS = 2000
 
 
 def match(
-    agent: AgentLike | None = None,
-    opponent: AgentLike | None = None,
+    agent: Seeds | None = None,
+    opponent: Seeds | None = None,
     /,
     *,
     players: int | None = None,
@@ -50,12 +56,13 @@ def match(
     """Play each deal with `agent` once in every seat, against `opponent` in all the others.
 
     Args:
-        agent: A name, a path, a reference to code, an agent object, a function or a model.
+        agent: A name, a path, a reference to code, an agent object, a function or a model. For an interval that
+            covers training seeds too, give the folder of several seeds, or a list of agents.
         opponent: The same; by default `greedy`.
         players: 2 to 6; by default 4, or what `rules` says.
         licences: How many to draw with each deal, or their names.
         rules: `Rules`, a file of house rules, ``"tiny"`` or ``"small"``.
-        deals: By default 2,000. With `until_precision` it is the most to play, and by default there is no limit.
+        deals: For each seed; by default 2,000. With `until_precision` it is the most, by default without limit.
         until_precision: Stop once the win rate's interval reaches no further than this to either side, such as 0.01.
         seed: Fixes the deals and the agents' random choices; by default 0.
         workers: How many local processes play.
@@ -73,76 +80,230 @@ def match(
     Raises:
         AgentFailure: An agent misbehaved. Its `partial` is the result of the deals finished by then.
     """
-    host = Host(
-        "match",
-        workers=workers,
-        ray=ray,
-        gpus=gpus,
-        move_timeout=move_timeout,
-        out=out,
-        resume=resume,
-        trust=trust,
-        progress=progress,
-    )
+    host = Host("match", workers, ray, gpus, move_timeout, out, resume, trust, progress)
     rules = host.rules(rules, players, licences)
-    if record is None and host.saved.get("recorded"):
-        raise ArgumentError(f"the match in {out} was recorded: name its file again with --record")
-    recorder = None if record is None else MatchRecorder(file_path(record), overwrite)
-    if recorder is not None and host.folder is not None and host.folder.needs(recorder.path):
-        raise ArgumentError(f"the match saves its own {recorder.path.name} in {out}: give the record another name")
-    contest, settings = plan_matchup(host, [agent, opponent], rules, deals, until_precision, seed, block_size)
+    recorder = host.recorder(record, overwrite)
+    sides = _sides(host, [agent, opponent])
+    if recorder is not None and _have_seeds(sides):
+        raise ArgumentError("record takes single agents: name one seed, such as FOLDER/seed-0")
+    contest, settings = _plan(host, sides, rules, deals, until_precision, seed, block_size)
     if not host.saved:
         settings["recorded"] = record is not None
-    return host.play(replace(contest, keeps_games=record is not None), settings, _summary, recorder=recorder)
+    contest = replace(contest, keeps_games=record is not None)
+    return host.play(contest, settings, partial(_match_result, sides), recorder=recorder)
 
 
-def plan_matchup(
+def compare(
+    first: Seeds | None = None,
+    second: Seeds | None = None,
+    /,
+    against: Seeds | None = None,
+    *,
+    players: int | None = None,
+    licences: LicenceNames | int | None = None,
+    rules: RulesLike = None,
+    deals: int | None = None,
+    until_precision: float | None = None,
+    seed: int | None = None,
+    workers: int = 1,
+    ray: str | None = None,
+    gpus: float | None = None,
+    block_size: int | None = None,
+    move_timeout: float | None = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    trust: bool = False,
+    progress: bool = True,
+) -> ComparisonResult:
+    """Play two agents' matches against a third on the same deals, and return how much better the first did.
+
+    The difference is taken deal by deal, so the luck that both agents share cancels. That can tell apart two similar
+    agents whose own intervals overlap.
+
+    Args:
+        first: An agent, or several seeds of one, as `match` takes them.
+        second: The agent that it is compared with.
+        against: Has all the other seats; by default `greedy`.
+        deals: How many each of the two plays; by default 2,000. With `until_precision` it is the most to play.
+        until_precision: Stop once the interval of the win rates' difference reaches no further than this to either
+            side, such as 0.005.
+
+    The other arguments, and the `AgentFailure` that a misbehaving agent causes, are those of `match`.
+    """
+    host = Host("comparison", workers, ray, gpus, move_timeout, out, resume, trust, progress)
+    rules = host.rules(rules, players, licences)
+    sides = _sides(host, [first, second, against])
+    contest, settings = _plan(host, sides, rules, deals, until_precision, seed, block_size)
+    return host.play(contest, settings, partial(_comparison_result, sides))
+
+
+@dataclass(frozen=True)
+class _Side:
+    """One of the agents that were given, with an entrant for each of its seeds. Most have just one."""
+
+    name: str
+    source: str | None
+    seeds: list[Entrant]
+
+    @property
+    def weights(self) -> str | None:
+        """The hash of its weights; for several seeds, the hash of their hashes."""
+        hashes = [seed.weights for seed in self.seeds if seed.weights]
+        return digest(each.encode() for each in hashes) if len(hashes) > 1 else next(iter(hashes), None)
+
+    def listed(self) -> dict[str, Any]:
+        """Return what the settings say of it."""
+        facts = {"name": self.name, "source": self.source, "seeds": len(self.seeds), "weights": self.weights}
+        return listed(self.seeds[0]) | facts
+
+
+def _sides(host: Host, agents: list[Seeds | None]) -> list[_Side]:
+    """Make the agents. One that is None is read from the host's folder, or else is the usual opponent."""
+    if not host.saved and any(agent is None for agent in agents[:-1]):
+        host.refuse_missing_agent()
+    sides: list[_Side] = []
+    for place, agent in enumerate(agents):
+        name = None
+        if agent is None and host.saved:
+            agent = host.saved_source(place)
+            name = host.saved["agents"][place]["name"]
+        elif agent is None:
+            agent = "greedy"
+        seeds = enter(seeds_of(agent), host.trust)
+        name = name or free_name(name_of(agent), (side.name for side in sides))
+        if len(seeds) == 1:
+            sides.append(_Side(name, seeds[0].source, [replace(seeds[0], name=name)]))
+        else:
+            sides.append(_Side(name, source_of(agent), seeds))
+    return sides
+
+
+def _have_seeds(sides: list[_Side]) -> bool:
+    return any(len(side.seeds) > 1 for side in sides)
+
+
+def _plan(
     host: Host,
-    agents: list[AgentLike | None],
+    sides: list[_Side],
     rules: Rules,
     deals: int | None,
     until_precision: float | None,
     seed: int | None,
     block_size: int | None,
 ) -> tuple[Contest, dict[str, Any]]:
-    """Return the contest of one agent, or two paired ones, against the last of `agents`, and the settings to save.
+    """Return the contest of one side, or two paired ones, against the last, and the settings to save.
 
     Whatever is None is read from the host's folder, or else takes its default.
     """
     precision = host.setting("until_precision", until_precision)
-    precision = positive_number("until_precision, a share such as 0.01,", precision, below=0.5)
+    if precision is not None:
+        precision = real_number("until_precision, a share such as 0.01,", precision, 0, 0.5, exclusive=True)
+        if _have_seeds(sides):
+            raise ArgumentError("until_precision takes single agents: more deals cannot narrow the spread of seeds")
     deals = host.setting("deals", deals, USUAL_DEALS if precision is None else MAX_DEALS)
-    deals, seed = whole_number("deals", deals, 1, MAX_DEALS), whole_number("seed", host.setting("seed", seed, 0), 0)
-    if not host.saved and any(agent is None for agent in agents[:-1]):
-        host.refuse_missing_agent()
+    deals = whole_number("deals", deals, 1, MAX_DEALS)
+    seed = whole_number("seed", host.setting("seed", seed, 0), 0)
 
-    given = [
-        agent if agent is not None else host.saved_source(place) if host.saved else "greedy"
-        for place, agent in enumerate(agents)
-    ]
-    entrants = [
-        replace(entrant, name=host.saved["agents"][place]["name"]) if host.saved and agents[place] is None else entrant
-        for place, entrant in enumerate(enter(given, host.trust))
-    ]
-    # Under the stopping rule, plan for a part of what an even match needs, so that a clear one can stop early.
-    planned = deals if precision is None else min(deals, math.ceil(0.25 / rules.players / max(precision, 1e-6) ** 2))
-    block_size = host.setting("block_size", block_size, usual_block_size(entrants, rules.players, planned))
-    block_size = whole_number("block_size", block_size, 1, MAX_BLOCK_SIZE)
+    entrants: list[Entrant] = []
+    indices = []
+    for side in sides:
+        indices.append(range(len(entrants), len(entrants) + len(side.seeds)))
+        entrants += side.seeds
+    combinations = list(product(*indices))
+    deals_each = math.ceil(deals * max(map(len, indices)) / len(combinations))
+    planned = deals_each
+    if precision is not None:  # Plan for a part of what an even match needs, so that a clear one can stop early.
+        planned = min(deals, math.ceil(0.25 / rules.players / max(precision, 1e-6) ** 2))
+    usual = usual_block_size(entrants, rules.players, planned, len(combinations))
+    block_size = whole_number("block_size", host.setting("block_size", block_size, usual), 1, MAX_BLOCK_SIZE)
 
-    matchup = Matchup(rules, tuple(range(len(entrants))), deals, block_size, paired=len(entrants) > 2)
+    matchups = [
+        Matchup(rules, agents, deals_each, block_size, f"match {number}" if number else "match", paired=len(sides) > 2)
+        for number, agents in enumerate(combinations)
+    ]
     settings = {
         "rules": rules_data(rules),
         "deals": deals,
         "until_precision": precision,
         "seed": seed,
         "block_size": block_size,
+        "agents": [side.listed() for side in sides],
     }
-    return Contest(entrants, [matchup], seed, host.move_timeout, precision), settings
+    return Contest(entrants, matchups, seed, host.move_timeout, precision), settings
 
 
-def _summary(board: Scoreboard) -> MatchResult:
-    (first, second), (matchup,) = (entrant.name for entrant in board.contest.entrants), board.contest.matchups
-    own, other = Figures.of(board.tallies[0], 0, first, second), Figures.of(board.tallies[0], 1, second, first)
+def _match_result(sides: list[_Side], board: Scoreboard) -> MatchResult:
+    matchup = board.contest.matchups[0]
     return MatchResult(
-        **vars(own), opponent_figures=other, rules=matchup.rules, seed=board.contest.seed, block_size=matchup.block_size
+        **vars(_figures(sides, board, 0, sides[1].name)),
+        opponent_figures=_figures(sides, board, 1, sides[0].name),
+        rules=matchup.rules,
+        seed=board.contest.seed,
+        block_size=matchup.block_size,
     )
+
+
+def _comparison_result(sides: list[_Side], board: Scoreboard) -> ComparisonResult:
+    first, second, opponent = sides
+    matchup = board.contest.matchups[0]
+    grid = _grid(sides, board)
+    total = reduce(add, grid.flat)
+
+    def difference(figure: int, size: float) -> tuple[float, Interval]:
+        deals, summed, squares = total.differences[figure].tolist()
+        over_deals = mean_interval(deals, summed, squares, size)
+        return summed / deals, _with_seeds(over_deals, grid, lambda tally: tally.differences[figure])
+
+    wins, wins_interval = difference(WIN_RATE, 1)
+    margin, margin_interval = difference(MARGIN, total.rare_deviation(0, 1))
+    has_facts = opponent.weights or len(opponent.seeds) > 1
+    return ComparisonResult(
+        difference=wins,
+        difference_interval=clipped(wins_interval, -1, 1),
+        margin_difference=margin,
+        margin_difference_interval=margin_interval,
+        first=_figures(sides, board, 0, opponent.name),
+        second=_figures(sides, board, 1, opponent.name),
+        opponent_figures=_figures(sides, board, 2, f"{first.name} and {second.name}") if has_facts else None,
+        rules=matchup.rules,
+        seed=board.contest.seed,
+        block_size=matchup.block_size,
+    )
+
+
+def _grid(sides: list[_Side], board: Scoreboard) -> Array:
+    """Return the matchups' tallies, with an axis for each side's seeds."""
+    return np.array(board.tallies, object).reshape([len(side.seeds) for side in sides])
+
+
+def _figures(sides: list[_Side], board: Scoreboard, place: int, opponent: str) -> Figures:
+    """Return a side's figures over all its seeds, with those of each seed that has played."""
+    side = sides[place]
+    grid = _grid(sides, board)
+    figures = _pooled(grid, place, side.name, opponent, side.weights)
+    if len(side.seeds) == 1:
+        return figures
+    seeds = []
+    for number, seed in enumerate(side.seeds):
+        own = grid.take([number], axis=place)
+        if any(tally.moments.any() for tally in own.flat):
+            seeds.append(_pooled(own, place, seed.name, opponent, seed.weights))
+    return replace(figures, seeds=tuple(seeds))
+
+
+def _pooled(grid: Array, place: int, name: str, opponent: str, weights: str | None) -> Figures:
+    figures = Figures.of(reduce(add, grid.flat), place, name, opponent, weights)
+    if place < 2 and grid.ndim == 3:  # The seeds of the agent that it is compared with have no part in its games.
+        grid = grid.sum(axis=1 - place, keepdims=True)
+    win_rate = _with_seeds(figures.win_rate_interval, grid, lambda tally: tally.moments[place, WIN_RATE])
+    margin = _with_seeds(figures.margin_interval, grid, lambda tally: tally.moments[place, MARGIN])
+    score = _with_seeds(figures.score_interval, grid, lambda tally: tally.moments[place, SCORE])
+    return replace(figures, win_rate_interval=clipped(win_rate, 0, 1), margin_interval=margin, score_interval=score)
+
+
+def _with_seeds(over_deals: Interval, grid: Array, moments_in: Callable[[Tally], Array]) -> Interval:
+    """Widen an interval by the spread between the seeds. It has no bounds if a failure left some of them unplayed."""
+    moments = np.array([moments_in(tally) for tally in grid.flat])
+    if not moments[:, DEALS].all():
+        return UNBOUNDED
+    return widened_for_seeds(over_deals, (moments[:, SUM] / moments[:, DEALS]).reshape(grid.shape))

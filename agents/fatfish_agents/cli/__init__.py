@@ -1,5 +1,6 @@
 """The ``fatfish`` command. A command's module imports only click until the command runs."""
 
+import io
 import os
 import pkgutil
 import sys
@@ -13,6 +14,7 @@ COMMANDS = {
     "match": "arena:match_command",
     "compare": "arena:compare_command",
     "tournament": "arena:tournament_command",
+    "leaderboard": "arena:leaderboard_command",
     "exploit": "exploit:command",
     "solve": "solve:command",
     "play": "play:command",
@@ -39,7 +41,7 @@ def fatfish() -> None:
 def main(args: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 after a user's mistake, 130 after Ctrl-C."""
     for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
+        if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # for consoles that cannot show every name
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # so that module:attribute finds the user's modules

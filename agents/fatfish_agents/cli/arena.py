@@ -1,5 +1,6 @@
-"""``fatfish match``, ``compare`` and ``tournament``."""
+"""``fatfish match``, ``compare``, ``tournament`` and ``leaderboard``."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,7 +10,9 @@ from fatfish_agents.cli.options import Command, json_option, print_result, rules
 
 def length_options(command: Command) -> Command:
     """Add the options that say how many deals a match or a comparison has."""
-    deals = click.option("--deals", type=int, help="How many; with --until-precision, the most.  [default: 2000]")
+    deals = click.option(
+        "--deals", type=int, help="How many, for each seed; with --until-precision, the most.  [default: 2000]"
+    )
     precision = click.option(
         "--until-precision", type=float, metavar="X", help="Play until the main figure is known to +-X, as in 0.01."
     )
@@ -51,7 +54,7 @@ def match_command(agent: str | None, opponent: str | None, as_json: bool, **opti
     """Play each deal with AGENT once in every seat, against OPPONENT (by default greedy) in all the others.
 
     An agent is a name such as heuristic or search?playouts=500, a run's folder, a MaskablePPO .zip,
-    module:attribute or file.py:attribute.
+    module:attribute or file.py:attribute. For a folder of several seeds, the intervals cover the seeds too.
     """
     from fatfish_agents.arena.matches import match
 
@@ -70,9 +73,9 @@ def compare_command(first: str | None, second: str | None, as_json: bool, **opti
     """Play FIRST and SECOND on the same deals against a third agent, and give the paired difference of their win rates.
 
     An agent is a name such as heuristic or search?playouts=500, a run's folder, a MaskablePPO .zip,
-    module:attribute or file.py:attribute.
+    module:attribute or file.py:attribute. For a folder of several seeds, the intervals cover the seeds too.
     """
-    from fatfish_agents.arena.comparisons import compare
+    from fatfish_agents.arena.matches import compare
 
     print_result(lambda: compare(first, second, **options), as_json)
 
@@ -95,3 +98,25 @@ def tournament_command(agents: tuple[str, ...], as_json: bool, **options: Any) -
     from fatfish_agents.arena.tournaments import tournament
 
     print_result(lambda: tournament(*agents, **options), as_json)
+
+
+@click.command("leaderboard", short_help="Print the leaderboard, or check a contributed result.")
+@click.argument("path", type=click.Path(path_type=Path), default="leaderboard")
+@click.option("--agent", help="Replay the file with this agent.  [default: the one that it names]")
+@click.option("--tables", type=int, help="Replay only so many tables, drawn at random.  [default: all]")
+@click.option("--workers", type=int, default=1, help="Local processes that play.")
+@click.option("--trust", is_flag=True, help="Let the agent that the file names run code.")
+def leaderboard_command(path: Path, agent: str | None, tables: int | None, workers: int, trust: bool) -> None:
+    """Print the results in the folder PATH as a Markdown table. If PATH is one file, check it and replay its games.
+
+    A result is what fatfish tournament --standard AGENT --json prints.
+    """
+    from fatfish_agents.arena.hosting import Host
+    from fatfish_agents.arena.leaderboard import check_entry, leaderboard
+
+    if not path.is_dir():
+        click.echo(check_entry(path, agent, tables, Host("replay", workers, trust=trust)))
+    elif agent is None and tables is None:
+        click.echo(leaderboard(path))
+    else:
+        raise click.UsageError("--agent and --tables go with one file, not with a folder")

@@ -81,7 +81,8 @@ def print_result(compute: Callable[[], Any], as_json: bool, as_text: Callable[[A
 @contextmanager
 def _output_to_stderr() -> Iterator[None]:
     """Divert `print`, and also the file descriptor, to which compiled code and child processes write."""
-    stdout, descriptor = sys.stdout, os.dup(1)
+    stdout = sys.stdout
+    descriptor = os.dup(1)
     os.dup2(2, 1)
     try:
         with redirect_stdout(sys.stderr):

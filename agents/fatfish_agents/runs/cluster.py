@@ -34,7 +34,8 @@ def run_on_ray(
     with connected(address, with_gpus=gpus > 0) as ray:
         if gpus > (present := ray.cluster_resources().get("GPU", 0)):  # the tasks would wait for ever
             raise WorkerError(f"each task asks for {gpus:g} GPUs, and the Ray cluster has {present:g}")
-        shared, remote = ray.put(function), ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES)(_run)
+        shared = ray.put(function)
+        remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES)(_run)
         waiting = enumerate(tasks)
         running: dict[Any, int] = {}
         try:
@@ -142,7 +143,8 @@ def _run(function: bytes, task: bytes, isolate: bool) -> bytes:
             _forget()
             os.environ.update(ONE_THREAD)
             _loaded[function, isolate] = Pool(function, 1) if isolate else load_function(function)
-        loaded, argument = _loaded[function, isolate], pickle.loads(task)
+        loaded = _loaded[function, isolate]
+        argument = pickle.loads(task)
         try:
             return next(loaded.run([argument]))[1] if isinstance(loaded, Pool) else loaded(argument)
         except BaseException:

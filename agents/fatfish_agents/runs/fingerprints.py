@@ -11,6 +11,7 @@ from typing import NoReturn, TypeVar
 import numpy as np
 
 from fatfish_env import Agent, ArgumentError, Games, Rules
+from fatfish_env.contracts import is_repeatable
 from fatfish_env.errors import escaped
 from fatfish_env.players.seating import Seating
 
@@ -35,11 +36,6 @@ def rerun(
     if agree(again, saved):
         return Rerun.SAME
     return Rerun.CHANGED if agree(play(), again) else Rerun.UNREPEATABLE
-
-
-def is_repeatable(agent: Agent) -> bool:
-    """Return False if an agent says that the same deals and random numbers may give other games."""
-    return bool(getattr(agent, "repeatable", True))
 
 
 def fingerprint(agent: Agent, rules: Rules) -> str | None:

@@ -16,7 +16,7 @@ from typing import Any
 from fatfish_env import Rules, __version__
 from fatfish_env.errors import ArgumentError, FormatError, error_context, escaped, shown
 from fatfish_env.rules import rules_to_table
-from fatfish_env.utils.files import read_json, sole_writer, write_atomically
+from fatfish_env.utils.files import DRAFT_SUFFIX, read_json, sole_writer, write_atomically
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class RunFolder:
                     stack.enter_context(sole_writer(self.path / "folder"))
                 except ArgumentError:
                     raise ArgumentError(f"another {self.kind} is running in it") from None
+                for draft in self.path.glob(f".*{DRAFT_SUFFIX}"):  # which a killed job has left
+                    draft.unlink(missing_ok=True)
             yield
 
     def read_settings(self, name: str, format: str, newest: int) -> dict[str, Any]:
@@ -59,7 +61,7 @@ class RunFolder:
 
     def resuming(self) -> AbstractContextManager[None]:
         """Return a context whose errors say that this folder cannot be resumed."""
-        return error_context(f"cannot resume {self.path}")
+        return error_context(f"cannot resume {escaped(str(self.path))}")
 
     def refuse_changes(self, saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
         """Refuse a resume if one of the `wanted` settings is not the saved one. Give both as JSON would hold them."""

@@ -82,7 +82,8 @@ class Worker:
     """The parent's side of a worker process, which runs one task at a time."""
 
     def __init__(self, function: bytes) -> None:
-        pipe, folders = subprocess.PIPE, json.dumps([str(folder) for folder in sys.path])
+        pipe = subprocess.PIPE
+        folders = json.dumps([str(folder) for folder in sys.path])
         serve = [sys.executable, "-P", "-c", _SERVE, folders]
         self._process = subprocess.Popen(serve, stdin=pipe, stdout=pipe, env=os.environ | ONE_THREAD)
         watch = [sys.executable, "-IS", "-c", _WATCH, str(self._process.pid)]
@@ -159,12 +160,14 @@ class Pool:
     """Up to `size` workers of one packed function, each started when it is first needed."""
 
     def __init__(self, function: bytes, size: int) -> None:
-        self._function, self._size = function, size
+        self._function = function
+        self._size = size
         self._workers: list[Worker] = []
 
     def run(self, tasks: Iterable[Any]) -> Generator[tuple[int, Any], None, None]:
         """Yield each task's index and result. After an error, close the pool."""
-        waiting, idle = enumerate(tasks), list(self._workers)
+        waiting = enumerate(tasks)
+        idle = list(self._workers)
         running: dict[Future[Any], tuple[Worker, int]] = {}
 
         def start_more() -> None:
@@ -180,7 +183,8 @@ class Pool:
                 worker.enforce_limit()
             finished = wait(running, _POLL_SECONDS, FIRST_COMPLETED).done
             for future in sorted(finished, key=lambda future: future.exception() is not None):  # keep what succeeded
-                result, (worker, index) = future.result(), running.pop(future)
+                result = future.result()
+                worker, index = running.pop(future)
                 idle.append(worker)
                 start_more()
                 yield index, result
@@ -194,7 +198,8 @@ class Pool:
 def serve() -> None:
     """Be a worker: read a function, then tasks, until the parent is gone."""
     global _to_parent
-    from_parent, _to_parent = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    from_parent = os.fdopen(os.dup(0), "rb")
+    _to_parent = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what an agent prints must not mix with the replies
     sys.stdout = sys.stderr

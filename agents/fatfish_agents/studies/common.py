@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fatfish_agents.analysis.estimates import columns
-from fatfish_agents.arena.intervals import mean_interval
+from fatfish_agents.arena.statistics import sample_interval
 from fatfish_env import Games, Rules, make_agent
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.players.seating import Seating
@@ -62,7 +62,7 @@ def by_game(table: pd.DataFrame, groups: list[str], value: str, least: int = 2) 
         if len(part) >= least:
             mean = part["sum"].sum() / part["count"].sum()
             pull = (mean + (part["sum"] - mean * part["count"]) / part["count"].mean()).to_numpy()
-            interval = mean_interval(len(pull), pull.sum(), pull @ pull)
+            interval = sample_interval(pull)
             if table[value].dtype == bool:
                 interval = max(interval[0], 0), min(interval[1], 1)
             lines.append({**dict(zip(groups, key, strict=True)), **columns(value, mean, interval)})

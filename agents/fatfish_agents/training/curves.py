@@ -12,9 +12,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from fatfish_agents.arena.figures import flattened
-from fatfish_agents.arena.intervals import average_interval, mean_interval
+from fatfish_agents.arena.display import flattened
 from fatfish_agents.arena.matches import match
+from fatfish_agents.arena.statistics import average_interval, mean_interval
 from fatfish_agents.exact.best_response import exploitability
 from fatfish_agents.runs.folder import RunFolder
 from fatfish_agents.training.config import EXACT, Config

@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from fatfish_agents.arena.blocks import MAX_DEALS
+from fatfish_agents.arena.contest import MAX_DEALS
 from fatfish_agents.runs.cluster import connected
 from fatfish_agents.runs.folder import RunFolder
 from fatfish_agents.runs.progress import progress_bar

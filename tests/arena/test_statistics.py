@@ -3,18 +3,22 @@
 import numpy as np
 import pytest
 
-from fatfish_agents import compare
-from fatfish_agents.arena.blocks import Block, Contest, Matchup
+from fatfish_agents import compare, tournament
+from fatfish_agents.arena.contest import Contest, Matchup
 from fatfish_agents.arena.entrants import enter
-from fatfish_agents.arena.intervals import (
+from fatfish_agents.arena.results import Figures
+from fatfish_agents.arena.statistics import (
     average_interval,
     difference_interval,
     is_precise,
     mean_interval,
     rate_interval,
     reach,
+    sample_interval,
+    seeds_interval,
+    widened_for_seeds,
 )
-from fatfish_agents.arena.ratings import fit_ratings
+from fatfish_agents.arena.tournaments import fit_ratings
 from fatfish_env import Rules
 
 TRIALS = 2000
@@ -74,12 +78,61 @@ def test_intervals_cover_under_the_stopping_rule(rng, rate, likeness, precision)
     assert 0.93 <= coverage(stopped, rate) <= (0.985 if rate > 0.05 else 1)
 
 
+def in_blocks(agent, opponent, rules, deals, matches):
+    contest = Contest(enter([agent, opponent]), [Matchup(rules, (0, 1), deals * matches, deals)], seed=0)
+    return [Figures.of(contest.play(block).tally, 0, agent, opponent) for block in contest.blocks()]
+
+
 def test_intervals_cover_in_real_games():
     """Two copies of one agent: the true win rate is par, and the true margin 0."""
-    contest = Contest(enter(["greedy", "greedy"]), [Matchup(Rules(3), (0, 1), 10**6, 40)], seed=0)
-    moments = [contest.play(Block(0, first, first + 40)).tally.moments[0] for first in range(0, 300 * 40, 40)]
-    assert 0.92 <= coverage((rate_interval(*each[0]) for each in moments), 1 / 3) <= 0.99
-    assert 0.92 <= coverage((mean_interval(*each[1]) for each in moments), 0) <= 0.98
+    found = in_blocks("greedy", "greedy", Rules(3), 40, 300)
+    assert 0.92 <= coverage((each.win_rate_interval for each in found), 1 / 3) <= 0.99
+    assert 0.92 <= coverage((each.margin_interval for each in found), 0) <= 0.98
+
+
+@pytest.mark.parametrize("deals", [10, 100, 1000])
+def test_the_margins_intervals_cover_when_few_deals_differ(deals):
+    """These agents differ in one deal of 37. Student's own interval covers 25% at 10 deals, and 79% at 100."""
+    found = in_blocks("heuristic", "greedy", Rules.tiny(), deals, 200)
+    truth = 0.049  # over 20,000 other deals
+    assert coverage((each.margin_interval for each in found), truth) >= 0.93
+
+
+@pytest.mark.parametrize("chance", [0.002, 0.02, 0.1])
+def test_the_interval_of_a_sample_covers_when_few_values_differ(rng, chance):
+    assert coverage(map(sample_interval, 1.0 * (rng.random((TRIALS, 100)) < chance)), chance) >= 0.94
+
+
+@pytest.mark.parametrize("spread", [0, 0.02, 0.08])
+@pytest.mark.parametrize("seeds", [3, 5, 10])
+def test_intervals_over_seeds_and_deals_cover(rng, seeds, spread):
+    """Each seed has a true win rate of its own. Over the deals alone, the coverage falls to a half."""
+    found, over_deals = [], []
+    for rates in rng.normal(0.5, spread, (500, seeds)):
+        wins = rng.binomial(400, rates)
+        intervals = [rate_interval(400, won, won) for won in wins]
+        found.append(seeds_interval(wins / 400, intervals, 0, 1))
+        over_deals.append(average_interval(wins / 400, intervals))
+    assert 0.925 <= coverage(found, 0.5) <= (0.975 if spread > 0.05 else 0.999)
+    assert spread < 0.05 or coverage(over_deals, 0.5) < 0.55
+
+
+@pytest.mark.parametrize("spreads", [(0.05, 0.05), (0.05, 0.01), (0, 0)])
+@pytest.mark.parametrize("seeds", [(3, 3), (5, 5), (10, 10), (3, 10), (5, 1)])
+def test_intervals_of_differences_between_two_agents_seeds_cover(rng, seeds, spreads):
+    found, noise = [], 0.01
+    for _ in range(600):
+        first, second = (
+            rng.normal(0, spread * (count > 1), count) for count, spread in zip(seeds, spreads, strict=True)
+        )
+        cells = first[:, None] - second + rng.normal(0, noise * np.prod(seeds) ** 0.5, seeds)
+        found.append(widened_for_seeds((cells.mean() - 1.96 * noise, cells.mean() + 1.96 * noise), cells))
+    assert 0.925 <= coverage(found, 0) <= (0.985 if spreads[0] else 1)
+
+
+def test_seeds_that_agree_exactly_still_have_an_interval():
+    low, high = seeds_interval([1.0] * 3, [rate_interval(100, 100, 100)] * 3, 0, 1)
+    assert 0.95 < low < 0.99 and high == 1
 
 
 def deal_differences(rng, rates, players, likeness, shape):
@@ -147,24 +200,33 @@ def comparisons(rng, ratings, groups, games):
 
 
 def test_ratings_find_the_truth_and_their_intervals_cover(rng, monkeypatch):
-    monkeypatch.setattr("fatfish_agents.arena.ratings._RESAMPLES", 80)
+    monkeypatch.setattr("fatfish_agents.arena.tournaments._RESAMPLES", 80)
     truth, held = np.array([1000, 1200, 700, 1000, 900]), []
     for _ in range(25):
-        ratings, intervals = fit_ratings(comparisons(rng, truth, 64, 8), anchor=0)
+        ratings, intervals = fit_ratings(comparisons(rng, truth, 64, 8), anchor=0, deals=np.full(5, 512))
         assert ratings[0] == 1000 and np.abs(ratings - truth).max() < 45
         held += list((intervals[1:, 0] <= truth[1:]) & (truth[1:] <= intervals[1:, 1]))
     assert 0.85 <= np.mean(held) < 1
 
 
 def test_ratings_do_not_depend_on_the_order_of_games_or_agents(rng, monkeypatch):
-    monkeypatch.setattr("fatfish_agents.arena.ratings._RESAMPLES", 2)
+    monkeypatch.setattr("fatfish_agents.arena.tournaments._RESAMPLES", 2)
     ahead, order = comparisons(rng, np.array([1000, 1200, 700]), 32, 4), [2, 0, 1]
+    deals = np.full(3, 128)
     shuffled = rng.permutation(ahead)[:, order][:, :, order]
-    assert fit_ratings(shuffled, anchor=1)[0].tolist() == fit_ratings(ahead, anchor=0)[0][order].tolist()
+    assert fit_ratings(shuffled, 1, deals)[0].tolist() == fit_ratings(ahead, 0, deals)[0][order].tolist()
+
+
+def test_ratings_cover_when_few_deals_differ(monkeypatch):
+    monkeypatch.setattr("fatfish_agents.arena.tournaments._RESAMPLES", 20)
+    options = {"rules": "tiny", "progress": False}
+    truth = tournament("heuristic", deals=50_000, **options).ratings.rating["heuristic"]
+    ratings = (tournament("heuristic", deals=100, seed=seed, **options).ratings for seed in range(1, 41))
+    assert truth > 1000 and coverage((each.loc["heuristic"].iloc[1:] for each in ratings), truth) >= 0.95
 
 
 def test_winning_or_losing_everything_gives_a_finite_rating_and_a_wide_interval():
-    ratings, intervals = fit_ratings(np.tile(np.triu(np.full((3, 3), 1000.0), 1), (256, 1, 1)), anchor=1)
+    ratings, intervals = fit_ratings(np.tile(np.triu(np.full((3, 3), 1000.0), 1), (256, 1, 1)), 1, np.full(3, 9000))
     assert np.isfinite(intervals).all()
     assert ratings[0] > 2000 and ratings[2] < 0
     assert intervals[0, 1] - intervals[0, 0] > 200

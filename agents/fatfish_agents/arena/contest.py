@@ -1,4 +1,7 @@
-"""Matchups, and the blocks of deals in which they are played. A block's games depend on nothing outside it."""
+"""Who plays whom on which deals, the blocks in which those are played, and how the blocks add up.
+
+A block's games depend on nothing outside it, so any worker can play any block, and a resumed contest the missing ones.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,18 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 from fatfish_agents.arena.entrants import Entrant
-from fatfish_agents.arena.referee import Referee
-from fatfish_agents.arena.tallies import Tally
+from fatfish_agents.arena.referee import WIN_RATE, Referee, Tally
+from fatfish_agents.arena.statistics import Interval, difference_interval, is_precise, rate_interval, reach
 from fatfish_env import Games, Rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import mix, stream_key
 
 MAX_DEALS = 10**12
 MAX_BLOCK_SIZE = 100_000
-_SCRIPTED_GAMES, _OTHER_GAMES = 8192, 1024
-"""The most games in a block of the usual size: between scripted agents, and between any others."""
-_BLOCKS, _BLOCKS_A_MATCHUP = 16, 4
-"""The fewest blocks that unscripted agents' games are split into: in all, and in each matchup."""
+_SCRIPTED_GAMES = 8192
+_BATCHED_GAMES = 256
+_OTHER_GAMES = 1024
+"""The most games in a block of the usual size: between scripted agents, with a `batched` one, and otherwise."""
+_FEWEST_BLOCKS = 16
+_FEWEST_BLOCKS_PER_MATCHUP = 4
+"""Other agents' games are split into at least so many blocks, so that workers can share them."""
 
 
 @dataclass(frozen=True)
@@ -117,16 +123,20 @@ class Contest:
 
     def play(self, block: Block) -> PlayedBlock:
         """Play one block."""
-        matchup, deals = self.matchups[block.matchup], np.arange(block.first, block.stop)
-        entrants, tally = [self.entrants[index] for index in matchup.agents], matchup.empty_tally()
-        key, means = int(stream_key(self.seed, f"{matchup.stream} choices")), []
+        matchup = self.matchups[block.matchup]
+        entrants = [self.entrants[index] for index in matchup.agents]
+        deals = np.arange(block.first, block.stop)
+        key = int(stream_key(self.seed, f"{matchup.stream} choices"))
+        tally = matchup.empty_tally()
+        means = []
         for places in [[0, 2], [1, 2]] if matchup.paired else [list(range(len(entrants)))]:
             # Paired agents get equal generators, and so does their opponent both times, which cancels more luck.
             rngs = {
                 place: np.random.Generator(np.random.PCG64([key, role, block.first]))
                 for role, place in enumerate(places)
             }
-            games, line_up = self.deal(block), np.array(places)[matchup.line_up(deals, self.seed)]
+            games = self.deal(block)
+            line_up = np.array(places)[matchup.line_up(deals, self.seed)]
             Referee(entrants, games, line_up, self.move_timeout, tally).play(rngs)
             means.append(tally.add_games(games, line_up, deals.repeat(matchup.rules.players))[..., places[0]])
         if matchup.paired:
@@ -141,4 +151,70 @@ def usual_block_size(entrants: Sequence[Entrant], players: int, deals: int, matc
     """Return a size that never depends on the workers: large for scripted agents, else small enough to share out."""
     if all(entrant.is_scripted for entrant in entrants):
         return min(deals, _SCRIPTED_GAMES // players)
-    return min(math.ceil(deals / max(_BLOCKS / matchups, _BLOCKS_A_MATCHUP)), _OTHER_GAMES // players)
+    if any(getattr(entrant.agent, "batched", False) for entrant in entrants):
+        return min(deals, _BATCHED_GAMES // players)
+    blocks = max(_FEWEST_BLOCKS / matchups, _FEWEST_BLOCKS_PER_MATCHUP)
+    return min(math.ceil(deals / blocks), _OTHER_GAMES // players)
+
+
+class Scoreboard:
+    """The sums of a contest so far. `tallies` has an entry for each matchup, and `deals` says how many each counts.
+
+    Blocks are counted in the order of their deals, however they arrive, so that sums, records and the moment at which
+    the stopping rule fires are the same for any number of workers.
+    """
+
+    def __init__(self, contest: Contest) -> None:
+        self.contest = contest
+        self.tallies = [matchup.empty_tally() for matchup in contest.matchups]
+        self.deals = [0] * len(contest.matchups)
+        self.is_precise = False
+        self._waiting: dict[tuple[int, int], PlayedBlock] = {}
+
+    def missing(self) -> Iterator[Block]:
+        """Yield the blocks that have not arrived."""
+        for block in self.contest.blocks():
+            if block.first >= self.deals[block.matchup] and (block.matchup, block.first) not in self._waiting:
+                yield block
+
+    def add(self, played: PlayedBlock) -> list[PlayedBlock]:
+        """Take a block, and return those that can now be counted, up to the one at which the stopping rule fires."""
+        matchup = played.block.matchup
+        counted = []
+        self._waiting[matchup, played.block.first] = played
+        while not self.is_precise and (key := (matchup, self.deals[matchup])) in self._waiting:
+            counted.append(self._count(key))
+            if (precision := self.contest.precision) is not None:
+                self.is_precise = is_precise(self.deals[0], reach(*self.headline()), precision)
+        return counted
+
+    def count_waiting(self) -> list[PlayedBlock]:
+        """After an error, count and return the blocks that were waiting for an earlier one."""
+        return [self._count(key) for key in sorted(self._waiting)]
+
+    def headline(self) -> tuple[float, Interval]:
+        """Return the first matchup's win rate with its interval; for paired agents, the difference of theirs."""
+        if self.contest.matchups[0].paired:
+            deals, total, squares = self.tallies[0].differences[WIN_RATE].tolist()
+            return total / deals, difference_interval(deals, total, squares)
+        deals, total, squares = self.tallies[0].moments[0, WIN_RATE].tolist()
+        return total / deals, rate_interval(deals, total, squares)
+
+    def progress(self) -> tuple[float, str]:
+        """Return the share of the work that is done, and a note for a progress bar."""
+        waiting = sum(played.block.deals for played in self._waiting.values())
+        share = (sum(self.deals) + waiting) / sum(matchup.deals for matchup in self.contest.matchups)
+        note = f"{sum(self.deals):,} deals"
+        first = self.contest.matchups[0]
+        if len(self.deals) == 1 and self.deals[0] and not first.rated:
+            estimate, interval = self.headline()
+            distance = reach(estimate, interval)
+            note += f", {'difference' if first.paired else 'win rate'} {estimate:.1%} +- {distance:.1%}"
+            share = max(share, min(0.99, ((self.contest.precision or 0) / distance) ** 2), self.is_precise)
+        return share, note
+
+    def _count(self, key: tuple[int, int]) -> PlayedBlock:
+        played = self._waiting.pop(key)
+        self.tallies[played.block.matchup] += played.tally
+        self.deals[played.block.matchup] += played.block.deals
+        return played
