@@ -15,7 +15,6 @@ from fatfish_agents.arena.statistics import (
     rate_interval,
     reach,
     sample_interval,
-    seeds_interval,
     widened_for_seeds,
 )
 from fatfish_agents.arena.tournaments import fit_ratings
@@ -106,13 +105,13 @@ def test_the_interval_of_a_sample_covers_when_few_values_differ(rng, chance):
 @pytest.mark.parametrize("spread", [0, 0.02, 0.08])
 @pytest.mark.parametrize("seeds", [3, 5, 10])
 def test_intervals_over_seeds_and_deals_cover(rng, seeds, spread):
-    """Each seed has a true win rate of its own. Over the deals alone, the coverage falls to a half."""
+    """Each seed has a true win rate of its own. Over the deals alone, the coverage falls below 55%."""
     found, over_deals = [], []
     for rates in rng.normal(0.5, spread, (500, seeds)):
         wins = rng.binomial(400, rates)
         intervals = [rate_interval(400, won, won) for won in wins]
-        found.append(seeds_interval(wins / 400, intervals, 0, 1))
         over_deals.append(average_interval(wins / 400, intervals))
+        found.append(widened_for_seeds(over_deals[-1], wins / 400))
     assert 0.925 <= coverage(found, 0.5) <= (0.975 if spread > 0.05 else 0.999)
     assert spread < 0.05 or coverage(over_deals, 0.5) < 0.55
 
@@ -131,7 +130,7 @@ def test_intervals_of_differences_between_two_agents_seeds_cover(rng, seeds, spr
 
 
 def test_seeds_that_agree_exactly_still_have_an_interval():
-    low, high = seeds_interval([1.0] * 3, [rate_interval(100, 100, 100)] * 3, 0, 1)
+    low, high = widened_for_seeds(rate_interval(300, 300, 300), np.ones(3))
     assert 0.95 < low < 0.99 and high == 1
 
 

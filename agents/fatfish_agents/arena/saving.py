@@ -168,7 +168,7 @@ class MatchRecorder:
         """Open the file, and yield those of the `saved` blocks whose games it has. The others must be played again."""
         is_continued = is_resumed and self.path.is_file()
         found = np.fromiter(self._deals_in_file(contest) if is_continued else (), np.int64)
-        may_replace = self.overwrite or (is_continued and _is_own(found, contest, saved))
+        may_replace = self.overwrite or _is_own(found, contest, saved)
         kept = list(_leading_blocks(found, contest, set(saved))) if may_replace else []
         keep = contest.matchups[0].rules.players * sum(block.deals for block in kept)
         with RecordWriter(self.path, overwrite=may_replace, keep=keep) as self._writer:
@@ -199,8 +199,7 @@ class MatchRecorder:
             for record in read_records(self.path):
                 yield _deal_hash(record) if record.rules == rules and set(record.agents) == names else _FOREIGN
         except FormatError:
-            if self.path.stat().st_size > 1:  # One byte is too little to be known as gzip, and nothing to lose.
-                yield _FOREIGN
+            yield _FOREIGN
 
 
 def _deal_hash(record: Record) -> int:
@@ -214,9 +213,7 @@ def _deal_hashes(contest: Contest, block: Block) -> list[int]:
 def _is_own(found: Array, contest: Contest, saved: Sequence[Block]) -> bool:
     """Return whether a file holds only what this match writes. It begins with whichever block was finished first."""
     (matchup,) = contest.matchups
-    if not len(found):
-        return True  # A crash cut off its first game.
-    if len(found) > matchup.deals * matchup.rules.players or _FOREIGN in found:
+    if not len(found) or len(found) > matchup.deals * matchup.rules.players or _FOREIGN in found:
         return False
     firsts = (0, *(block.first for block in saved))
     return any(found[0] in _deal_hashes(contest, Block(0, first, first + 1)) for first in firsts)

@@ -68,13 +68,6 @@ def average_interval(estimates: Sequence[float], intervals: Sequence[Interval]) 
     return (sum(estimates) - below) / len(estimates), (sum(estimates) + above) / len(estimates)
 
 
-def seeds_interval(
-    estimates: Sequence[float], intervals: Sequence[Interval], low: float = -math.inf, high: float = math.inf
-) -> Interval:
-    """Return the interval, within `low` and `high`, for the mean of seeds that each played deals of their own."""
-    return clipped(widened_for_seeds(average_interval(estimates, intervals), np.array(estimates)), low, high)
-
-
 def widened_for_seeds(over_deals: Interval, cells: np.ndarray) -> Interval:
     """Return an interval over both seeds and deals, which is never narrower than the one `over_deals` alone.
 

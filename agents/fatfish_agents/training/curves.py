@@ -227,7 +227,7 @@ def _mean_curve(seeds: list[pd.DataFrame], metric: str, x: str) -> np.ndarray:
     mean = values.mean(0)
     over_seeds = np.zeros(len(places))
     if len(seeds) > 1:
-        over_seeds = [mean_interval(len(seeds), point.sum(), point @ point)[1] for point in (values - mean).T]
+        over_seeds = [mean_interval(len(seeds), point.sum(), point @ point, size=0)[1] for point in (values - mean).T]
     # All seeds play the same deals, so the deals' error neither shows in their spread nor shrinks with their number.
     below = np.hypot(over_seeds, mean - lows.mean(0))
     above = np.hypot(over_seeds, highs.mean(0) - mean)
