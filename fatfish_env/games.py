@@ -56,7 +56,7 @@ class Games(PublicState):
         reward: ``"margin"``, ``"score"`` or ``"win"``, or a weighted sum such as ``{"margin": 0.5, "win": 2}``.
         deal_ids: One for each game, by default its index. Games with equal ids get equal deals.
         stream: Any name. Different streams share no deals, which keeps test deals apart from training deals.
-        licence_block: Whether observations have the licence block; by default, if the rules have licences.
+        licence_block: Whether observations also describe the licences. By default they do if the rules have any.
     """
 
     def __init__(

@@ -33,10 +33,18 @@ INTRODUCTION = """\
 # API reference
 
 Every name that the two packages export, and the results that their functions return. `make docs` writes this page
-from the docstrings. Of a method's it has the first paragraph, and `help` shows the rest. Array shapes stand in
+from the docstrings. It says what a method does or returns, and `help` has the details. Array shapes stand in
 brackets, such as (games, players)."""
 _SHORT = 3
 """A text of so few words is repeated, since a reference to it would be no shorter."""
+TABLED = {
+    ("Licence", "Attributes"): "formats.md#rules-files",
+    ("Rollout", "Attributes"): "own-algorithm.md#collect-whole-games",
+    ("Rules", "Args"): "formats.md#rules-files",
+    ("SelfPlayEnv", "Args"): "environments.md#arguments",
+    ("Step", "Attributes"): "environments.md#selfplayenv",
+}
+"""The sections of docstrings for which the manual has a table."""
 PLUMBING = ("close", "fields", "from_dict", "of")
 """Methods that a user has no need to look up."""
 Described = dict[tuple[str, str], str]
@@ -45,9 +53,10 @@ Described = dict[tuple[str, str], str]
 
 def page() -> str:
     """Return the whole page."""
-    sections = {}
+    sections: dict[str, dict[str, Any]] = {}
     for package in map(importlib.import_module, PACKAGES):
-        sections[f"`{package.__name__}`"] = {name: getattr(package, name) for name in package.__all__}
+        new = [name for name in package.__all__ if not any(name in earlier for earlier in sections.values())]
+        sections[f"`{package.__name__}`"] = {name: getattr(package, name) for name in new}
     sections["Results"] = {
         name: getattr(importlib.import_module(module), name) for module, names in RESULTS.items() for name in names
     }
@@ -70,13 +79,15 @@ def entry(name: str, thing: Any, described: Described) -> Iterator[str]:
         yield f"```text\n{wrapped(signature(name, thing), '    ')}\n```"
     for paragraph in (inspect.getdoc(thing) or "").split("\n\n"):
         title, _, body = paragraph.partition(":\n")
-        if title not in ("Args", "Attributes", "Raises"):
+        if (name, title) in TABLED:
+            yield f"See the [table of {title.replace('Args', 'arguments').lower()}]({TABLED[name, title]})."
+        elif title in ("Args", "Attributes", "Raises"):
+            if title != "Args":
+                yield f"{title}:"
+            items = (" ".join(item.split()).split(": ", 1) for item in re.split(r"\n(?=\S)", textwrap.dedent(body)))
+            yield listing({f"`{key}`": text for key, text in items}, name, described)
+        else:
             yield markdown(paragraph)
-            continue
-        if title != "Args":
-            yield f"{title}:"
-        items = (" ".join(item.split()).split(": ", 1) for item in re.split(r"\n(?=\S)", textwrap.dedent(body)))
-        yield listing({f"`{key}`": text for key, text in items}, name, described)
     if inspect.isclass(thing):
         yield listing(members(thing), name, described)
 
@@ -112,8 +123,14 @@ def members(kind: type) -> dict[str, str]:
         if inspect.isroutine(member) or isinstance(member, property):
             is_attribute = isinstance(member, property | cached_property)
             summary = (inspect.getdoc(member) or "").partition("\n\n")[0]
-            found[f"**`{name if is_attribute else signature(name, member)}`**"] = " ".join(summary.split())
+            found[f"**`{name if is_attribute else signature(name, member)}`**"] = as_phrase(summary)
     return found
+
+
+def as_phrase(summary: str) -> str:
+    """Return a method's summary on one line. What it returns stands alone, as a property's value does."""
+    phrase = " ".join(summary.split()).removeprefix("Return ")
+    return phrase[:1].upper() + phrase[1:]
 
 
 def signature(name: str, function: Any) -> str:

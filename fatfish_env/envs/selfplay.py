@@ -52,14 +52,14 @@ class SelfPlayEnv(EnvSettings):
         seed: The deals are those of ``Games(rules, num_envs, seed=seed)``. None takes a fresh one at `reset`.
         reward: ``"margin"``, ``"score"`` or ``"win"``, or a weighted sum as in `Games`.
         engine: ``"numba"`` (the default) or ``"numpy"``. Results depend neither on it nor on the threads.
-        licence_block: Whether observations have the licence block; by default, if the rules have licences.
+        licence_block: Whether observations also describe the licences. By default they do if the rules have any.
         render_mode: ``"ansi"``, ``"rgb_array"`` or ``"human"``. Each table is drawn as the seat on turn sees it.
         copy: With False, every step overwrites the arrays that the last one returned, which is faster.
 
     Attributes:
         games: The games under way, hidden cards included. Read or copy them, and play only through `step`.
         single_observation_space: The Gymnasium space of one game's observation.
-        single_action_space: That of its action.
+        single_action_space: The Gymnasium space of one game's action.
     """
 
     _is_seeded = True

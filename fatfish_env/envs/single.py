@@ -34,7 +34,7 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
         seat: The learner's seat; by default it is drawn with each episode.
         reward: ``"margin"``, ``"score"`` or ``"win"``, or a weighted sum as in `Games`.
         engine: ``"numba"`` (the default) or ``"numpy"``.
-        licence_block: Whether observations have the licence block; by default, if the rules have licences.
+        licence_block: Whether observations also describe the licences. By default they do if the rules have any.
         render_mode: ``"ansi"``, ``"rgb_array"`` or ``"human"``. The table is drawn as the learner sees it.
         same_info_keys: Put ``scores`` and ``win_share`` in every info, not only in the last, as Minari needs.
 

@@ -11,9 +11,10 @@ from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.contracts import Agent, is_repeatable
 from fatfish_env.errors import AgentError, FatFishError, shown
 from fatfish_env.game import Game
+from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag, integers
-from fatfish_env.view import Turns, View
+from fatfish_env.view import View
 
 _SUM_TOLERANCE = 1e-3
 """How far from 1 an agent's probabilities may add up, which allows for half-precision networks."""
@@ -22,7 +23,7 @@ _SUM_TOLERANCE = 1e-3
 class FunctionAgent:
     """A plain function ``(observation, mask) -> action`` as an agent. It is not asked about finished games.
 
-    `licence_block` fixes whether its observations have the licence block. By default that is up to the games.
+    `licence_block` fixes whether its observations describe the licences. By default they do if the games have any.
     """
 
     licence_block: bool | None = None

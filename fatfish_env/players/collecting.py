@@ -59,7 +59,7 @@ def collect(
         stream: As in `Games`. No match plays the deals of the default stream.
         line_ups: Integers (games, players) that say which of `agents` sits at each seat of each game, for a league.
             There may then be any number of agents.
-        licence_block: Whether observations have the licence block; by default, if the rules have licences.
+        licence_block: Whether observations also describe the licences. By default they do if the rules have any.
         engine: ``"numba"`` (the default) or ``"numpy"``.
     """
     rules = resolve_rules(rules)

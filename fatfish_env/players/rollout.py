@@ -169,7 +169,7 @@ class Rollout:
         Args:
             records: Records, or the path of a file of them.
             reward: As in `collect`.
-            licence_block: Whether observations have the licence block; by default, if any game has licences.
+            licence_block: Whether observations also describe the licences. By default they do if a game has any.
             engine: ``"numba"`` (the default) or ``"numpy"``.
         """
         reward = checked_reward(reward)
@@ -338,7 +338,7 @@ def transitions(
 
     Args:
         games_per_batch: The most games in a rollout.
-        licence_block: Whether observations have the licence block; by default, if a rollout's rules have licences.
+        licence_block: As in `collect`, for each rollout by its own rules.
 
     The other arguments are those of `Rollout.from_records`.
     """
