@@ -12,8 +12,6 @@ from fatfish_env.errors import ActionError, ArgumentError
 from fatfish_env.formats.position import read_position, write_position
 from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games, Reward
 from fatfish_env.licences import Licence, LicenceNames
-from fatfish_env.render.svg import draw_svg
-from fatfish_env.render.text import draw_text
 from fatfish_env.rules import NOBODY, Rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag, whole_number
@@ -69,12 +67,16 @@ class Game:
 
     def to_svg(self, seat: int | None = None) -> str:
         """Return a picture of the table as one seat sees it, or with every hand open."""
+        from fatfish_env.render.svg import draw_svg  # Most programs draw nothing, and start sooner without it.
+
         return draw_svg(self, None if seat is None else self._seat(seat))
 
     def _repr_svg_(self) -> str:
         return self.to_svg()
 
     def __str__(self) -> str:
+        from fatfish_env.render.text import draw_text
+
         return draw_text(self)
 
     def to_games(self) -> Games:

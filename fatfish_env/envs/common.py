@@ -12,7 +12,6 @@ from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.game import Game
 from fatfish_env.games import Games
 from fatfish_env.layout import HIGH, LOW, observation_size
-from fatfish_env.render.text import draw_text
 from fatfish_env.rules import Rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import GOLDEN, LICENCE_COUNTER, below, draw_keys, mix, mix_one, stream_key
@@ -50,6 +49,8 @@ def draw(game: Game, seat: int | None, render_mode: str | None) -> Any:
         from fatfish_env.render.raster import draw_rgb
 
         return draw_rgb(game, seat)
+    from fatfish_env.render.text import draw_text
+
     text = draw_text(game, seat)
     if render_mode == "ansi":
         return text
