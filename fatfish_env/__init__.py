@@ -31,6 +31,7 @@ from fatfish_env.view import View
 
 if TYPE_CHECKING:
     from fatfish_env.envs.aec import aec_env
+    from fatfish_env.envs.jax import jax_env
     from fatfish_env.envs.parallel import parallel_env
     from fatfish_env.envs.sb3 import sb3_env
     from fatfish_env.envs.selfplay import SelfPlayEnv
@@ -69,6 +70,7 @@ __all__ = [
     "collect",
     "decode_action",
     "encode_action",
+    "jax_env",
     "make_agent",
     "observation_layout",
     "parallel_env",
@@ -93,6 +95,7 @@ _HOMES = {
     "SelfPlayEnv": "envs.selfplay",
     "aec_env": "envs.aec",
     "collect": "players.collecting",
+    "jax_env": "envs.jax",
     "parallel_env": "envs.parallel",
     "read_records": "formats.record_files",
     "sb3_env": "envs.sb3",

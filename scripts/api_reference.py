@@ -18,6 +18,7 @@ CONSTANTS = ("fatfish_env.actions", "fatfish_env.cards", "fatfish_env.layout")
 """The modules that define the exported constants."""
 RESULTS = {
     "fatfish_env.public": ("History",),
+    "fatfish_env.envs.jax.env": ("JaxEnv", "JaxState"),
     "fatfish_env.envs.selfplay": ("Step",),
     "fatfish_agents.analysis.advice": ("Advice",),
     "fatfish_agents.analysis.tables": ("Tables",),

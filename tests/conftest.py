@@ -1,3 +1,4 @@
+import os
 import signal
 import sys
 
@@ -10,6 +11,14 @@ from helpers import ENGINES, MANY_RULES
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores Ctrl-C, and some tests send it.
+
+# JAX gets two devices, and compiles five times faster since it optimises nothing. `make stress` runs optimised code.
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+os.environ.setdefault(
+    "XLA_FLAGS",
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
+    "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1",
+)
 
 
 @pytest.fixture(params=ENGINES)

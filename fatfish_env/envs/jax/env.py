@@ -1,0 +1,315 @@
+"""The JAX game in the shape of Pgx's environments: a state, its observation and its rewards."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.core import Tracer
+from jax.typing import ArrayLike
+from scipy.special import softmax
+
+from fatfish_env.actions import ACTIONS, END_TURN
+from fatfish_env.cards import CARDS, NO_CARD, Cards
+from fatfish_env.deals import deck_codes, licence_places
+from fatfish_env.engine.state import FINAL, POINTS_PER_REWARD, REWARDS
+from fatfish_env.envs.jax import game as play
+from fatfish_env.envs.jax.game import EACH_ROW, SEATS, Game, Setup, count, select
+from fatfish_env.errors import ActionError, AgentError, ArgumentError, CardError, FatFishError, RulesError, shown
+from fatfish_env.layout import CARD_NUMBERS, PARTS, observation_layout, observation_size
+from fatfish_env.licences import LicenceNames
+from fatfish_env.rules import MAX_LICENCES, NOBODY, Rules
+from fatfish_env.utils.chance import draw_actions
+from fatfish_env.utils.checks import flag, one_of, whole_number
+from fatfish_env.view import View
+
+Policy = Callable[[Array, Array], Array]
+_AGENT_BATCH = 256
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class JaxState:
+    """One game of `jax_env`, with the fields of Pgx's states. Under `vmap` each has the games as its first axis.
+
+    Attributes:
+        observation: float32 (size,): what `current_player` sees.
+        legal_action_mask: bool (13,): its legal actions. A finished game allows all, and ignores them.
+        current_player: int32: the seat on turn, and 0 in a finished game.
+        rewards: float32 (players,): what the last action brought each seat, by the seats' numbers.
+        terminated: bool: whether the game is over.
+        truncated: bool: false, unless a wrapper sets it. Every game ends by itself.
+    """
+
+    observation: Array
+    legal_action_mask: Array
+    current_player: Array
+    rewards: Array
+    terminated: Array
+    truncated: Array
+    _step_count: Array
+    _game: Game
+
+    @property
+    def scores(self) -> Array:
+        """int32 (players,): the running scores."""
+        return self._game.scores[..., : self.rewards.shape[-1]]
+
+    def replace(self, **fields: Any) -> "JaxState":
+        """Return a copy with some fields changed."""
+        return dataclasses.replace(self, **fields)
+
+
+class JaxEnv:
+    """What `jax_env` returns: pure functions of one game, for `jit`, `vmap` and `scan`.
+
+    Attributes:
+        rules: The rules of every game.
+        num_players, num_actions, observation_shape: The sizes of a state's arrays, under Pgx's names.
+    """
+
+    def __init__(self, rules: Rules, reward: str, licence_block: bool | None) -> None:
+        if rules.illegal == "raise":
+            raise RulesError('jax_env needs illegal="fiasco": compiled JAX code cannot raise an error at a mistake')
+        self.rules = rules
+        self.reward = one_of("reward", reward, REWARDS)
+        self.licence_block = flag("licence_block", licence_block, rules.licence_count > 0)
+        self.num_players = rules.players
+        self.num_actions = ACTIONS
+        self.observation_shape = (observation_size(self.licence_block),)
+        self._setup = play.setup_of(rules)
+
+    def __repr__(self) -> str:
+        return f"<JaxEnv: {self.rules}>"
+
+    def init(self, key: Array) -> JaxState:
+        """Return a new game, whose cards and licences are drawn with a JAX key."""
+        rules = self.rules
+        box = jnp.array(np.repeat(np.arange(CARDS), rules.card_copies), jnp.int8)
+        deck_key, licence_key = jax.random.split(key)
+        deck = box[play.draw(deck_key, len(box), rules.deal_size)]
+        if isinstance(rules.licences, int):
+            return self._start(deck, play.draw(licence_key, len(rules.licence_pool), rules.licences))
+        return self._start(deck, self._places(None))
+
+    def from_deck(self, cards: Cards | Array, licences: LicenceNames | Array | None = None) -> JaxState:
+        """Return a new game with a given deal, as in `Game`. If the rules draw licences, name this deal's.
+
+        Under `jit` or `vmap`, cards are codes and licences are places in ``rules.licence_pool``, as in `Games.decks`
+        and `Games.licences`. Traced values cannot raise, so an impossible deal gives a finished game with NaN rewards.
+        """
+        if isinstance(cards, Tracer):
+            deck = _integers("a deck", cards, (self.rules.deal_size,), CardError)
+        else:
+            deck = jnp.array(deck_codes(self.rules, [_on_host(cards)])[0, : self.rules.deal_size], jnp.int32)
+        places = self._places(licences)
+        copies = play.copies_among(deck)
+        in_play = places[:, None] == np.arange(len(self.rules.licence_pool))
+        is_possible = (copies <= self._setup.copies).all() & (copies.sum() == len(deck))
+        is_possible &= count(in_play.any(0)) == len(places)
+        state = self._start(deck, places)
+        return state.replace(terminated=~is_possible, rewards=jnp.where(is_possible, state.rewards, jnp.nan))
+
+    def step(self, state: JaxState, action: ArrayLike, key: Array | None = None) -> JaxState:
+        """Return the state after an action, 0 to 12. Play needs no `key`; Pgx's wrappers pass one.
+
+        An illegal action brings the fiasco card. A finished game stays as it is, with rewards of zero. Traced values
+        cannot raise, so a number that is no action leaves the game as it is, with NaN rewards.
+        """
+        _refuse_batch(state, "step")
+        action = _index("action", action, END_TURN, ActionError)
+        before = state._game
+        is_live = ~(state.terminated | state.truncated) & (before.seat != NOBODY)
+        acts = is_live & (action >= 0) & (action <= END_TURN)
+        game = select(acts, play.act(self._setup, before, action), before)
+        paid = rewards(self._setup, before, game, self.reward)[: self.num_players]
+        after = self._describe(game)
+        return after.replace(
+            rewards=jnp.where(acts, paid, jnp.where(is_live, jnp.float32(jnp.nan), 0)),
+            terminated=state.terminated | after.terminated,
+            truncated=state.truncated,
+            _step_count=state._step_count + acts,
+        )
+
+    def observe(self, state: JaxState, player_id: ArrayLike | None = None) -> Array:
+        """Return what a seat sees, by default the one on turn. A traced number that is no seat sees NaN."""
+        _refuse_batch(state, "observe")
+        seat = state.current_player if player_id is None else _index("seat", player_id, self.num_players - 1)
+        seen = observe(self._setup, state._game, seat, self.licence_block)
+        return jnp.where((seat >= 0) & (seat < self.num_players), seen, jnp.nan)
+
+    def agent(self, policy: Policy, *, deterministic: bool = False, name: str = "jax") -> "JaxAgent":
+        """Return a policy as an agent for the arena and the other environments.
+
+        Args:
+            policy: A function from observations (games, size) and masks (games, 13) to logits (games, 13).
+            deterministic: Whether to take the legal action with the highest logit, and not to sample one.
+            name: What results call the agent.
+        """
+        return JaxAgent(policy, self.licence_block, flag("deterministic", deterministic, False), name)
+
+    def _places(self, licences: Any) -> Array:
+        """Return where a deal's licences are in the pool, given their names or those places."""
+        number = self.rules.licence_count
+        if isinstance(licences, Tracer):
+            return _integers("a deal's licences", licences, (number,), RulesError)
+        if isinstance(licences, Array | np.ndarray) and licences.dtype.kind in "iu":
+            pool = self.rules.licence_pool
+            licences = [pool[whole_number("a licence", place, 0, len(pool) - 1)] for place in licences.tolist()]
+        return jnp.array(licence_places(self.rules, licences, 1)[0, :number], jnp.int32)
+
+    def _start(self, deck: Array, licences: Array) -> JaxState:
+        return self._describe(play.start(self._setup, deck, licences))
+
+    def _describe(self, game: Game) -> JaxState:
+        """Return the state of a game, before any steps and rewards are counted."""
+        is_over = game.seat == NOBODY
+        seat = jnp.maximum(game.seat, 0)
+        return JaxState(
+            observation=observe(self._setup, game, seat, self.licence_block),
+            legal_action_mask=game.legal | is_over,
+            current_player=seat,
+            rewards=jnp.zeros(self.num_players, jnp.float32),
+            terminated=is_over,
+            truncated=jnp.bool_(False),
+            _step_count=jnp.int32(0),
+            _game=game,
+        )
+
+
+class JaxAgent:
+    """A batched JAX policy as an agent. The policy always gets batches of one size, so it is compiled once."""
+
+    def __init__(self, policy: Policy, licence_block: bool, deterministic: bool, name: str) -> None:
+        self.policy = jax.jit(policy)
+        self.licence_block = licence_block
+        self.deterministic = deterministic
+        self.name = name
+
+    def act(self, view: View, rng: np.random.Generator) -> np.ndarray:
+        """Return one legal action for each game."""
+        logits = self._logits(view)
+        return np.asarray(logits.argmax(1)) if self.deterministic else draw_actions(logits, rng)
+
+    def probabilities(self, view: View) -> np.ndarray:
+        """Return (games, 13): how likely `act` is to choose each action."""
+        logits = self._logits(view)
+        return np.asarray(np.eye(ACTIONS)[logits.argmax(1)] if self.deterministic else softmax(logits, axis=1))
+
+    def _logits(self, view: View) -> np.ndarray:
+        observations = view.observe(licence_block=self.licence_block)
+        masks = view.action_mask()
+        logits = np.empty(masks.shape)
+        for first in range(0, len(view), _AGENT_BATCH):
+            games = np.arange(first, first + _AGENT_BATCH) % len(view)  # The last batch is filled up with repeats.
+            answer = self.policy(observations[games], masks[games])
+            if not isinstance(answer, Array) or answer.shape != (_AGENT_BATCH, ACTIONS):
+                raise AgentError(f"a policy must return logits of shape (games, {ACTIONS}), not {shown(answer)}")
+            logits[games] = answer
+        logits[~masks] = -np.inf
+        if not np.isfinite(logits.max(1)).all():
+            raise AgentError("the policy's logits for the legal actions are NaN or infinite")
+        return logits
+
+
+def _refuse_batch(state: JaxState, method: str) -> None:
+    if state.terminated.ndim:
+        raise ArgumentError(f"{method} takes one game: use jax.vmap(env.{method}) for a batch")
+
+
+def _on_host(value: Any) -> Any:
+    """Return a JAX array as NumPy's, which the package's checks can read."""
+    return np.asarray(value)[()] if isinstance(value, Array) else value
+
+
+def _integers(name: str, traced: Any, shape: tuple[int, ...], error: type[FatFishError]) -> Array:
+    """Check what is known of a traced value: its type and shape."""
+    if traced.shape != shape or not jnp.issubdtype(traced.dtype, jnp.integer):
+        raise error(f"{name} must be integers of shape {shape}, not {traced.dtype} of shape {traced.shape}")
+    return jnp.asarray(traced, jnp.int32)
+
+
+def _index(name: str, value: ArrayLike, last: int, error: type[FatFishError] = ArgumentError) -> Array:
+    if isinstance(value, Tracer):
+        return _integers(name, value, (), error)
+    return jnp.array(whole_number(name, _on_host(value), 0, last, error), jnp.int32)
+
+
+def rewards(setup: Setup, before: Game, after: Game, kind: str) -> Array:
+    """Return (6,): what the step between two states of a game brings each seat."""
+    players = setup.players
+    change = after.scores - before.scores
+    if kind == "score":
+        return _ratio(change, POINTS_PER_REWARD)
+    if kind == "margin":
+        return _ratio(players * change - change.sum(), (players - 1) * POINTS_PER_REWARD)
+    wins = play.leaders(setup, after.scores)
+    winners = count(wins)
+    return jnp.where(after.seat == NOBODY, _ratio(players * wins - winners, players * winners), 0)
+
+
+def _ratio(numerators: Array, denominator: ArrayLike) -> Array:
+    """Divide as NumPy does. A constant divisor would become a product with its inverse, and change the last bit."""
+    return numerators.astype(jnp.float32) / jnp.where(numerators == 0, 1, denominator).astype(jnp.float32)
+
+
+@partial(jax.jit, static_argnames="licence_block")
+def observe(setup: Setup, game: Game, seat: Array, licence_block: bool) -> Array:
+    """Return the observation of one seat; `layout` names its parts."""
+    is_seated = setup.players > SEATS
+    around = jnp.where(seat + SEATS < setup.players, seat + SEATS, seat + SEATS - setup.players)
+    is_there = is_seated[:, None] & (around[:, None] == SEATS)
+
+    def from_seat(by_seat: Array) -> Array:
+        return jnp.where(is_there, by_seat[..., None, :], 0).sum(-1, dtype=jnp.int32)
+
+    hand = play.hand_of(game, seat)
+    length = count(game.rows != NO_CARD)
+    worth = 2 * play.top_values(game.rows).sum(1) - play.value_of(game.rows).sum(1)
+    licences = game.licences
+    holders = from_seat(game.holders)
+
+    may_lay = game.legal[:END_TURN].reshape(-1, len(EACH_ROW)) & (seat == game.seat)
+    is_full = length == setup.catch_size - 1
+    catches = may_lay & is_full
+    catch = play.split(game.rows, hand[:, None], is_full)
+    won, _ = play.licences_won(game, game.rows, hand[:, None], catch)
+    gain = jnp.where(won & catches[..., None] & (holders[:, 0] == 0), licences.points, 0).sum(-1)
+    what_if = [may_lay, may_lay * (catch.worth - worth), catches, catches * catch.worth, gain]
+
+    numbers: dict[str, Any] = {
+        "row_length": length,
+        "row_worth": worth,
+        "on_turn": from_seat(game.seat == SEATS),
+        "turn_row": game.row == EACH_ROW,
+        "laid": count(game.is_laid),
+        "mistakes": game.mistakes,
+        "unseen": game.face_down - play.copies_among(hand),
+        "seats": is_seated,
+        "cards_left": from_seat(game.left),
+        "reserve": game.reserve,
+        "scores": from_seat(game.scores),
+        "fiasco": from_seat(game.fiasco == SEATS),
+        "licence_holders": _six_licences(holders),
+        "licence_figures": _six_licences(game.figures),
+        "licence_tallies": _six_licences(from_seat(game.tallies) * (licences.kind == FINAL)[:, None]),
+    }
+    parts = {name: _scaled(part, PARTS[name].divisor) for name, part in numbers.items()}
+    parts["hand"] = jnp.array(CARD_NUMBERS, jnp.float32)[hand]
+    parts["rows"] = jnp.array(CARD_NUMBERS, jnp.float32)[game.rows]
+    parts["what_if"] = jnp.stack(list(map(_scaled, what_if, np.array(PARTS["what_if"].divisor))), axis=-1)
+    parts["licences"] = _six_licences(setup.traits[licences.place])
+    return jnp.concatenate([parts[name].ravel() for name in observation_layout(licence_block=licence_block)])
+
+
+def _scaled(numbers: Array, divisor: Any) -> Array:
+    return jnp.divide(numbers.astype(jnp.float32), np.float32(divisor))
+
+
+def _six_licences(part: Array) -> Array:
+    """Pad a part that has an entry for each licence in play."""
+    return jnp.zeros((MAX_LICENCES, *part.shape[1:]), part.dtype).at[: len(part)].set(part)
