@@ -33,7 +33,7 @@ format: .venv/has-dev ## Format the code
 docs: .venv/has-dev ## Write the API reference from the docstrings
 	$(BIN)/python scripts/api_reference.py
 
-stress: .venv/has-base ## Play 100 million steps with the invariants checked
+stress: .venv/has-jax ## Play 100 million steps with the invariants checked, and hold the JAX game to the NumPy engine
 	$(BIN)/python benchmarks/stress.py $(ARGS)
 
 fuzz: .venv/has-dev ## Fuzz the parsers
@@ -47,6 +47,7 @@ notebooks-quick: .venv/has-dev ## Run the notebooks at a reduced size
 
 benchmarks: .venv/has-peers ## Measure the engines against other environments, collect, the trainer, the arena, records and stock PPO
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/speed_jax.py
 	$(BIN)/python benchmarks/shares.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/collect.py

@@ -142,12 +142,16 @@ def vector(count: int, mode: str) -> Loop:
 
 
 def pgx_batch(name: str, count: int) -> Loop:
+    import pgx
+
+    return jax_batch(pgx.make(name), count, calls=8 if name == "leduc_holdem" and count <= 4096 else 1)
+
+
+def jax_batch(env: Any, count: int, calls: int = 1) -> Loop:
     """Choosing, stepping and redealing are one jitted, vmapped call. The state holds the observation and the mask."""
     import jax
-    import pgx
     from pgx.experimental import act_randomly, auto_reset
 
-    env = pgx.make(name)
     step_all = jax.vmap(auto_reset(env.step, env.init))
 
     @jax.jit
@@ -157,11 +161,10 @@ def pgx_batch(name: str, count: int) -> Loop:
 
     key = jax.random.PRNGKey(0)
     state = jax.jit(jax.vmap(env.init))(jax.random.split(key, count))
-    calls = 8 if name == "leduc_holdem" and count <= 4096 else 1  # queued together, so that JAX can run ahead
 
     def loop() -> int:
         nonlocal state, key
-        for _ in range(calls):
+        for _ in range(calls):  # queued together, so that JAX can run ahead
             state, key = step(state, key)
         jax.block_until_ready(state)
         return calls * count

@@ -1,21 +1,23 @@
 """Play very many steps under ever-changing rules, with arbitrary actions, and check what must always hold.
 
-A share of the rounds is played on both engines, which must agree to the bit. Any fault ends the run with its round.
+A share of the rounds is played on both engines, which must agree to the bit. Further rounds, small games among them,
+hold the JAX game to the NumPy engine in the same way. Any fault ends the run with its round.
 """
 
 import argparse
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import psutil
 
 from fatfish_agents.runs.progress import progress_bar
-from fatfish_env import NO_CARD, Games, Licence, Rules, make_agent
+from fatfish_env import NO_CARD, Games, Licence, Rules, RulesError, jax_env, make_agent
 from fatfish_env.engine.state import REWARDS
 from fatfish_env.layout import HIGH, LOW
 from fatfish_env.licences import BUILT_IN
-from fatfish_env.rules import FIASCO_POINTS
+from fatfish_env.rules import FIASCO_POINTS, PRINTED_SIZES
 from fatfish_env.utils.arrays import Array
 
 STEPS_A_ROUND = 300
@@ -116,10 +118,75 @@ def play_round(rules: Rules, count: int, seed: int, is_compared: bool, totals: T
     totals.compared += count * STEPS_A_ROUND * is_compared
 
 
+def play_jax_round(games: Games, rng: np.random.Generator) -> int:
+    """Play new games to their end in JAX too, and return the steps."""
+    import jax
+
+    players = games.rules.players
+    env = jax_env(games.rules, reward=games.reward, licence_block=games.licence_block)
+    step = jax.jit(jax.vmap(env.step))
+    observe = jax.jit(jax.vmap(env.observe))
+    state = jax.jit(jax.vmap(env.from_deck))(games.decks, games.licences)
+    arbitrary = rng.choice(ARBITRARY_SHARES, len(games))
+    rewards = np.zeros((len(games), players), np.float32)
+    was_over = False
+    while True:
+        seats = rng.integers(players, size=len(games))
+        pairs = {
+            "observations": (state.observation, games.observe()),
+            "observations of any seat": (observe(state, seats), games.observe(seats)),
+            "masks": (state.legal_action_mask, games.action_mask() | games.done[:, None]),
+            "seats on turn": (state.current_player, np.maximum(games.current_player, 0)),
+            "scores": (state.scores, games.scores),
+            "ends": (state.terminated, games.done),
+            "counts of steps": (state._step_count, games.steps),
+        }
+        for name, (ours, due) in pairs.items():
+            require(np.array_equal(ours, due), f"the JAX game's {name} differ")
+        rounding = 0 if jax.default_backend() == "cpu" else 1e-6  # Accelerators may divide inexactly.
+        require(np.allclose(state.rewards, rewards, rounding, 0), "the JAX game's rewards differ")
+        if was_over:  # so the last games have been stepped after their end too
+            return int(games.steps.sum())
+        was_over = games.done.all()
+        legal = (rng.random((len(games), 13)) + games.action_mask()).argmax(1)
+        actions = np.where(rng.random(len(games)) < arbitrary, rng.integers(13, size=len(games)), legal)
+        rewards = games.step(actions)
+        state = step(state, actions)
+
+
+def small_rules(players: int, licences: int, rng: np.random.Generator) -> Rules:
+    """Return rules with sizes that are drawn until they fit."""
+    while True:
+        sizes = {name: int(rng.integers(1, printed + 1)) for name, printed in PRINTED_SIZES.items()}
+        with suppress(RulesError):
+            return Rules(players, licences=licences, licence_pool=POOL, **sizes)
+
+
+def stress_jax(rounds: int, count: int, seed: int) -> int:
+    """Return the steps of some JAX rounds. Each compiles anew, and every second one is a small game."""
+    steps = 0
+    rng = np.random.default_rng(seed)
+    with progress_bar("stress in JAX") as update:
+        for number in range(rounds):
+            players = 2 + number % 5
+            licences = number % 7
+            rules = Rules(players, licences=licences, licence_pool=POOL, copies=BOXES[rng.integers(len(BOXES))])
+            if number % 2:
+                rules = small_rules(players, licences, rng)
+            games = Games(rules, count, seed=seed + number, reward=REWARDS[number % len(REWARDS)], engine="numpy")
+            try:
+                steps += play_jax_round(games, rng)
+            except Fault as fault:
+                raise SystemExit(f"FAULT: {fault}, in JAX round {number} of --seed {seed}") from None
+            update((number + 1) / rounds, f"{steps:,} steps")
+    return steps
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=100_000_000)
     parser.add_argument("--compared", type=int, default=10_000_000, help="how many of them both engines play")
+    parser.add_argument("--jax-rounds", type=int, default=10, help="further rounds, which the JAX game plays too")
     parser.add_argument("--batch", type=int, default=2048)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -143,10 +210,13 @@ def main() -> None:
             memory.append(psutil.Process().memory_info().rss)
             update(totals.steps / options.steps, f"{totals.steps:,} steps, {memory[-1] >> 20} MiB")
 
+    jax_steps = stress_jax(options.jax_rounds, options.batch, options.seed) if options.jax_rounds > 0 else 0
+
     early, late = max(memory[: len(memory) // 2 + 1]), max(memory[len(memory) // 2 :])
     print("| What | Figure |\n|---|--:|")
     print(f"| Steps | {totals.steps:,} |\n| Of them, compared between the engines | {totals.compared:,} |")
-    print(f"| Mistakes among them | {totals.mistakes:,} |\n| Games finished | {totals.games:,} |\n| Faults | 0 |")
+    print(f"| Mistakes among them | {totals.mistakes:,} |\n| Games finished | {totals.games:,} |")
+    print(f"| Further steps, compared between JAX and NumPy | {jax_steps:,} |\n| Faults | 0 |")
     print(f"| Most memory held, first and second half | {early >> 20} and {late >> 20} MiB |")
     print(f"| Processor time | {time.process_time() - start:.0f} s |")
     if late > early + MEMORY_SLACK:
