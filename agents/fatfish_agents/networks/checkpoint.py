@@ -15,6 +15,7 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from fatfish_agents.networks.player import MAX_WIDTH, Network, NetworkAgent, Shapes, Weights
+from fatfish_agents.networks.td import TDAgent
 from fatfish_env import View
 from fatfish_env.errors import AgentError, FatFishError, FormatError, error_context, shown
 from fatfish_env.formats.reading import keyed
@@ -51,7 +52,7 @@ class Kind(Protocol):
         """Return the shape that each array of weights must have. The network's own weights are not read."""
 
 
-KINDS: dict[str, Kind] = {"scorer": NetworkAgent, "mlp": NetworkAgent}
+KINDS: dict[str, Kind] = {"scorer": NetworkAgent, "mlp": NetworkAgent, "td": TDAgent}
 """The agent for each ``policy`` in ``model.json``. Any other policy names a torch module, which `ModuleAgent` plays."""
 
 
@@ -91,6 +92,11 @@ def shipped_network(name: str = "ppo-v1") -> Network:
 def ppo(*, temperature: float = 0.0) -> NetworkAgent:
     """Return the agent `ppo`."""
     return NetworkAgent(shipped_network(), "ppo", temperature=temperature)
+
+
+def td(*, temperature: float = 0.0) -> TDAgent:
+    """Return the agent `td`."""
+    return TDAgent(shipped_network("td-v1"), "td", temperature=temperature)
 
 
 def checkpoint_folder(path: Path) -> Path | None:
