@@ -34,7 +34,9 @@ def test_self_play_ends_with_a_match(name, monkeypatch, capsys):
     assert name in printed
 
 
-@pytest.mark.parametrize("name", [*SELF_PLAY, "optuna_search", "language_model", "language_grpo", "psro", "sb3_selfplay"])
+@pytest.mark.parametrize(
+    "name", [*SELF_PLAY, "optuna_search", "language_model", "language_grpo", "psro", "sb3_selfplay"]
+)
 def test_only_public_names_are_imported(name):
     exported = {package.__name__: package.__all__ for package in (fatfish_env, fatfish_agents)}
     tree = ast.parse((EXAMPLES / f"{name}.py").read_text("utf-8"))

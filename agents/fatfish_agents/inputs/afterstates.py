@@ -107,12 +107,19 @@ OUTLOOK = np.dtype(
 """What is expected of the next seat's hand. It is the same after every turn that the seat on turn could make."""
 
 _SHARE_STEPS = 64
-_SHARES = np.linspace(0, 1, _SHARE_STEPS + 1)
-_EXACTLY = [
-    [comb(held, n) * _SHARES**n * (1 - _SHARES) ** max(held - n, 0) for n in range(_LACKS)] for held in range(SLOTS + 1)
-]
-_AT_LEAST = np.asarray(1 - np.cumsum(_EXACTLY, axis=1), np.float32).round(6)
-"""By a hand's size, a row's state and a share of the cards: the chance that the hand has enough of them for a catch."""
+
+
+def _chances_of_enough() -> Array:
+    """Return by a hand's size, a row's state and a share of the cards: the chance of enough such cards to catch it."""
+    shares = np.linspace(0, 1, _SHARE_STEPS + 1)
+    chances = np.zeros((SLOTS + 1, _LACKS, len(shares)), np.float32)
+    for held in range(SLOTS + 1):
+        for hits in range(1, held + 1):
+            chances[held, :hits] += comb(held, hits) * shares**hits * (1 - shares) ** (held - hits)
+    return chances
+
+
+_ENOUGH = _chances_of_enough()
 _HIGHEST_FIGURE = np.array([high for _, high in CATCH_MEASURES.values()])
 _LEAST_GAP = np.array([-10, 0, -8, -8, -8])
 """For each of `CATCH_MEASURES`: the first of the 16 gaps between a row and a bound that are told apart."""
@@ -287,9 +294,8 @@ def _encode_row(
         top = game.highest[row, colour]
         change = worth_change(top, VALUE_OF[card])
         is_telling = (card != NO_CARD) & ((state < _LACKS - 1) | (top > 0))
-        _add(
-            inputs, _CARD_IN_ROW[rank, state, _access(game, row, colour, at_an_end), uint8(VALUES + change)], is_telling
-        )
+        access = _access(game, row, colour, at_an_end)
+        _add(inputs, _CARD_IN_ROW[rank, state, access, uint8(VALUES + change)], is_telling)
         follows = (card != NO_CARD) & colours >> colour
         followers += follows
         change = follows * (change + VALUES) - VALUES
@@ -308,7 +314,7 @@ def _access(game: Struct, row: int, colour: int, at_an_end: int) -> int:
 def _enough(outlook: Struct, state: int, colours: int) -> float:
     """Return the chance that the next seat holds enough cards of these colours to catch a row in this state."""
     step = uint8(outlook.share[uint8(colours)] * _SHARE_STEPS + 0.5)
-    return _AT_LEAST[outlook.held, state, step]  # type: ignore[no-any-return]
+    return _ENOUGH[outlook.held, state, step]  # type: ignore[no-any-return]
 
 
 @inner

@@ -40,9 +40,8 @@ class TDAgent:
         self.network = network
         self.name = name
         self.temperature = real_number("temperature", temperature, 0, 100)
-        self._layers = _kernels().Layers(
-            **{name: _aligned(network.weights[name]) for name in self.weight_shapes(network)}
-        )
+        arrays = {name: _aligned(network.weights[name]) for name in self.weight_shapes(network)}
+        self._layers = _kernels().Layers(**arrays)
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle the weights once, and align them again on arrival."""
@@ -76,9 +75,8 @@ class TDAgent:
         highest = np.full(len(view), -np.inf)
         np.maximum.at(highest, turns.game, utility)
         weights = np.zeros((len(view), ACTIONS))
-        np.add.at(
-            weights, (turns.game, turns.actions[:, 0]), np.exp((utility - highest[turns.game]) / self.temperature)
-        )
+        odds = np.exp((utility - highest[turns.game]) / self.temperature)
+        np.add.at(weights, (turns.game, turns.actions[:, 0]), odds)
         weights[view.current_player != view.seat, END_TURN] = 1
         return np.asarray(weights / weights.sum(1, keepdims=True))
 

@@ -272,7 +272,7 @@ def _explore(values: Array, count: int, best: int, temperature: float, key: np.u
     chosen = best
     highest = -np.inf
     for index in range(count):
-        advantage = (_utility(values, index) - _utility(values, best)) / temperature
+        advantage = (_utility(values, index) - _utility(values, best)) / max(temperature, 1e-12)
         if advantage > -8:
             noisy = advantage - np.log(-np.log(_uniform(key, index)))
             if noisy > highest:

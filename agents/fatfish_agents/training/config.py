@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 if TYPE_CHECKING:
     from fatfish_env import Rules
 
-LEARNERS = {"ppo": "fatfish_agents.training.ppo:PPO"}
+LEARNERS = {"ppo": "fatfish_agents.training.ppo:PPO", "td": "fatfish_agents.training.td:TD"}
 """The class of each algorithm. `loop.Learner` says what it must have."""
 DEFAULT_MINUTES = 5.0
 SELF, PAST, EXACT = "self", "past", "exact"
@@ -43,7 +43,7 @@ class Config:
     """The settings of a run as plain values, which `run.checked_config` fills in. Those that do not apply are None."""
 
     rules: tuple["Rules", ...]
-    algorithm: str = setting("How to learn.", default="ppo")
+    algorithm: str = setting("How to learn: ppo, or td on the values of whole turns.", default="ppo")
     minutes: float | None = setting("How long to train; the final evaluation comes on top.", 1e-4, 1e6, default=None)
     steps: int | None = setting("Or how many actions to learn from, which repeats exactly.", 1, 2**53, default=None)
     seed: int = setting("Fixes the deals, the first weights and all choices.", 0, default=0)
@@ -53,17 +53,17 @@ class Config:
     curve_opponent: str = setting("The agent that the curve is measured against, or exact.", default="greedy")
 
     policy: str = setting("The network: scorer, mlp, or a torch module such as nets.py:Net?depth=2.", ppo="scorer")
-    width: int = setting("The size of the network, unless it is your own.", 1, 1024, ppo=64)
+    width: int = setting("The size of the network, unless it is your own.", 1, 1024, ppo=64, td=128)
     licence_block: bool | None = setting("Whether observations have the licence block.", ppo=None)
-    start: str | None = setting("Train on from the network of this agent or run.", ppo=None)
+    start: str | None = setting("Train on from the network of this agent or run.", ppo=None, td=None)
 
     opponents: str = setting("The league, as NAME=SHARE,...", ppo="self=0.8,past=0.1,heuristic=0.05,greedy=0.05")
     win_weight: float = setting("0 rewards the margin alone, and 1 the win alone.", 0, 1, ppo=0.3)
-    rollout: int = setting("Actions that each worker plays between updates.", 1, 2**20, ppo=16_384)
+    rollout: int = setting("Actions that each worker plays between updates.", 1, 2**20, ppo=16_384, td=4096)
     minibatch: int = setting("Actions of each worker in each gradient step.", 2, 2**20, ppo=1024)
     epochs: int = setting("Passes over each rollout.", 1, 1000, ppo=1)
     optimiser: str = setting("muon, adam, adamw?weight_decay=0.1, sgd...", ppo="muon")
-    learning_rate: Schedule = setting("The learning rate.", 0, 10, ppo=(4e-3, 1e-4))
+    learning_rate: Schedule = setting("The learning rate.", 0, 10, ppo=(4e-3, 1e-4), td=(4e-3, 0.0))
     entropy: Schedule = setting("The weight of the entropy bonus.", 0, 10, ppo=(0.1, 0.02))
     kl: Schedule = setting("The weight of the KL penalty towards the magnet.", 0, 1000, ppo=(0.0, 0.0))
     magnet: str = setting("What kl pulls the policy towards: an agent, or its own past weights.", ppo=PAST)
@@ -72,6 +72,8 @@ class Config:
     clip_range: float = setting("PPO's limit on the change of an action's probability.", 1e-6, 1000, ppo=0.2)
     value_weight: float = setting("The weight of the value loss.", 0, 1000, ppo=0.5)
     max_grad_norm: float = setting("The limit on the gradient's norm.", 1e-6, 1e12, ppo=0.5)
+    td_lambda: float = setting("How far a target reaches: 0 for the seat's next turn, 1 for the end.", 0, 1, td=0.5)
+    temperature: Schedule = setting("Of the softmax over the turns' utilities in self-play.", 0, 100, td=(0.015, 0.005))
 
     @property
     def settings(self) -> dict[str, Any]:

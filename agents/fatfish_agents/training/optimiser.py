@@ -12,9 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from fatfish_agents.networks.player import Weights
 from fatfish_env.actions import ACTIONS
-from fatfish_env.errors import ArgumentError, unknown
+from fatfish_env.errors import ArgumentError, FormatError, shown, unknown
 from fatfish_env.players.registry import import_reference, is_code_reference, split_options
+from fatfish_env.utils.arrays import Array
 
 OptimiserFactory = Callable[[nn.Module, float], Optimizer]
 """Makes an optimiser from a module and a learning rate."""
@@ -100,3 +102,30 @@ def orthogonalised(matrix: Tensor) -> Tensor:
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
     return matrix
+
+
+def optimiser_arrays(optimiser: Optimizer, module: nn.Module) -> dict[str, Weights]:
+    """Return what an optimiser remembers of each of a module's parameters, by that parameter's name."""
+    return {
+        name: {key: _array(value) for key, value in optimiser.state[parameter].items() if value is not None}
+        for name, parameter in module.named_parameters()
+        if parameter in optimiser.state
+    }
+
+
+def _array(value: Any) -> Array:
+    tensor = torch.as_tensor(value).detach().cpu()
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy().copy()
+
+
+def restore_optimiser(optimiser: Optimizer, module: nn.Module, stored: dict[str, Weights]) -> None:
+    """Give an optimiser what `optimiser_arrays` returned."""
+    parameters = dict(module.named_parameters())
+    listed = [parameter for group in optimiser.param_groups for parameter in group["params"]]
+    places = {parameter: place for place, parameter in enumerate(listed)}
+    restored = {}
+    for name, arrays in stored.items():
+        if parameters.get(name) not in places:
+            raise FormatError(f"the optimiser has a state for {shown(name)}, which is no trained parameter")
+        restored[places[parameters[name]]] = {key: torch.tensor(array) for key, array in arrays.items()}
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": restored})

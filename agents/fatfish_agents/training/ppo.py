@@ -39,13 +39,13 @@ from fatfish_agents.training.config import PAST, SELF, scheduled
 from fatfish_agents.training.group import ProcessGroup
 from fatfish_agents.training.league import LEARNER, League, opponent_shares
 from fatfish_agents.training.loop import Iteration
-from fatfish_agents.training.optimiser import optimiser_factory, trained_parameters
+from fatfish_agents.training.optimiser import optimiser_arrays, optimiser_factory, restore_optimiser, trained_parameters
 from fatfish_agents.training.run import Run
 from fatfish_agents.training.state import State
 from fatfish_env import Agent, Games, Rollout, View, collect
 from fatfish_env.actions import ACTIONS
 from fatfish_env.contracts import Evaluating, Stochastic, has_memory
-from fatfish_env.errors import AgentError, FormatError, error_context, shown
+from fatfish_env.errors import AgentError, error_context, shown
 from fatfish_env.players.agent import call, guard
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_actions
@@ -242,25 +242,12 @@ class PPO:
 
     def optimiser_state(self) -> dict[str, Weights]:
         """Return what the optimiser remembers of each parameter, by that parameter's name."""
-        states = self.optimiser.state
-        return {
-            name: {key: _array(value) for key, value in states[parameter].items() if value is not None}
-            for name, parameter in self.module.named_parameters()
-            if parameter in states
-        }
+        return optimiser_arrays(self.optimiser, self.module)
 
     def restore(self, state: State) -> None:
         """Take over the weights and the optimiser's state."""
         load_weights(self.module, state.weights)
-        parameters = dict(self.module.named_parameters())
-        listed = [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
-        places = {parameter: place for place, parameter in enumerate(listed)}
-        restored = {}
-        for name, arrays in state.optimiser.items():
-            if parameters.get(name) not in places:
-                raise FormatError(f"the optimiser has a state for {shown(name)}, which is no trained parameter")
-            restored[places[parameters[name]]] = {key: torch.tensor(array) for key, array in arrays.items()}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": restored})
+        restore_optimiser(self.optimiser, self.module, state.optimiser)
 
     def agent(self, weights: Weights, sampling: bool = False) -> PolicyAgent:
         """Return the agent that takes the likeliest action, as a checkpoint does, or one that draws its actions."""
@@ -316,11 +303,6 @@ class PPO:
             )
         if not self.architecture.is_shipped:
             new_probe(saved, self.config.rules[0])
-
-
-def _array(value: Any) -> Array:
-    tensor = torch.as_tensor(value).detach().cpu()
-    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy().copy()
 
 
 class Heads(nn.Module):

@@ -236,6 +236,8 @@ def prepare(folder: Path, arguments: dict[str, Any], config_file: Path | None, r
         run = Run(checked_config(mixed_rules(**tables), chosen), folder)
     if run.config.policy is not None:
         run = _with_network(run, chosen, names)
+    elif run.config.start is not None:
+        run = _with_td_start(run, chosen, names)
     config = run.config
     if config.optimiser is not None:
         names.require_trust(config.optimiser, "optimiser")
@@ -303,13 +305,31 @@ def _fingerprints(agents: dict[str, Agent], rules: Rules, saved: dict[str, str |
     return fingerprints
 
 
+def _start_network(run: Run, chosen: dict[str, Any], names: "_Names") -> Network | None:
+    """Return the network that the setting `start` names, unless the run has begun."""
+    config = run.config
+    if config.start is None or all((folder / STATE).exists() for folder in run_folders(run.folder, config).values()):
+        return None
+    start = names.network(config.start, is_class_known=run.resume or "policy" in chosen)
+    if (algorithm := "td" if start.policy == "td" else "ppo") != config.algorithm:
+        raise ArgumentError(f"start {shown(config.start)} is a network for the algorithm {algorithm}")
+    return start
+
+
+def _with_td_start(run: Run, chosen: dict[str, Any], names: "_Names") -> Run:
+    """Return the run with the weights and the width of its `start`, unless it has begun."""
+    if (start := _start_network(run, chosen, names)) is None:
+        return run
+    if chosen.get("width", start.width) != start.width:
+        raise ArgumentError(f"start has the width {start.width}, unlike this run")
+    return replace(run, config=replace(run.config, width=start.width), start=start.weights)
+
+
 def _with_network(run: Run, chosen: dict[str, Any], names: "_Names") -> Run:
     """Return the run with its architecture, and with the weights of its `start` unless it has begun."""
     config = run.config
     folders = list(run_folders(run.folder, config).values())
-    start = None
-    if config.start is not None and not all((folder / STATE).exists() for folder in folders):
-        start = names.network(config.start, is_class_known=run.resume or "policy" in chosen)
+    start = _start_network(run, chosen, names)
     if start is not None and not run.resume:
         policy = names.architecture.name if names.architecture else start.policy
         config = _shaped_like(start, config.rules, {"policy": policy} | chosen)
@@ -393,7 +413,7 @@ class _Names:
             return load_network(folder)  # The class that the checkpoint names is not imported, so it needs no trust.
         agent = self.agent(name, "start")
         if not isinstance(network := getattr(agent, "network", None), Network):
-            raise ArgumentError(f"start must be ppo or a run's folder, not {shown(name)}")
+            raise ArgumentError(f"start must be ppo, td or a run's folder, not {shown(name)}")
         if isinstance(agent, ModuleAgent) and not is_class_known:
             self.architecture = agent.architecture
         return network
