@@ -37,7 +37,7 @@ def solved(rules, precision):
     solution.agent.save(f"{rules}.equilibrium")
     low, high = solution.value_bounds
     return (
-        f"{solution.exploitability:.6f} after {solution.iterations} iterations; {solution.ends:,} ends; "
+        f"{solution.exploitability:.6f} after {solution.iterations} iterations; {solution.ends:,} histories; "
         f"seat 0 wins {solution.value:.6f} (true value {low:.6f} to {high:.6f})"
     )
 

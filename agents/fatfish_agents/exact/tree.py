@@ -279,12 +279,10 @@ def walk(
         moves = is_mid_turn if is_mid_turn.any() else is_live
         is_fixed = moves & ~np.isin(seats, free)
         one_branch = np.outer(is_live, np.arange(ACTIONS) == 0)  # for the games that wait
-        is_branch = np.where(moves[:, None], games.action_mask(), one_branch) & ~is_fixed[:, None]
-        branches = np.repeat(is_branch[..., None], len(shares), 2).astype(float)
-        for place, member in enumerate(shares):
-            if member is not None and (asked := is_fixed & (reach[:, place] > 0)).any():
-                branches[asked, :, place] = _with_one_mistake(member(games.view(where=asked)), games, asked)
-        parents, actions = branches.any(2).nonzero()
+        is_branch = np.where(moves[:, None], games.action_mask(), one_branch)
+        chances = _action_chances(list(shares), games, np.flatnonzero(is_fixed), reach)
+        is_branch[is_fixed] = is_possible = chances.any(2)
+        parents, actions = is_branch.nonzero()
         fits_in_memory("the tree of this game", len(parents) * _BYTES_PER_NODE)
         sizes = np.bincount(parents, minlength=len(games))
         nth_branch = np.arange(len(parents)) - (sizes.cumsum() - sizes)[parents]
@@ -296,10 +294,21 @@ def walk(
                 view = games.view(where=chosen)
                 sequences[chosen, place] = decisions[place].add(view, sequences[chosen, place], weights[chosen])
         sequences = sequences[parents] + nth_branch[:, None] * (seats[parents, None] == free)
-        reach = reach[parents] * branches[parents, actions]
+        reach = reach[parents]
+        reach[is_fixed[parents]] *= chances[is_possible]
         games = games[parents]
         games.step(actions, where=moves[parents])
     return Tree(decisions, np.concatenate(last_sequences), np.concatenate(payoffs))
+
+
+def _action_chances(policies: list[Policy | None], games: Games, nodes: Array, reach: Array) -> Array:
+    """Return (nodes, 13, policies): the probability of each action. A policy is asked only where it can get."""
+    chances = np.zeros((len(nodes), ACTIONS, len(policies)))
+    for place, policy in enumerate(policies):
+        is_reached = reach[nodes, place] > 0
+        if policy is not None and len(asked := nodes[is_reached]):
+            chances[is_reached, :, place] = _with_one_mistake(policy(games.view(where=asked)), games, asked)
+    return chances
 
 
 def _with_one_mistake(probabilities: Array, games: Games, chosen: Array) -> Array:
@@ -309,7 +318,7 @@ def _with_one_mistake(probabilities: Array, games: Games, chosen: Array) -> Arra
     if not mistakes.any():
         return probabilities
     if games.rules.illegal == "raise":
-        position = Game.from_games(games, int(np.flatnonzero(chosen)[mistakes.argmax()])).to_text()
+        position = Game.from_games(games, int(chosen[mistakes.argmax()])).to_text()
         raise AgentError(f"the agent makes a mistake, which these rules do not allow. Position: {position}")
     probabilities = probabilities * masks
     probabilities[np.arange(len(masks)), masks.argmin(1)] += mistakes
