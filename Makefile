@@ -62,12 +62,13 @@ wheel-check: .venv/has-dev ## Install a built wheel outside the checkout, then t
 git-check: .venv/has-dev ## The same from a git+file:// URL of the last commit
 	$(BIN)/python scripts/check_install.py git
 
-ecosystem: .venv-tianshou/ready .venv-torchrl/ready .venv-rllib/ready .venv-transformers/ready ## Train with Tianshou, TorchRL and RLlib, record a video, and let a language model play
+ecosystem: .venv-tianshou/ready .venv-torchrl/ready .venv-rllib/ready .venv-transformers/ready ## Train with Tianshou, TorchRL and RLlib, record a video, and let a language model play and learn
 	.venv-tianshou/$(SCRIPTS)/python examples/tianshou_dqn.py
 	.venv-torchrl/$(SCRIPTS)/python examples/torchrl_ppo.py
 	.venv-rllib/$(SCRIPTS)/python examples/rllib_ppo.py
 	.venv-torchrl/$(SCRIPTS)/python -m pytest tests/envs/test_rendering.py -k record_video
 	.venv-transformers/$(SCRIPTS)/python examples/language_model.py
+	.venv-transformers/$(SCRIPTS)/python examples/language_grpo.py
 
 lowest: ## Test with the lowest versions that pyproject.toml admits
 	$(PYTHON) -m venv --clear .venv-lowest
@@ -91,7 +92,7 @@ newest: ## Test with the newest version of everything; choose the interpreter as
 NEEDS_tianshou := "tianshou==2.1.*"
 NEEDS_torchrl := "torchrl==0.15.*" "moviepy==2.*" hypothesis pytest
 NEEDS_rllib := "ray[rllib]==2.61.*"
-NEEDS_transformers := "transformers==5.*"
+NEEDS_transformers := "transformers==5.*" "trl==1.21.*"
 
 .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-$*

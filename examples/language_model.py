@@ -22,6 +22,7 @@ def main():
     parser.add_argument("--deals", type=int, default=1, help="each is played from every seat")
     parser.add_argument("--retries", type=int, default=1)
     parser.add_argument("--tokens", type=int, default=12, help="the most in one answer")
+    parser.add_argument("--no-legal-turns", action="store_true", help="leave their list out of the prompts")
     args = parser.parse_args()
     generate = pipeline("text-generation", args.model, dtype="float32")
 
@@ -33,7 +34,7 @@ def main():
         print(repr(text), flush=True)
         return text
 
-    agent = TextAgent(answer, retries=args.retries, name=args.model)
+    agent = TextAgent(answer, retries=args.retries, legal_turns=not args.no_legal_turns, name=args.model)
     print(match(agent, "random", rules=args.rules, deals=args.deals, progress=False))
 
 
