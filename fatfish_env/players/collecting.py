@@ -97,18 +97,25 @@ def collect(
 
 
 def _play(log: StepLog, seating: Seating, line_ups: Array, extras: list[ExtrasLog], rng: np.random.Generator) -> None:
-    """Finish the log's games, with one action in each of them at every step."""
-    games = log.games
+    """Finish the log's games, with one action in each of them at every step.
+
+    A batched agent makes some games wait, so with one they are played on a copy and logged afterwards.
+    """
+    games = log.games.copy() if seating.batched else log.games
+    step = games._apply if seating.batched else log.step
     decides = cache(lambda index, seat: isinstance(seating.at_seat(index, seat), Deciding))  # The check is slow.
     while asked := list(seating.views(games, line_ups)):
         actions = np.full(len(games), NO_ACTION, np.int8)
         for index, agent, view in asked:
             if decides(index, int(view.seat[0])):
                 actions[view.game_id], arrays = call(agent, "decide", view, rng)
-                extras[index].add(arrays, view, len(log.actions))
+                extras[index].add(arrays, view, games.steps[view.game_id] if seating.batched else len(log.actions))
             else:
                 actions[view.game_id] = ask(agent, view, rng)
-        log.step(actions)
+        step(actions)
+    if seating.batched:
+        for actions in np.ascontiguousarray(games._logged_actions()[0][:, : games.steps.max()].T):
+            log.step(actions)
     seating.end(games, line_ups, games.done)
 
 

@@ -138,11 +138,11 @@ class ExtrasLog:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._calls: list[tuple[Array, int]] = []
+        self._calls: list[tuple[Array, Array | int]] = []
         self._parts: dict[str, list[Array]] = {}
 
-    def add(self, extras: Mapping[str, Any], view: View, step: int) -> None:
-        """Keep the extras that `decide` returned for a view at a step."""
+    def add(self, extras: Mapping[str, Any], view: View, step: Array | int) -> None:
+        """Keep the extras that `decide` returned for a view, after so many actions in its games."""
         if self._calls and extras.keys() != self._parts.keys():
             raise AgentError(f"{self.name} gave the extras {list(self._parts)} at first, and then {list(extras)}")
         for key, values in extras.items():

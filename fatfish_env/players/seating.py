@@ -35,6 +35,11 @@ class Seating:
     def _with_memory(self) -> list[int]:
         return [index for index, agent in enumerate(self.agents) if has_memory(agent)]
 
+    @cached_property
+    def batched(self) -> list[int]:
+        """The indices of the agents that want to be asked about as many games at once as possible."""
+        return [index for index, agent in enumerate(self.agents) if getattr(agent, "batched", False) is True]
+
     def with_more(self, agents: Iterable[Agent]) -> "Seating":
         """Return a seating with further agents after these. Those with memory keep it."""
         extended = Seating([*self.agents, *agents])
@@ -58,16 +63,26 @@ class Seating:
         return self._spawned[index, seat]
 
     def on_turn(self, games: Games, line_up: Array) -> Iterator[tuple[int, Agent, Array]]:
-        """Yield an agent's index, the object that plays for it, and the games in which that object is on turn."""
+        """Yield an agent's index, the object that plays for it, and the games in which that object is on turn.
+
+        Games in which a batched agent begins a turn are left out for as long as any other game can go on.
+        """
         if len(self.agents) == 1 and not line_up.any():  # One agent has every seat, as in self-play.
             waiting = np.flatnonzero(~games.done)
-            return self._grouped(games, waiting, np.zeros(len(waiting), np.int8))
-        return self._grouped(games, *_waiting(games, line_up, np.arange(len(games))))
+            return self._due(games, waiting, np.zeros(len(waiting), np.int8))
+        return self._due(games, *_waiting(games, line_up, np.arange(len(games))))
 
     def views(self, games: Games, line_up: Array) -> Iterator[tuple[int, Agent, View]]:
         """Yield what `on_turn` does, with the view of those games in place of their indices."""
         for index, agent, chosen in self.on_turn(games, line_up):
             yield index, agent, games._view(chosen, games._states["seat"][chosen])
+
+    def _due(self, games: Games, waiting: Array, acting: Array) -> Iterator[tuple[int, Agent, Array]]:
+        if self.batched:
+            goes_on = ~np.isin(acting, self.batched) | (games.laid[waiting] > 0)
+            if goes_on.any():
+                return self._grouped(games, waiting[goes_on], acting[goes_on])
+        return self._grouped(games, waiting, acting)
 
     def _grouped(self, games: Games, waiting: Array, acting: Array) -> Iterator[tuple[int, Agent, Array]]:
         for index, agent in enumerate(self.agents):
@@ -81,7 +96,7 @@ class Seating:
 
     def act(self, games: Games, line_up: Array, rng: np.random.Generator) -> Array:
         """Return the action of the agent on turn in each game, or NO_ACTION (-1) where none is."""
-        return _actions(games, self.on_turn(games, line_up), rng)
+        return _actions(games, self._grouped(games, *_waiting(games, line_up, np.arange(len(games)))), rng)
 
     def play(self, games: Games, line_up: Array, rng: np.random.Generator) -> Array:
         """Let the agents play until each game is over or the caller is on turn. Return the summed rewards."""
@@ -94,7 +109,7 @@ class Seating:
             return self._play_one(games, listed, rng, rewards)
         waiting, acting = _waiting(games, line_up, np.arange(len(games)))
         while len(waiting):
-            rewards += games._apply(_actions(games, self._grouped(games, waiting, acting), rng))
+            rewards += games._apply(_actions(games, self._due(games, waiting, acting), rng))
             waiting, acting = _waiting(games, line_up, waiting)
         return rewards
 

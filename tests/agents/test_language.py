@@ -2,11 +2,13 @@
 
 import re
 
+import gymnasium
 import numpy as np
 import pytest
 
+from fatfish_agents import match
 from fatfish_agents.baselines.language import TextAgent, describe
-from fatfish_env import AgentError, ArgumentError, Games, Rules, collect, make_agent
+from fatfish_env import AgentError, ArgumentError, Games, Rollout, Rules, collect, make_agent
 from fatfish_env.formats.turns import parse_turn
 from helpers import action_for, advance, arranged, play_turn
 
@@ -65,6 +67,51 @@ def test_each_turn_is_one_question_and_is_played_as_answered(batched):
     played = [re.findall(r"- seat .*: (.* on row \d)", describe(record.replay().view())) for record in records]
     assert sorted(answers) == sorted(turn for turns in played for turn in turns)
     assert agent.reported_counts == {"turns": len(answers), "retries": 0, "random turns": 0}
+
+
+def batched_agent():
+    """Return an agent whose turns differ in length, and the number of prompts in each of its calls."""
+    sizes = []
+
+    def answer(prompts):
+        sizes.append(len(prompts))
+        return [listed_turns(prompt)[len(prompt) % len(listed_turns(prompt))] for prompt in prompts]
+
+    return TextAgent(answer, batched=True), sizes
+
+
+def assert_all_waiting_games_were_asked(sizes, games, most_turns):
+    assert sizes[0] == games
+    assert sizes == sorted(sizes, reverse=True)
+    assert len(sizes) <= most_turns
+
+
+def test_a_batched_model_gets_all_waiting_games_of_a_match():
+    agent, sizes = batched_agent()
+    assert match(agent, "random", players=2, deals=8, progress=False).mistakes == 0
+    assert_all_waiting_games_were_asked(sizes, 16, 12)
+
+
+def test_a_batched_model_gets_all_waiting_games_of_an_environment():
+    agent, sizes = batched_agent()
+    gymnasium.make_vec("FatFish-v0", 8, seat=3, opponents=agent).reset(seed=0)
+    assert sizes == [8, 8, 8]
+
+
+def test_a_batched_model_gets_all_waiting_games_of_collect_and_the_rollout_stays_true():
+    class Noting:
+        def decide(self, view, rng):
+            return self.act(view, rng), {"observation": view.observe()}
+
+        def act(self, view, rng):
+            return make_agent("random").act(view, rng)
+
+    agent, sizes = batched_agent()
+    rollout = collect([agent, Noting()], Rules(2), 8, seed=0)
+    assert_all_waiting_games_were_asked(sizes, 8, 12)
+    np.testing.assert_array_equal(rollout.reward, Rollout.from_records(rollout.records()).reward)
+    noted = rollout[rollout.agent == 1]
+    np.testing.assert_array_equal(noted.extras["observation"], noted.observation)
 
 
 def test_a_wrong_answer_is_asked_again_with_the_reason(rng):
