@@ -1,7 +1,7 @@
 """Train a language model with TRL's GRPO, where an answer's reward is the value of its turn as `td` rates it.
 
     pip install trl
-    python examples/language_grpo.py --model HuggingFaceTB/SmolLM2-135M-Instruct --warm-up 200 --steps 1000 --out runs/grpo
+    python examples/language_grpo.py --warm-up 200 --steps 1000 --out runs/grpo
 
 The model is downloaded from the Hugging Face Hub, or read from a folder. No game has to be played to its end: each
 prompt is one position from `td`'s games against itself, without the list of legal turns. GRPO learns only where the
