@@ -47,7 +47,11 @@ class Turns:
         return Turns(**{name: column.take(chosen, axis=0) for name, column in vars(self).items()})
 
     def distinct(self) -> "Turns":
-        """Return the first of each set of turns that leave the same table and hand.
+        """Return the first of each set of turns that leave the same table and hand."""
+        return self[np.sort(np.unique(self.outcomes(), return_index=True)[1])]
+
+    def outcomes(self) -> Array:
+        """Return a number for each turn, which two turns share if they leave the same table and hand in one game.
 
         Such turns lay the same cards on the same row, and either catch it or leave it ending in the same colour.
         The order of a row's other cards makes no difference to the game.
@@ -57,7 +61,7 @@ class Turns:
         outcome = (self.game * ROWS + self.row) * (NO_COLOUR + 1) + end
         for cards in np.sort(self.cards, axis=1).T:
             outcome = outcome * (NO_CARD + 1) + cards
-        return self[np.sort(np.unique(outcome, return_index=True)[1])]
+        return np.asarray(outcome)
 
     def best(self, values: Array) -> Array:
         """Return, for each game that has turns, the index of the first turn with the highest of `values`.
