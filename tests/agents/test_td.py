@@ -111,6 +111,7 @@ def test_its_reading_of_the_next_hand_beats_the_blind_guess(td, rng):
     games = Games(Rules(2), 2000, seed=4)
     for _ in range(8):
         play(games, td.best_turns(games)[0])
+    games = games[games.cards_left.all(1)]
     view = games.view()
     hands = games.hands[np.arange(len(games)), 1 - view.seat]
     read, blind = td.expected_hand(view), view.unseen

@@ -14,7 +14,7 @@ import fatfish_env
 from fatfish_env import Rollout, Rules, SelfPlayEnv
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-SELF_PLAY = ["selfplay_ppo", "selfplay_gru", "selfplay_dqn"]
+SELF_PLAY = ["selfplay_ppo", "selfplay_gru", "selfplay_dqn", "selfplay_td"]
 
 
 def example(name, monkeypatch):
