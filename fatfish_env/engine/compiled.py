@@ -16,7 +16,7 @@ from fatfish_env.engine.numba_engine.history import history_entry
 from fatfish_env.engine.numba_engine.play import act, end_turn, lay, margin, win_share
 from fatfish_env.engine.numba_engine.secrets import deal_unseen
 from fatfish_env.engine.numba_engine.table import clear_row, extend_row, seat_after
-from fatfish_env.engine.numba_engine.vectors import add_weighted_rows
+from fatfish_env.engine.numba_engine.vectors import add_weighted_rows, positive_bits
 from fatfish_env.engine.numba_engine.whole_turns import highest_in, list_turns
 from fatfish_env.engine.state import (
     COLOUR_COUNT,
@@ -82,6 +82,7 @@ __all__ = [
     "may_follow",
     "mix",
     "new_states",
+    "positive_bits",
     "run_split",
     "seat_after",
     "split",

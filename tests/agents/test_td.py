@@ -43,8 +43,7 @@ def test_it_plays_the_best_of_the_turns_that_it_considers(td, games, rng):
 
     laid = view.laid[turns.game]
     is_endgame = view.cards_left.sum(1)[turns.game] + laid <= 6
-    is_trap = (turns.length == view.rules.catch_size - 1) & (turns.worth <= 2)
-    considered = turns.catches | (turns.count == 0) | (turns.count + laid == 1) | is_trap | is_endgame
+    considered = turns.catches | (turns.count == 0) | (turns.count + laid == 1) | is_endgame
     best = turns.best(np.where(considered, win + margin / 70, -np.inf))
     actions, best_win, best_margin = td.best_turns(view)
     np.testing.assert_allclose(best_win + best_margin / 70, (win + margin / 70)[best], atol=1e-6)

@@ -24,15 +24,13 @@ from fatfish_env.engine.compiled import (
     WORTH,
     Compiler,
     Struct,
-    ends_with,
     int64,
-    may_follow,
     seat_after,
     uint8,
     worth_change,
 )
 from fatfish_env.licences import CATCH_MEASURES, MAX_BOUND, TALLIES
-from fatfish_env.rules import MAX_PLAYERS, NO_ROW, NOBODY
+from fatfish_env.rules import MAX_PLAYERS, NOBODY
 from fatfish_env.utils.arrays import Array
 
 SOURCES = (Path(__file__), Path(next_hand.__file__))
@@ -106,6 +104,8 @@ OUTLOOK = np.dtype(
 )
 """What is expected of the next seat's hand. It is the same after every turn that the seat on turn could make."""
 
+_SPREAD = np.array([int(f"{colours:b}", 1 << ROWS) for colours in range(_COLOUR_SETS)])
+"""A set of colours with each bit moved to three times its place."""
 _SHARE_STEPS = 64
 
 
@@ -180,9 +180,10 @@ def encode(game: Struct, rules: Struct, outlook: Struct, inputs: Struct) -> None
 
 @inner
 def _add(inputs: Struct, place: int, weight: float) -> None:
-    inputs.places[inputs.count] = place
-    inputs.weights[inputs.count] = weight
-    inputs.count += np.uint64(weight != 0)
+    count = inputs.count
+    inputs.places[count] = place
+    inputs.weights[count] = weight
+    inputs.count = count + np.uint64(weight != 0)
 
 
 @inner
@@ -233,55 +234,51 @@ def _encode_cards(
     game: Struct, outlook: Struct, inputs: Struct, ranked: tuple[int, int, int], states: tuple[int, int, int]
 ) -> None:
     """Describe what the next seat's colours and the seat's own cards could do on the rows."""
-    row_ends = ends_with(game, NO_ROW, NO_COLOUR)
-    ends = row_ends[ranked[0]], row_ends[ranked[1]], row_ends[ranked[2]]
-    at_an_end = 1 << ends[0] | 1 << ends[1] | 1 << ends[2]
-    # For the rule of following, a row that is yet to be started is open, and ends in none of the colours.
-    unstarted = (states[0] == _UNSTARTED) | (states[1] == _UNSTARTED) << 1 | (states[2] == _UNSTARTED) << 2
-    safe_colours = 0
+    at_an_end = 1 << uint8(game.end[0]) | 1 << uint8(game.end[1]) | 1 << uint8(game.end[2])
+    safe_colours = may_go = is_in = 0  # The last two have three bits for each colour, one for each rank.
     for rank in range(ROWS):
-        if states[rank] < _CLOSED:
-            colours = (~at_an_end | 1 << ends[rank]) & _COLOUR_SETS - 1
-            safe_colours |= colours * (states[rank] >= 2)
-            if states[rank] < _UNSTARTED:
-                _encode_row(game, outlook, inputs, rank, ranked[rank], states[rank], colours, at_an_end)
+        row = ranked[rank]
+        state = states[rank]
+        if state < _CLOSED:
+            colours = (~at_an_end | 1 << uint8(game.end[row])) & _COLOUR_SETS - 1
+            safe_colours |= colours * (state >= 2)
+            may_go |= _SPREAD[colours] << rank
+            if state < _UNSTARTED:
+                is_in |= _SPREAD[_encode_row(game, outlook, inputs, rank, row, state, colours, at_an_end)] << rank
     _add(inputs, _NEXT_CORNERED[_TABLES[states]], 2 - 2 * _enough(outlook, 0, safe_colours))
-
     for colour in range(NO_COLOUR):
-        present = 0
-        for rank in range(ROWS):
-            present |= (game.highest[ranked[rank], colour] > 0) << rank
-        ranks = may_follow(ends, colour) | unstarted * (~at_an_end >> colour & 1)
-        _add(inputs, _COLOUR[ranks, present], NO_COLOUR * outlook.share[1 << colour])
+        place = _COLOUR[may_go >> ROWS * colour & 7, is_in >> ROWS * colour & 7]
+        _add(inputs, place, np.float32(NO_COLOUR) * outlook.share[1 << colour])
 
-    hand = game.hands[game.seat]
+    hand = game.hands[uint8(game.seat)]
+    counts = 0  # three bits for each colour
     for slot in range(SLOTS):
-        if hand[slot] != NO_CARD:
-            colour = COLOUR_OF[hand[slot]]
-            alike = 0
-            for other in range(SLOTS):
-                alike += COLOUR_OF[hand[other]] == colour
-            is_at_an_end = at_an_end >> colour & 1
-            ranks = may_follow(ends, int64(colour)) | unstarted * (1 - is_at_an_end)
-            _add(inputs, _CARD[VALUE_OF[hand[slot]] - 1, min(alike, 3) - 1, ranks, is_at_an_end], 1)
+        counts += 1 << ROWS * COLOUR_OF[uint8(hand[slot])]
+    for slot in range(SLOTS):
+        card = uint8(hand[slot])
+        colour = COLOUR_OF[card]
+        alike = clip(counts >> ROWS * colour & 7, 1, 3)
+        place = _CARD[card % uint8(VALUES), alike, may_go >> ROWS * colour & 7, at_an_end >> colour & 1]
+        _add(inputs, place, card != NO_CARD)
 
 
 @inner
 def _encode_row(
     game: Struct, outlook: Struct, inputs: Struct, rank: int, row: int, state: int, colours: int, at_an_end: int
-) -> None:
-    """Describe a row on which these colours may go, for the next seat and for this one."""
+) -> int:
+    """Describe a row on which these colours may go, for the next seat and for this one. Return the colours in it."""
     worth = game.worth[row]
-    new_colours = 0
+    present = 0
     gain = np.float32(0)
     for colour in range(NO_COLOUR):
         top = uint8(game.highest[row, colour])
         follows = colours >> colour & 1
-        new_colours |= (follows & (top == 0)) << colour
+        present |= (top > 0) << colour
         gain += np.float32(follows) * outlook.gain[colour, top]
         is_telling = (state < _LACKS - 1) | (top > 0)  # A lone starter says nothing of the other colours.
         place = _COLOUR_IN_ROW[rank, state, _access(game, row, colour, at_an_end), top]
-        _add(inputs, place, is_telling * NO_COLOUR * outlook.share[1 << colour])
+        _add(inputs, place, np.float32(is_telling * NO_COLOUR) * outlook.share[1 << colour])
+    new_colours = colours & ~present
     _add(inputs, _NEXT_CATCHES[rank, state, clip(worth, -6, 17)], 2 * _enough(outlook, state, colours))
     _add(inputs, _NEXT_ADDS_COLOURS[rank, state, clip(worth >> 1, -4, 8)], 2 * _enough(outlook, state, new_colours))
     _add(inputs, _NEXT_GAIN[rank, state], gain)
@@ -303,6 +300,7 @@ def _encode_row(
         best = max(best, change)
     reach = worth + best * (followers > 0) + second * ((followers > 1) & (state > 0))
     _add(inputs, _OWN_PLAN[rank, state, clip(followers - state - 1, -1, 1), clip(reach >> 1, -2, 10)], 1)
+    return uint8(present)
 
 
 @inner

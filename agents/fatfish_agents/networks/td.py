@@ -81,7 +81,7 @@ class TDAgent:
         return np.asarray(weights / weights.sum(1, keepdims=True))
 
     def _best_actions(self, view: View) -> Array:
-        first = self.best_turns(view)[0][:, 0]
+        first = self._choose(view, needs_values=False)[0][:, 0]
         return np.where(first == NO_ACTION, END_TURN, first)
 
     def rate_turns(self, view: View) -> tuple[Turns, Array, Array]:
@@ -104,9 +104,12 @@ class TDAgent:
         Also in complete `Games` it reads only what the seat on turn may know. Where nobody is on turn, or not the
         view's seat, the actions are -1 and the values 0.
         """
+        return self._choose(batch, needs_values=True)
+
+    def _choose(self, batch: View | Games, needs_values: bool) -> tuple[Array, Array, Array]:
         actions = np.full((len(batch), SLOTS), NO_ACTION)
         values = np.zeros((len(batch), 2))
-        _kernels().choose(batch, actions, values, self._layers)
+        _kernels().choose(batch, actions, values, self._layers, needs_values)
         return actions, values[:, 0], values[:, 1]
 
     def expected_hand(self, view: View) -> Array:

@@ -27,8 +27,10 @@ from fatfish_env.engine.compiled import (
     int64,
     lay,
     list_turns,
+    lowest,
     margin,
     mix,
+    positive_bits,
     run_split,
     win_share,
 )
@@ -48,9 +50,8 @@ POINTS_PER_WIN = 70
 """A turn's utility is its chance of the win plus its final margin over this."""
 WIN, MARGIN = range(2)
 """The network's outputs: the logit of the win, and the margin that is still to come, in tens of points."""
-_UNITS = np.arange(MAX_WIDTH, dtype=np.uint16)
+_SECOND_UNITS = np.arange(SECOND_WIDTH, dtype=np.uint16)
 _ENDGAME_CARDS = 6
-_POOR_ROW = 2
 
 Actions = tuple[int, int, int, int]
 """The actions of a turn, padded with NO_ACTION."""
@@ -75,7 +76,10 @@ def layer_shapes(width: int) -> dict[str, tuple[int, ...]]:
 _ROOM = np.dtype(
     [
         ("hidden", "f4", (MAX_WIDTH,)),
+        ("activations", "f4", (MAX_WIDTH,)),
+        ("active_units", "u2", (MAX_WIDTH,)),
         ("second", "f4", (SECOND_WIDTH,)),
+        ("outputs", "f4", (2,)),
         ("values", "f4", (MAX_TURNS, 2)),  # of the candidates
         ("outcomes", "i8", (MAX_TURNS,)),  # tell equivalent candidates
         ("turns", TURN, (MAX_TURNS,)),
@@ -102,18 +106,25 @@ def _forward(layers: Layers, inputs: Struct, room: Struct) -> tuple[float, float
     hidden = room.hidden
     second = room.second
     _first_layer(layers.first, inputs, hidden)
-    for unit in range(len(layers.second)):
-        hidden[unit] = max(hidden[unit], np.float32(0))
+    count = np.uint64(0)
+    for start in range(0, len(layers.second), WIDTH_STEP):  # The ReLU leaves few units on, so only those are listed.
+        waiting = positive_bits(hidden, start)
+        while waiting:
+            unit = np.uint64(start + lowest(waiting))
+            waiting &= waiting - 1
+            room.active_units[count] = unit
+            room.activations[count] = hidden[unit]
+            count += np.uint64(1)
     for unit in range(SECOND_WIDTH):
         second[unit] = layers.second_bias[unit]
-    add_weighted_rows(second, 0, layers.second, SECOND_WIDTH, _UNITS, hidden, len(layers.second))
-    logit = second[WIN]
-    to_come = second[MARGIN]
+    add_weighted_rows(second, 0, layers.second, SECOND_WIDTH, room.active_units, room.activations, int64(count))
+    outputs = room.outputs
+    outputs[WIN] = second[WIN]
+    outputs[MARGIN] = second[MARGIN]
     for unit in range(SECOND_WIDTH):
-        signal = max(second[unit], np.float32(0))
-        logit += signal * layers.heads[unit, WIN]
-        to_come += signal * layers.heads[unit, MARGIN]
-    return logit, to_come
+        second[unit] = max(second[unit], np.float32(0))
+    add_weighted_rows(outputs, 0, layers.heads, 2, _SECOND_UNITS, second, SECOND_WIDTH)
+    return outputs[WIN], outputs[MARGIN]
 
 
 @inner
@@ -153,26 +164,26 @@ def _value(game: Struct, rules: Struct, actions: Actions, layers: Layers, room: 
 def _list_candidates(game: Struct, rules: Struct, room: Struct, prunes: bool) -> int:
     """Move one of each set of equivalent turns to the front of `room.turns`, and return how many those are.
 
-    Pruning drops the turns that spend several cards without a catch, unless they leave a poor row one card short or
-    the game is about to end. That halves the work.
+    Pruning drops the turns that spend several cards without a catch, unless the game is about to end. They are
+    hardly ever the best, and more than half of the work.
     """
     turns = room.turns
     hand = game.hands[game.seat]
     prunes &= rules.cards_each * rules.players - game.played + game.laid > _ENDGAME_CARDS
+    twins = 0  # two bits for each slot: how many cards of the hand are lower than its own
+    for slot in range(SLOTS):
+        for other in range(SLOTS):
+            twins += (hand[other] < hand[slot]) << 2 * slot
     first, stop = list_turns(game, rules, turns)
     count = 0
     for index in range(first, stop):
-        turn = turns[index]
+        turn = turns[np.uint64(index)]
         lacks = rules.catch_size - turn.length
-        is_trap = lacks == 1 and turn.worth <= _POOR_ROW
-        if prunes and lacks > 0 and turn.count > 0 and turn.count + game.laid > 1 and not is_trap:
+        if prunes and (lacks > 0) & (turn.count > 0) & (turn.count + game.laid > 1):
             continue
         laid = 0
-        for slot in range(SLOTS):  # three bits for each different card of the hand
-            twin = slot
-            for earlier in range(slot):
-                twin = min(twin, earlier if hand[earlier] == hand[slot] else slot)
-            laid += (turn.slots >> slot & 1) << 3 * twin
+        for slot in range(SLOTS):  # a count of three bits for each different card
+            laid += (turn.slots >> slot & 1) << 3 * (twins >> 2 * slot & 3)
         end = COLOUR_OF[turn.cards[turn.length - 1]] if lacks else NO_COLOUR
         outcome = laid << 5 | end << 2 | turn.row
         is_new = True
@@ -207,25 +218,30 @@ def _is_on_turn(game: Struct) -> bool:
     return bool(game.seat != NOBODY and game.legal != 0)
 
 
-def choose(batch: PublicState, actions: Array, values: Array, layers: Layers) -> None:
-    """Write the best turn of each seat on turn, and its values."""
+def choose(batch: PublicState, actions: Array, values: Array, layers: Layers, needs_values: bool) -> None:
+    """Write the best turn of each seat on turn and its values, which are left out for a forced turn unless needed."""
     states, packed_rules = engine_arrays(batch)
-    run_split(_choose, 32, (states, actions, values), packed_rules, layers)
+    run_split(_choose, 32, (states, actions, values), packed_rules, layers, needs_values)
 
 
 @kernel
-def _choose(states: Array, actions: Array, values: Array, packed_rules: Array, layers: Layers) -> None:
+def _choose(
+    states: Array, actions: Array, values: Array, packed_rules: Array, layers: Layers, needs_values: bool
+) -> None:
     rules = packed_rules[0]
     rooms = np.empty(1, _ROOM)
     for index in range(len(states)):
         game = states[index]
         room = rooms[0]
         if _is_on_turn(game):
-            best = _rate_candidates(game, rules, layers, room, _list_candidates(game, rules, room, np.bool_(True)))
+            count = _list_candidates(game, rules, room, np.bool_(True))
+            best = 0
+            if count > 1 or needs_values:
+                best = _rate_candidates(game, rules, layers, room, count)
+                values[index, WIN] = room.values[best, WIN]
+                values[index, MARGIN] = room.values[best, MARGIN]
             for place in range(SLOTS):
                 actions[index, place] = room.turns[best].actions[place]
-            values[index, WIN] = room.values[best, WIN]
-            values[index, MARGIN] = room.values[best, MARGIN]
 
 
 def rate(batch: PublicState, games: Array, actions: Array, values: Array, layers: Layers) -> None:

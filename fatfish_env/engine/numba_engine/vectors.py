@@ -58,7 +58,7 @@ def scale_numbers(_: Any, out: Any, start: Any, numbers: Any, count: Any, scale:
 def add_weighted_rows(_: Any, out: Any, start: Any, matrix: Any, count: Any, rows: Any, weights: Any, used: Any) -> Any:
     """Do ``out[start : start + count] += weights[:used] @ matrix[rows[:used], start : start + count]`` in float32.
 
-    The sum stays in registers, and runs in the order of `rows`, so its bits are the same on every machine.
+    The sum stays in registers and runs in the order of `rows`, with fused multiply-adds if the processor has them.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -77,10 +77,24 @@ def add_weighted_rows(_: Any, out: Any, start: Any, matrix: Any, count: Any, row
             weight = builder.load(builder.gep(array(5).data, [loop.index]))
             in_one_lane = builder.insert_element(vector(None), weight, ir.IntType(32)(0))
             in_all_lanes = builder.shuffle_vector(in_one_lane, in_one_lane, lanes(None))
-            builder.store(builder.fadd(builder.load(total), builder.fmul(numbers, in_all_lanes)), total)
+            product = builder.fmul(numbers, in_all_lanes, flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
         builder.store(builder.load(total), target, align=1)
 
     return types.none(out, types.intp, matrix, count, rows, weights, types.intp), generate
+
+
+@_intrinsic
+def positive_bits(_: Any, numbers: Any, start: Any) -> Any:
+    """Return one bit for each of the 64 float32 numbers from `start` on that is above 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), 64)
+        first = builder.gep(context.make_array(numbers)(context, builder, arguments[0]).data, [arguments[1]])
+        loaded = builder.load(builder.bitcast(first, vector.as_pointer()), align=1)
+        return builder.bitcast(builder.fcmp_ordered(">", loaded, vector(None)), ir.IntType(64))
+
+    return types.int64(numbers, types.intp), generate
 
 
 @_intrinsic
