@@ -41,6 +41,6 @@ def full_state_bounds(licence_block: bool) -> tuple[Array, Array]:
 
 
 def _last(cards: Array, sizes: Array, width: int) -> Array:
-    """Return the last `sizes` cards of each line, padded to `width`."""
+    """Return the last `sizes` cards along the last axis, padded to `width`."""
     padded = np.pad(cards, [(0, 0)] * (cards.ndim - 1) + [(0, width)], constant_values=NO_CARD)
     return np.take_along_axis(padded, cards.shape[-1] - sizes[..., None] + np.arange(width), axis=-1)

@@ -9,8 +9,7 @@ import pettingzoo
 from gymnasium import spaces
 
 from fatfish_env.actions import ACTIONS, END_TURN
-from fatfish_env.envs.common import NOT_RESET, observation_box, render_metadata
-from fatfish_env.envs.one_game import EverySeat
+from fatfish_env.envs.common import NOT_RESET, EverySeat, observation_box, render_metadata
 from fatfish_env.errors import ActionError, shown, unknown
 from fatfish_env.rules import RulesLike
 from fatfish_env.utils.arrays import Array

@@ -8,6 +8,7 @@ import numpy as np
 from fatfish_env.actions import ACTIONS
 from fatfish_env.envs.common import (
     NOT_RESET,
+    OneGame,
     checked_seed,
     draw,
     first_seed,
@@ -15,7 +16,6 @@ from fatfish_env.envs.common import (
     render_metadata,
     result_info,
 )
-from fatfish_env.envs.one_game import OneGame
 from fatfish_env.envs.opponents import Opponents, OpponentsLike
 from fatfish_env.errors import ActionError, ArgumentError
 from fatfish_env.game import Game

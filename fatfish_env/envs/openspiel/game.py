@@ -341,7 +341,7 @@ class InformationState(_Observer):
             {
                 "observation": Observation(rules).tensor.shape,
                 "seat": (players,),
-                "drawn": (rules.cards_each - rules.hand_size + 1, CARDS),  # the first hand, then a line a turn
+                "drawn": (rules.cards_each - rules.hand_size + 1, CARDS),  # the first hand, then a row a turn
                 "slots": (rules.cards_each, rules.hand_size),
                 "starters": (rules.catches, CARDS),
                 "laid_card": (laid, CARDS),
@@ -363,8 +363,8 @@ class InformationState(_Observer):
         history = view.history
         starters = view.starters[0]
         parts["observation"][:] = view.observe()[0]
-        for line, codes in zip(parts["drawn"], state.drawn[seat], strict=False):
-            np.add.at(line, list(codes), 1)
+        for counts, codes in zip(parts["drawn"], state.drawn[seat], strict=False):
+            np.add.at(counts, list(codes), 1)
         _one_hot(parts["slots"], state.slots[seat])
         _one_hot(parts["starters"], starters[starters != NO_CARD])
         is_laid = history.seat[0] >= 0
