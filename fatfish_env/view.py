@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fatfish_env.actions import END_TURN, NO_ACTION
-from fatfish_env.cards import CARDS
+from fatfish_env.cards import CARDS, NO_CARD, Card
 from fatfish_env.engine.state import SCORE, take
-from fatfish_env.errors import ArgumentError, shown
+from fatfish_env.errors import ArgumentError, CardError, shown
 from fatfish_env.layout import PADDING_TOKEN
 from fatfish_env.public import PublicState
+from fatfish_env.rules import SLOTS
 from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_keys
@@ -66,6 +68,12 @@ class View(PublicState):
     def unseen(self) -> Array:
         """(games, 30): the copies of each card that are in other hands, any pile, the reserve or the box."""
         return np.asarray(self._field("face_down") - (self.hand[..., None] == np.arange(CARDS)).sum(1))
+
+    @property
+    def hand_sizes(self) -> Array:
+        """(games, players): how many cards each seat holds."""
+        laid = self.laid[:, None] * (self.current_player[:, None] == np.arange(self.rules.players))
+        return np.asarray(np.minimum(self.cards_left, self.rules.hand_size - laid))
 
     def observe(self, *, licence_block: bool | None = None) -> Array:
         """Return float32 (games, size): the observations."""
@@ -139,10 +147,52 @@ class View(PublicState):
         actions[turns.game[best]] = turns.actions[best, 0]
         return actions
 
-    def sample(self, rng: np.random.Generator) -> "Games":
-        """Return a complete game for each one in the view, with the unseen cards dealt at random."""
+    def sample(self, rng: np.random.Generator, *, hands: ArrayLike | None = None) -> "Games":
+        """Return a complete game for each one in the view, with the unseen cards dealt at random.
+
+        The past is dealt at random too: which cards each seat held at its earlier turns.
+
+        Args:
+            rng: Deals the cards.
+            hands: (games, players, 4), as `Games.hands`: cards that the other seats are to hold now, in any order.
+                NO_CARD leaves a card to chance. The entry for the view's own seat is ignored.
+        """
         from fatfish_env.games import Games
 
         states = take(self._states, np.arange(len(self)))
+        if hands is None:
+            self._kernels.fill(states, self._packed_rules, self._seats, draw_keys(rng, len(self)))
+            return Games._from_states(self, states)
+        self._place_hands(states, hands)
         self._kernels.fill(states, self._packed_rules, self._seats, draw_keys(rng, len(self)))
+        states["face_down"] = self._states["face_down"]
+        is_stuck = (states["laid"] > 0) & (states["legal"] == 1 << END_TURN)
+        if is_stuck.any():
+            raise CardError(
+                f"hands leaves the seat on turn in game {is_stuck.argmax()} no card that can follow, "
+                "although its turn goes on"
+            )
         return Games._from_states(self, states)
+
+    def _place_hands(self, states: Array, hands: ArrayLike) -> None:
+        """Write the given cards into the decks, and take them out of the cards that are still to be dealt."""
+        rules = self.rules
+        cards = np.asarray(hands)
+        shape = (len(self), rules.players, SLOTS)
+        if cards.shape != shape or cards.dtype.kind not in "iu" or ((cards < 0) | (cards > NO_CARD)).any():
+            raise CardError(f"hands must be card codes from 0 to {NO_CARD} in the shape {shape}, not {shown(hands)}")
+        cards = np.sort(cards)
+        cards[np.arange(len(self)), self._seats] = NO_CARD
+        games, seats, slots = np.nonzero(cards != NO_CARD)
+        cards = cards[games, seats, slots].astype(np.int64)
+
+        held = self.hand_sizes[games, seats]
+        if (slots >= held).any():
+            first = (slots >= held).argmax()
+            raise CardError(f"hands gives seat {seats[first]} of game {games[first]} more than its {held[first]} cards")
+        copies = np.bincount(games * CARDS + cards, minlength=len(self) * CARDS).reshape(-1, CARDS)
+        if (is_too_often := copies > self.unseen).any():
+            game, card = np.argwhere(is_too_often)[0]
+            raise CardError(f"hands has more copies of {Card(card)} in game {game} than are unseen")
+        states["deck"][games, rules.cards_each * (seats + 1) - self.cards_left[games, seats] + slots] = cards
+        states["face_down"] -= copies

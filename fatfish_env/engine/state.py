@@ -30,6 +30,9 @@ Struct = Any
 DECK = DEALT_PER_PLAYER * MAX_PLAYERS
 MAX_BOX = CARDS * MAX_COPIES
 NO_LICENCE = -1
+HAND_ORDERS = perm(SLOTS)
+MAX_ATTEMPTS = 4096
+"""How often the unseen cards are dealt to find a hand with which a seat in the middle of its turn can go on."""
 
 REWARDS = ("margin", "score", "win")
 MARGIN, SCORE, WIN = range(3)

@@ -5,12 +5,13 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from scipy.stats import chisquare
+from scipy.stats import chi2_contingency, chisquare
 
-from fatfish_env import NO_CARD, Game, Games, Rules, View, observation_layout
+from fatfish_env import NO_CARD, FatFishError, Game, Games, Rules, View, observation_layout
 from fatfish_env.cards import card_text, parse_cards
 from fatfish_env.layout import DIVISORS, PARTS, TOKEN_COLUMNS
 from fatfish_env.public import is_plus
+from fatfish_env.utils.chance import choose, draw_keys
 from helpers import action_for, advance, arranged, midgame, play_turn, some_actions
 
 PROPERTIES = [name for name in dir(View) if isinstance(getattr(View, name), property)]
@@ -246,6 +247,55 @@ def test_samples_are_uniform_and_blind_to_the_true_cards(engine):
         counts = np.bincount(first.decks[:, place], minlength=30)
         assert chisquare(counts, unseen * 4000 / unseen.sum()).pvalue > 1e-3
     assert card_text(np.unique(first.decks[:, :4])) == "B5 B6 P1 P2"
+
+
+def test_the_past_of_a_sample_is_as_likely_as_the_true_one(engine, rng):
+    """Both seats lay a blind choice of their cards, so a sample's deck must be distributed as a true one."""
+    rules = Rules(2, copies=(1, 1, 1, 1, 1, 1), rows=1)
+    games = Games(rules, 3000, seed=0, engine=engine)
+    for _ in range(11):
+        games.step(choose(games.action_mask(), draw_keys(rng, len(games))))
+    true_decks, sampled_decks = games.decks, games.view(0).sample(rng).decks
+    for seat in (0, 1):
+        is_own = games.history.seat == seat
+        for nth in (0, 2):
+            card = games.history.card[np.arange(len(games)), (is_own.cumsum(1) > nth).argmax(1), None]
+            places = [np.bincount((decks == card).argmax(1), minlength=30) for decks in (true_decks, sampled_decks)]
+            places = np.array(places)[:, np.sum(places, 0) > 0]
+            assert places.shape[1] >= 4
+            assert chi2_contingency(places).pvalue > 1e-3
+
+
+def test_a_sample_holds_the_given_hands(games, rng):
+    view = games.view(rng.integers(games.rules.players, size=len(games)))
+    np.testing.assert_array_equal(view.hand_sizes, (games.hands != NO_CARD).sum(2))
+    sample = view.sample(rng, hands=games.hands)
+    assert_look_alike(view, sample.view(view.seat))
+    np.testing.assert_array_equal(np.sort(sample.hands), np.sort(games.hands))
+
+    some = np.where(np.arange(4) == 1, games.hands, NO_CARD)
+    sample = view.sample(rng, hands=some)
+    assert ((sample.hands == some[..., 1, None]).any(2) | (some[..., 1] == NO_CARD)).all()
+    assert ((sample.decks[..., None] == np.arange(30)).sum(1) <= games.rules.card_copies).all()
+    assert (sample.hands != games.hands).any()
+
+
+def test_hands_that_no_game_has_are_refused(rng):
+    game = arranged("R1 Y1 B1", "R5 R6 P1 P2", "G1 G1 G1 G2")
+    game.step(0)
+    for cards, reason in [
+        ("R6 R6 P1 P2", "seat 0 of game 0 more than its 3 cards"),
+        ("G1 R6", "more copies of G1"),
+        ("Y2 Y3 B4", "no card that can follow"),
+    ]:
+        hands = np.full((1, 2, 4), NO_CARD)
+        codes = [card.code for card in parse_cards(cards)]
+        hands[0, 0, : len(codes)] = codes
+        with pytest.raises(FatFishError, match=reason):
+            game.view(1).sample(rng, hands=hands)
+    for wrong in (hands[0], hands + 0.0, hands + 1):
+        with pytest.raises(FatFishError, match="card codes"):
+            game.view(1).sample(rng, hands=wrong)
 
 
 def test_tokens_and_catches_are_what_an_onlooker_notes_down(engine, rules, rng):

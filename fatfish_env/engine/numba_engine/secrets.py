@@ -5,11 +5,11 @@ import numpy as np
 from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, NO_CARD
 from fatfish_env.engine.compiler import Shortcut, inner, int64, kernel, lean_kernel, uint8
-from fatfish_env.engine.numba_engine.chance import draw, mix
+from fatfish_env.engine.numba_engine.chance import below, draw, mix
 from fatfish_env.engine.numba_engine.following import update_legal
 from fatfish_env.engine.numba_engine.history import history_entry
 from fatfish_env.engine.numba_engine.table import sort_hand
-from fatfish_env.engine.state import DECK, MAX_BOX, STATE, Struct, new_states
+from fatfish_env.engine.state import DECK, HAND_ORDERS, MAX_ATTEMPTS, MAX_BOX, STATE, Struct, new_states
 from fatfish_env.engine.threads import run_split
 from fatfish_env.rules import MAX_PLAYERS, NOBODY, SLOTS
 from fatfish_env.utils.arrays import Array
@@ -56,13 +56,16 @@ _hide_one = Shortcut(_hide)
 def _fill(states: Array, seats: Array, keys: Array, packed_rules: Array) -> None:
     pool, known = np.empty(MAX_BOX, np.int8), np.empty(1, STATE)
     for index in range(len(states)):
-        known[0], attempt = states[index], 0
-        while True:  # A turn goes on only while a card can follow, so a deal that leaves its seat none is made again.
+        known[0] = states[index]
+        # A turn goes on only while a card can follow, so a deal that leaves its seat none is made again.
+        for attempt in range(MAX_ATTEMPTS):
+            states[index] = known[0]
             game = states[index]
-            deal_unseen(game, packed_rules[0], int64(seats[index]), mix(keys[index], attempt), pool)
+            key = mix(keys[index], attempt)
+            deal_unseen(game, packed_rules[0], int64(seats[index]), key, pool)
+            _shuffle_past(game, packed_rules[0], key, pool)
             if game.seat == NOBODY or game.legal != 1 << END_TURN:
                 break
-            states[index], attempt = known[0], attempt + 1
 
 
 @inner
@@ -110,3 +113,29 @@ def _take_up_hand(game: Struct, rules: Struct, seat: int) -> None:
             if game.hands[seat, slot] == game.deck[first + nth]:
                 game.hands[seat, slot] = NO_CARD
                 break
+
+
+@inner
+def _shuffle_past(game: Struct, rules: Struct, key: np.uint64, places: Array) -> None:
+    """Leave to chance when each card was drawn, by shuffling each hand in the deck, from the latest to the first."""
+    for seat in range(rules.players):
+        stop = rules.cards_each * (seat + 1)
+        places[seat] = stop - game.left[seat]
+        if game.seat != seat or game.laid == 0:
+            _shuffle_hand(game, rules, int64(places[seat]), stop, below(key, DECK + seat, HAND_ORDERS))
+    for nth in range(game.played - 1, -1, -1):
+        laid_before, seat, _, _ = history_entry(game, nth)
+        places[seat] -= 1
+        if laid_before == 0:
+            order = below(key, DECK + MAX_PLAYERS + nth, HAND_ORDERS)
+            _shuffle_hand(game, rules, int64(places[seat]), rules.cards_each * (seat + 1), order)
+
+
+@inner
+def _shuffle_hand(game: Struct, rules: Struct, first: int, stop: int, order: int) -> None:
+    """Put the hand that starts at `first` in the deck, and ends by `stop`, into the order with this number."""
+    for size in range(min(rules.hand_size, stop - first), 1, -1):
+        last = first + size - 1
+        other = first + order % size
+        game.deck[last], game.deck[other] = game.deck[other], game.deck[last]
+        order //= size

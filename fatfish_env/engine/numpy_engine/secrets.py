@@ -8,10 +8,10 @@ from fatfish_env.engine.numpy_engine.dealing import draw
 from fatfish_env.engine.numpy_engine.following import update_legal
 from fatfish_env.engine.numpy_engine.lines import get_lines, set_lines
 from fatfish_env.engine.numpy_engine.table import sort_hands
-from fatfish_env.engine.state import DECK, HISTORY_ENTRY, Struct, take
+from fatfish_env.engine.state import DECK, HAND_ORDERS, HISTORY_ENTRY, MAX_ATTEMPTS, Struct, take
 from fatfish_env.rules import MAX_PLAYERS, NOBODY, SLOTS
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.chance import mix
+from fatfish_env.utils.chance import below, mix
 
 
 def hide(states: Array, packed_rules: Array, games: Array, seats: Array) -> Array:
@@ -35,13 +35,17 @@ def fill(states: Array, packed_rules: Array, seats: Array, keys: Array) -> None:
 
     A turn goes on only while a card can follow, so a deal that leaves its seat none is made again.
     """
-    waiting, attempt = np.arange(len(states)), 0
-    while len(waiting):
-        filled = take(states, waiting)
-        _deal_unseen(filled, packed_rules[0], seats[waiting], mix(keys[waiting], attempt))
-        is_stuck = (filled["seat"] != NOBODY) & (filled["legal"] == 1 << END_TURN)
-        states[waiting[~is_stuck]] = filled[~is_stuck]
-        waiting, attempt = waiting[is_stuck], attempt + 1
+    known = take(states, np.arange(len(states)))
+    waiting = np.arange(len(states))
+    for attempt in range(MAX_ATTEMPTS):
+        if not len(waiting):
+            break
+        filled = take(known, waiting)
+        attempt_keys = mix(keys[waiting], attempt)
+        _deal_unseen(filled, packed_rules[0], seats[waiting], attempt_keys)
+        _shuffle_past(filled, packed_rules[0], attempt_keys)
+        states[waiting] = filled
+        waiting = waiting[(filled["seat"] != NOBODY) & (filled["legal"] == 1 << END_TURN)]
 
 
 def _deal_unseen(states: Array, rules: Struct, seats: Array, keys: Array) -> None:
@@ -81,3 +85,33 @@ def _take_up_hand(states: Array, rules: Struct, games: Array, seat: int) -> None
         gone = np.flatnonzero(nth < laid)
         hands[gone, (hands[gone] == cards[gone, nth, None]).argmax(1)] = NO_CARD
     states["hands"][games, seat] = hands
+
+
+def _shuffle_past(states: Array, rules: Struct, keys: Array) -> None:
+    """Leave to chance when each card was drawn, by shuffling each hand in the deck, from the latest to the first."""
+    players = int(rules["players"])
+    left = states["left"].astype(np.int64)
+    for seat in range(players):
+        games = np.flatnonzero((states["seat"] != seat) | (states["laid"] == 0))
+        _shuffle_hands(states, rules, games, seat, left[games, seat], below(keys[games], DECK + seat, HAND_ORDERS))
+    laid_before, laid_by, _, _ = np.unravel_index(states["history"], HISTORY_ENTRY)
+    for nth in reversed(range(states["played"].max())):
+        games = np.flatnonzero(nth < states["played"])
+        left[games, laid_by[games, nth]] += 1
+        games = games[laid_before[games, nth] == 0]
+        seats = laid_by[games, nth]
+        orders = below(keys[games], DECK + MAX_PLAYERS + nth, HAND_ORDERS)
+        _shuffle_hands(states, rules, games, seats, left[games, seats], orders)
+
+
+def _shuffle_hands(states: Array, rules: Struct, games: Array, seats: Array | int, left: Array, orders: Array) -> None:
+    """Put the hands that some seats held with so many cards `left` into the orders with these numbers, in the deck."""
+    deck = states["deck"]
+    first = int(rules["cards_each"]) * (seats + 1) - left
+    for size in range(int(rules["hand_size"]), 1, -1):
+        holds = left >= size
+        chosen = games[holds]
+        last = first[holds] + size - 1
+        other = first[holds] + orders[holds] % size
+        deck[chosen, last], deck[chosen, other] = deck[chosen, other], deck[chosen, last]
+        orders[holds] //= size
