@@ -156,6 +156,13 @@ class Games(PublicState):
 
     __copy__ = copy
 
+    def rewound(self) -> "Games":
+        """Return games with the same deals and licences, before their first turn."""
+        states = new_states(len(self))
+        decks, licences = (self._states[name].copy() for name in ("deck", "licences"))
+        self._kernels.start(states, self._packed_rules, np.arange(len(self)), decks, licences)
+        return Games._from_states(self, states)
+
     @property
     def episode(self) -> Array:
         """How often each game has been dealt anew."""

@@ -8,6 +8,7 @@ from fatfish_agents import migrations
 if TYPE_CHECKING:
     from fatfish_agents.analysis.advice import advise
     from fatfish_agents.analysis.exploit import exploit
+    from fatfish_agents.analysis.review import review, review_turns, summarise_review
     from fatfish_agents.analysis.tables import tables
     from fatfish_agents.arena.matches import compare, match
     from fatfish_agents.arena.results import read_result
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from fatfish_agents.exact.solver import solve
     from fatfish_agents.inputs.features import features
     from fatfish_agents.play.replay import replay
+    from fatfish_agents.search.analysis import Budget, analyse
+    from fatfish_agents.search.beliefs import posterior
     from fatfish_agents.training.curves import learning_curves, plot_curves
     from fatfish_agents.training.trainer import train
     from fatfish_env.formats.turns import parse_turn
@@ -25,9 +28,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AgentFailure",
+    "Budget",
     "Mixture",
     "TextAgent",
     "advise",
+    "analyse",
     "compare",
     "describe",
     "exploit",
@@ -37,9 +42,13 @@ __all__ = [
     "match",
     "parse_turn",
     "plot_curves",
+    "posterior",
     "read_result",
     "replay",
+    "review",
+    "review_turns",
     "solve",
+    "summarise_review",
     "tables",
     "tournament",
     "train",
@@ -50,9 +59,11 @@ migrations.register_old_modules()
 # Imported on first use, so that `fatfish --help` and playing an agent load neither torch nor pandas.
 _HOMES = {
     "AgentFailure": "fatfish_env.players.agent",
+    "Budget": "search.analysis",
     "Mixture": "fatfish_env",
     "TextAgent": "baselines.language",
     "advise": "analysis.advice",
+    "analyse": "search.analysis",
     "compare": "arena.matches",
     "describe": "baselines.language",
     "exploit": "analysis.exploit",
@@ -62,9 +73,13 @@ _HOMES = {
     "match": "arena.matches",
     "parse_turn": "fatfish_env.formats.turns",
     "plot_curves": "training.curves",
+    "posterior": "search.beliefs",
     "read_result": "arena.results",
     "replay": "play.replay",
+    "review": "analysis.review",
+    "review_turns": "analysis.review",
     "solve": "exact.solver",
+    "summarise_review": "analysis.review",
     "tables": "analysis.tables",
     "tournament": "arena.tournaments",
     "train": "training.trainer",

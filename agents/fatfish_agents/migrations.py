@@ -23,6 +23,7 @@ MOVED = {
     "arena.results.suite:SuiteRow": "arena.results:SuiteRow",
     "arena.results.tournament:Rating": "arena.results:Rating",
     "arena.results.tournament:TournamentResult": "arena.results:TournamentResult",
+    "exact.bounds:ExploitabilityBound": "analysis.exploit:ExploitabilityBound",
     "language.agent:TextAgent": "baselines.language:TextAgent",
     "networks.checkpoint:Network": "networks.player:Network",
     "networks.sb3_models:ModelAgent": "migrations:NumPyModelAgent",
@@ -30,7 +31,7 @@ MOVED = {
     "networks.sb3_models:_StockNetwork": "migrations:StoredAttributes",
     "networks.sb3_wrappers:Normaliser": "networks.sb3:Normaliser",
     "ppo.checkpoint:Network": "networks.player:Network",
-    "ppo.exploiting:Exploitation": "training.exploiting:Exploitation",
+    "ppo.exploiting:Exploitation": "analysis.exploit:ExploitabilityBound",
     "ppo.outside:ModelAgent": "migrations:NumPyModelAgent",
     "ppo.outside:_OwnNetwork": "migrations:StoredAttributes",
     "ppo.outside:_StockNetwork": "migrations:StoredAttributes",
@@ -40,6 +41,9 @@ MOVED = {
     "scripted.baselines:RandomAgent": "baselines.scripted:RandomAgent",
     "scripted.heuristic:HeuristicAgent": "baselines.scripted:HeuristicAgent",
     "training.runs:TrainingResult": "training.curves:TrainingResult",
+    "search.champion:ChampionAgent": "migrations:PpoChampion",
+    "search.guide:Guide": "migrations:StoredAttributes",
+    "search.searcher:SearchAgent": "search.agents:SearchAgent",
 }
 """For each class as a stored pickle names it, where it is today. Both are relative to this package.
 
@@ -70,6 +74,18 @@ def register_old_modules() -> None:
 
 class StoredAttributes:
     """Holds the attributes of a pickled object whose class is gone."""
+
+
+class PpoChampion:
+    """A pickled `champion` that was built on `ppo`. It becomes today's, with its budget and any network it stored."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from fatfish_agents.search.agents import ChampionAgent
+
+        network = state["guide"].agent if "guide" in state else None
+        champion = ChampionAgent(network=network, win_weight=state.get("win_weight"))
+        vars(self).update(vars(champion), playouts=state["playouts"], seconds=state["seconds"])
+        self.__class__ = ChampionAgent  # type: ignore[assignment]
 
 
 class NumPyModelAgent(ABC):  # noqa: B024

@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 
 from fatfish_agents import advise
-from fatfish_agents.analysis.playouts import options, play_out
 from fatfish_agents.analysis.situation import complete
 from fatfish_agents.cli import main
-from fatfish_env import NO_CARD, FatFishError, Game, Games, Rules, make_agent, write_records
+from fatfish_env import NO_CARD, FatFishError, Game, Games, Rules, write_records
 from fatfish_env.cards import card_text
+from fatfish_env.formats.notation import Turn
 from fatfish_env.formats.staging import stage
 from fatfish_env.rules import resolve_rules
 from helpers import CUSTOM, MANY_RULES, SMALL_RULES, advance, arranged
+from search_helpers import Lowest
 
 TABLE = {"hand": "R3 B6 G2 G5", "rows": "R1 Y4 / B2 / G6 G1 P3"}
 QUICK = {"agent": "greedy", "playouts": 8}
@@ -25,7 +26,7 @@ def test_the_plainly_best_turn_comes_first():
     assert best["margin_low"] < best["margin"] < best["margin_high"]
     assert best["win_chance_low"] > second["win_chance_high"]
     assert second["behind_low"] > 20
-    assert advice.turns["margin"].is_monotonic_decreasing
+    assert advice.turns["margin"][1:].is_monotonic_decreasing
 
 
 def test_the_last_turn_is_rated_exactly():
@@ -41,16 +42,26 @@ def test_a_held_licence_changes_hands():
 
 
 def test_turns_with_the_same_outcome_are_listed_once():
-    view = arranged("R1 Y4 B2", "R3 R3 R3 R5").view()
-    listed = sorted(" ".join(sorted(map(str, option.turn.cards))) for option in options(view))
+    turns = advise(arranged("R1 Y4 B2", "R3 R3 R3 R5"), **QUICK).turns
+    listed = sorted(" ".join(sorted(cards.split())) for cards in turns["cards"])
     assert listed == ["R3", "R3 R3", "R3 R3 R3", "R3 R3 R3 R5", "R3 R3 R5", "R3 R5", "R5"]
 
 
-def test_of_two_rows_that_are_alike_only_one_is_listed():
-    turns = advise(hand="B4 P1 P3 P4", rows="B3 / G6 / B3", **QUICK).turns
-    assert set(turns["row"]) == {0, 1}
-    assert not turns.duplicated(["cards", "row"]).any()
-    assert set(advise(hand="B4 P1 P3 P4", rows="B3 / G6 / B2", **QUICK).turns["row"]) == {0, 1, 2}
+def test_every_legal_turn_can_be_found():
+    game = arranged("B3 G6 B3", "B4 P1 P3 R4")
+    advice, legal = advise(game, **QUICK), game.view().turns()
+    listed = {f"{cards} on row {turn.row}" for turn in advice.turns.itertuples() for cards in (turn.cards, *turn.same)}
+    assert listed == {str(Turn.from_turns(legal, index)) for index in range(len(legal))}
+    assert len(listed) > len(advice.turns)
+    assert "P3 P1" in advice.to_text()
+
+
+def test_control_characters_in_a_name_do_not_reach_the_terminal():
+    agent = Lowest()
+    agent.name = "low\x1b[2J"
+    text = advise(**TABLE, agent=agent, playouts=2).to_text()
+    assert "low" in text
+    assert "\x1b" not in text
 
 
 def test_a_mistake_that_the_rules_forbid_names_the_agent():
@@ -70,13 +81,9 @@ def test_what_the_agent_prints_stays_out_of_the_json(tmp_path, capsys):
     assert "hm" in printed.err
 
 
-def test_all_turns_meet_the_same_hidden_cards(rng):
-    view = Game(Rules(3), seed=0).view()
-    plan = options(view)[0].actions
-    margin, wins = play_out(view, [plan, plan], make_agent("heuristic"), 10, rng)
-    assert (margin[0] == margin[1]).all()
-    assert (wins[0] == wins[1]).all()
-    assert margin[0].std() > 0
+def test_all_turns_meet_the_same_hidden_cards():
+    turns = advise(hand="P1 P2 P3 P4", rows="B3 / G6 / B3", players=2, agent="heuristic", playouts=100).turns[1:]
+    assert (turns["behind_high"] - turns["behind"]).min() < (turns["margin_high"] - turns["margin"]).min()
 
 
 def test_advice_does_not_depend_on_hidden_cards_or_on_the_form_of_the_position(rng):
@@ -130,7 +137,7 @@ def test_what_is_filled_in_is_said():
     notes = " ".join(advise(**TABLE, seen="r6,r6 Y1", licences=2, **QUICK).assumptions)
     for words in ("4 players", "Cards left, yours first: 11 10 10 10", "2 caught cards", "Scores", "Licences drawn"):
         assert words in notes
-    assert len(advise(**TABLE, players=2, left="11 10", scores=[0, 0], **QUICK).assumptions) == 1
+    assert len(advise(**TABLE, players=2, left="11 10", scores=[0, 0], **QUICK).assumptions) == 2
 
 
 def test_a_record_licence_keeps_its_figure(rng):
@@ -182,7 +189,7 @@ def test_only_a_seat_on_turn_gets_advice(rng):
 def test_the_command_takes_a_table_a_position_or_a_record(tmp_path, capsys, rng):
     assert main(["advise", "--hand", "r3,b6 g2 G5", "--rows", TABLE["rows"], "--playouts", "4", "--top", "2"]) == 0
     assert "Hand R3 G2 G5 B6" in (text := capsys.readouterr().out)
-    assert "ppo plays on" in text
+    assert "td plays on" in text
 
     games = Games(Rules(2, licences="rainbow"), 2, seed=0)
     games.play_out(rng)

@@ -35,7 +35,7 @@ def test_self_play_ends_with_a_match(name, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    "name", [*SELF_PLAY, "optuna_search", "language_model", "language_grpo", "psro", "sb3_selfplay"]
+    "name", [*SELF_PLAY, "optuna_search", "language_model", "language_grpo", "psro", "expert_iteration", "sb3_selfplay"]
 )
 def test_only_public_names_are_imported(name):
     exported = {package.__name__: package.__all__ for package in (fatfish_env, fatfish_agents)}
@@ -59,6 +59,15 @@ def test_the_replay_buffer_credits_rewards_as_collect_does(monkeypatch, rng):
     assert buffer.count == len(rollout) == buffer.is_complete.sum()
     np.testing.assert_array_equal(buffer.next[: len(rollout)], rollout.next)
     np.testing.assert_allclose(buffer.reward[: len(rollout)][later], rollout.reward[later], atol=1e-5)
+
+
+def test_expert_iteration_improves_its_network(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["", "--rounds", "1", "--games", "16", "--playouts", "16", "--deals", "20"])
+    module = example("expert_iteration", monkeypatch)
+    monkeypatch.setattr(module, "UPDATES", 40)
+    module.main()
+    before, after = (float(line.split("wins ")[1].split("%")[0]) for line in capsys.readouterr().out.splitlines())
+    assert after > before
 
 
 def test_psro_lowers_the_exploitability(monkeypatch):

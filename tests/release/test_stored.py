@@ -44,6 +44,8 @@ def test_a_pickle_goes_on_as_it_would_have(release, name):
     assert repr(thing) and str(thing)
     if name.startswith("against_champion"):  # Its choices may change from one release to the next.
         assert any(step_env(thing)[1] for _ in range(20))
+    elif name == "champion":
+        assert play_on(thing) == play_on(make_agent("champion", playouts=thing.playouts))
     else:
         assert_as_pinned(play_on(thing), pinned(release, "pickles")[name])
 

@@ -2,24 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fatfish_agents.analysis.estimates import mean_of, rate_of
-from fatfish_agents.analysis.playouts import DEFAULT_AGENT, options, play_out
+from fatfish_agents.analysis.estimates import columns
 from fatfish_agents.analysis.situation import Holders, Numbers, complete
 from fatfish_agents.analysis.sources import game_from, insist_on_rules
+from fatfish_agents.arena.statistics import mean_interval, rate_interval
 from fatfish_agents.runs.progress import progress_bar
-from fatfish_env import Game, Record, View, make_agent
+from fatfish_agents.search.analysis import Analysis, Sampler, analyse
+from fatfish_agents.search.beliefs import generator
+from fatfish_agents.search.guides import DEFAULT_AGENT, find_turns, make_guide
+from fatfish_agents.search.playouts import Playouts
+from fatfish_env import Game, Games, Record, View
+from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import Cards, card_text
-from fatfish_env.errors import ArgumentError
+from fatfish_env.errors import ArgumentError, escaped
+from fatfish_env.formats.notation import Turn
 from fatfish_env.formats.staging import stage
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import LicenceNames, RulesLike, resolve_rules
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import below, draw_keys
 from fatfish_env.utils.checks import whole_number
 
 FORMAT_VERSION = 1
@@ -31,9 +40,10 @@ class Advice:
     """Ranked turns, and what the ranking rests on.
 
     Attributes:
-        turns: One line a turn, by falling margin: ``cards``, ``row``, ``actions``, ``catch`` (its worth, if it makes
-            one), and ``margin``, ``win_chance`` and ``behind`` (the points it gives up against the first), each with a
-            95% interval in ``_low`` and ``_high``.
+        turns: One row for each distinct turn: ``cards``, ``row``, ``actions``, ``same`` (the other orders of its cards
+            that are legal and leave the same table), ``catch`` (its worth, if it makes one), and ``margin``,
+            ``win_chance`` and ``behind`` (the points it gives up against the first), each with a 95% interval in
+            ``_low`` and ``_high``. The best turn comes first, and the others follow by falling margin.
         assumptions: A sentence for everything that was not given.
         hand, rows: The table that was judged. A closed row is ``-``.
     """
@@ -49,19 +59,21 @@ class Advice:
         """Return the `ranking` with what it rests on."""
         lines = [f"Hand {self.hand}; rows {' / '.join(self.rows)}", "", self.ranking(top), ""]
         lines.append("Margin: your final score less the mean of the others'. Rows count from 0; intervals are 95%.")
-        return "\n".join([*lines, "Assumed:", *(f"- {note}" for note in self.assumptions)])
+        lines.append("Separate playouts chose the first turn, so by chance another can show a higher margin.")
+        return "\n".join([*lines, "Assumed:", *(f"- {escaped(note)}" for note in self.assumptions)])
 
     def ranking(self, top: int | None = None) -> str:
         """Return the first `top` turns, by default all, as a table for the terminal."""
         turns = self.turns.iloc[:top].to_dict("records")
-        lines = [f"    {'lay':11}  row  catch  {'margin':>13}  {'win chance':>15}  {'behind':>12}"]
+        lines = [f"    {'lay':11}  row  catch  {'margin':>13}  {'win chance':>15}  {'behind':>12}  the same as"]
         for rank, turn in enumerate(turns, 1):
             margin = f"{turn['margin']:+.1f} +-{turn['margin_high'] - turn['margin']:4.1f}"
             chance = f"{turn['win_chance']:.0%} ({100 * turn['win_chance_low']:.0f}-{turn['win_chance_high']:.0%})"
-            behind = f"{turn['behind']:.1f} +-{turn['behind_high'] - turn['behind']:4.1f}" * (rank > 1)
+            behind = f"{turn['behind']:.1f} +-{turn['behind_high'] - turn['behind']:4.1f}" if rank > 1 else ""
             catch = "" if pd.isna(turn["catch"]) else f"{turn['catch']:+}"
             cards = turn["cards"] or "(end turn)"
-            lines.append(f"{rank:2}  {cards:11}  {turn['row']:3}  {catch:>5}  {margin:>13}  {chance:>15}  {behind:>12}")
+            figures = f"{catch:>5}  {margin:>13}  {chance:>15}  {behind:>12}"
+            lines.append(f"{rank:2}  {cards:11}  {turn['row']:3}  {figures}  {', '.join(turn.get('same', ()))}")
         if more := len(self.turns) - len(turns):
             lines.append(f"    and {more} more")
         return "\n".join(line.rstrip() for line in lines)
@@ -111,48 +123,87 @@ def advise(
         scores: The running scores, licences and the fiasco card included.
         holders: Who holds which licence, such as ``"rainbow=0, heavy_net=2"``.
         players, licences, rules: As in `match`. With a position they must agree with its own.
-        agent: Plays all seats after the turn.
-        playouts: How often each turn is played out.
+        agent: Guides `analyse`: it plays all seats after the turn.
+        playouts: For each turn: so many to choose the best, and as many fresh ones for its figures.
         seed: Fixes the hidden cards and the agent's choices.
         progress: Whether to show a bar on standard error.
     """
-    playouts, rng = whole_number("playouts", playouts, 2), np.random.default_rng(whole_number("seed", seed, 0))
+    playouts = whole_number("playouts", playouts, 2)
+    rng = generator(seed)
+    name = agent_name(agent)
+    belief: Sampler | None = None
     details: dict[str, Any] = {"left": left, "seen": seen, "scores": scores, "holders": holders}
     if step is not None and not isinstance(position, Record):
         raise ArgumentError("step goes with a record")
     if position is not None:
         if given := [name for name, value in {"hand": hand, "rows": rows, **details}.items() if value is not None]:
             raise ArgumentError(f"a position or record says everything, so leave out {', '.join(given)}")
-        view, assumptions = _view_on_turn(position, step), []
+        view = _view_on_turn(position, step)
+        assumptions = [f"The others hold what their turns suggest, if they play roughly like {name}."]
         insist_on_rules(view, rules, players, licences)
     elif hand is None or rows is None:
         raise ArgumentError("advice needs a hand and the rows, or a position, or a record and a step")
     else:
         situation = complete(resolve_rules(rules, players=players, licences=licences), hand, rows, **details, seed=seed)
-        view = stage(situation, min(playouts, _MAX_PASTS), rng)
-        assumptions = [f"{view.rules.players} players."] * (players is None and rules is None) + situation.assumptions
+        pasts = stage(situation, min(playouts, _MAX_PASTS), rng)
+        view = pasts[0]
+        belief = partial(_sample_any, pasts)
+        assumptions = [*situation.assumptions, "The unseen cards lie at random."]
+        if players is None and rules is None:
+            assumptions.insert(0, f"{view.rules.players} players.")
 
-    choices, player, name = options(view), make_agent(agent), agent_name(agent)
     with progress_bar("playing out", progress) as update:
-        plans = [option.actions for option in choices]
-        margin, wins = play_out(view, plans, player, playouts, rng, lambda done: update(done, ""))
-    order = np.argsort(-margin.mean(1), kind="stable")
-    lines = [
-        {
-            "cards": " ".join(map(str, choices[index].turn.cards)),
-            "row": choices[index].turn.row,
-            "actions": choices[index].actions,
-            "catch": choices[index].worth,
-            **mean_of("margin", margin[index]),
-            **rate_of("win_chance", wins[index]),
-            **mean_of("behind", margin[order[0]] - margin[index]),
-        }
-        for index in order
-    ]
-    assumptions.append(f"The unseen cards lie at random, and {name} plays on for all: {playouts} playouts a turn.")
+        guide = make_guide(agent)
+        expected = 2 * playouts * len(view.turns().distinct())
+        done = 0
+
+        def evaluator(games: Games, seats: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+            nonlocal done
+            update(done / expected, "")
+            done += len(games)
+            return Playouts(guide)(games, seats, rng)
+
+        settings: dict[str, Any] = {"playouts": playouts, "belief": belief, "evaluator": evaluator, "win_weight": 0}
+        found = analyse(view, guide, candidates=lambda _, turns, __: np.ones(len(turns), bool), seed=rng, **settings)
+    assumptions.append(f"{name} plays on for all: {playouts} playouts a turn.")
     table = tuple(card_text(row) or "-" for row in view.rows[0, : view.rules.rows])
-    turns = pd.DataFrame(lines).astype({"catch": "Int64"})
-    return Advice(turns, tuple(assumptions), card_text(view.hand[0]), table, name, playouts)
+    return Advice(_ranked_turns(found), tuple(assumptions), card_text(view.hand[0]), table, name, playouts)
+
+
+def _sample_any(pasts: View, view: View, rng: np.random.Generator) -> Games:
+    """Return a game for each one in a view, each from one of the pasts that were made up for it."""
+    return pasts[below(draw_keys(rng, len(view)), 0, len(pasts))].sample(rng)
+
+
+def _ranked_turns(found: Analysis) -> pd.DataFrame:
+    """Return `Advice.turns` for the analysis of one game."""
+    legal = found.view.turns()
+    entries = find_turns(found.view, found.turns, legal.game, legal.actions)
+    rows = []
+    for entry in found.order:
+        spellings = (Turn.from_turns(legal, index).cards for index in np.flatnonzero(entries == entry))
+        cards, *same = dict.fromkeys(" ".join(map(str, spelling)) for spelling in spellings)
+        actions = found.turns.actions[entry]
+        row = {
+            "cards": cards,
+            "row": found.turns.row[entry],
+            "actions": tuple(actions[actions != NO_ACTION].tolist()),
+            "same": tuple(same),
+            "catch": found.turns.worth[entry] if found.turns.catches[entry] else None,
+        }
+        count = found.playouts[entry]
+        for name, means, errors, interval in (
+            ("margin", found.margin, found.margin_error, mean_interval),
+            ("win_chance", found.win, found.win_error, rate_interval),
+            ("behind", found.behind, found.behind_error, mean_interval),
+        ):
+            mean = means[entry]
+            squares = count * (mean**2 + (count - 1) * errors[entry] ** 2)
+            ends_game = found.turns.count[entry] == found.view.cards_left.sum()
+            is_certain = entry == found.best[0] if name == "behind" else ends_game
+            row |= columns(name, mean, (mean, mean) if is_certain else interval(count, count * mean, squares))
+        rows.append(row)
+    return pd.DataFrame(rows).astype({"catch": "Int64"})
 
 
 def _view_on_turn(position: Game | View | Record | str, step: int | None) -> View:

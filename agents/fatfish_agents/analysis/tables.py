@@ -14,7 +14,7 @@ from fatfish_env.formats.reading import FilePath
 from fatfish_env.formats.record_files import records_in
 from fatfish_env.formats.records import Record, RecordBatch, batches
 from fatfish_env.licences import TALLIES
-from fatfish_env.rules import NOBODY, SLOTS
+from fatfish_env.rules import CATCH, NOBODY, SLOTS
 from fatfish_env.utils.arrays import Array
 
 Columns = dict[str, Array]
@@ -98,7 +98,8 @@ def _columns(places: Array, records: list[Record]) -> tuple[Columns, Columns, Co
 
     made = games.catches()
     catches = {name: values[caught] for name, values in who.items()}
-    catches["cards"] = made.cards[made.seat != NOBODY].astype(np.int8)
+    catches["cards"] = np.full((caught.sum(), CATCH), NO_CARD, np.int8)  # one width for games of all sizes
+    catches["cards"][:, : games.rules.catch_size] = made.cards[made.seat != NOBODY]
     rest = {"count": count, "worth": worth, **change, "licences_won": won, "licence_gain": gain}
     catches |= {name: values[caught] for name, values in rest.items()}
     seats = _seats(games, places, agents, np.column_stack([game, seat]), mistakes)

@@ -142,7 +142,7 @@ def files(
     result: dict[str, Any], tables: dict[str, "pd.DataFrame"], plots: dict[str, "Figure"] | None = None
 ) -> dict[str, bytes]:
     """Return the content of a result's files by their names."""
-    contents = {RESULT_FILE: as_json(result)} | {f"{name}.csv": _csv(table) for name, table in tables.items()}
+    contents = {RESULT_FILE: as_json(result)} | {f"{name}.csv": as_csv(table) for name, table in tables.items()}
     for name, plot in (plots or {}).items():
         picture = io.BytesIO()
         plot.savefig(picture, format="png", dpi=150)
@@ -150,7 +150,7 @@ def files(
     return contents
 
 
-def _csv(table: "pd.DataFrame") -> bytes:
+def as_csv(table: "pd.DataFrame") -> bytes:
     """Return CSV in which text is quoted, and marked with an apostrophe where a spreadsheet would see a formula."""
 
     def as_text(cell: object) -> object:

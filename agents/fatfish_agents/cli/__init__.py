@@ -15,11 +15,12 @@ COMMANDS = {
     "compare": "arena:compare_command",
     "tournament": "arena:tournament_command",
     "leaderboard": "arena:leaderboard_command",
-    "exploit": "exploit:command",
+    "exploit": "analysis:exploit_command",
     "solve": "solve:command",
     "play": "play:command",
     "replay": "replay:command",
-    "advise": "advise:command",
+    "advise": "analysis:advise_command",
+    "review": "analysis:review_command",
 }
 """Where in this package each command is, as ``module:attribute``."""
 

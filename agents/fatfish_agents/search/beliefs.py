@@ -1,161 +1,256 @@
-"""What the other seats' last turns tell of their hands, by importance sampling.
+"""`posterior`: what the other seats' turns tell of their hands, by importance sampling.
 
-Hands are drawn blindly, and each gets a weight: the likelihood of that seat's last turns, had it held this hand. The
-prior is an even mixture: the seat plays like the network, or it ignores its hand. So the less its turns resemble the
-network's, the less is read into them.
+A *particle* is a random deal that agrees with the view. The game so far is replayed on each, and for each other seat
+the particle is weighted by how likely its hands make that seat's latest turns.
 """
 
-from pathlib import Path
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fatfish_agents.search.guide import Guide
+from fatfish_agents.search.guides import DEFAULT_AGENT, Guide, actions_for, make_guide, take_turns
 from fatfish_env import Games, View
-from fatfish_env.actions import END_TURN, encode_action
+from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import CARDS, NO_CARD
-from fatfish_env.engine.compiled import (
-    MAX_BOX,
-    Compiler,
-    Struct,
-    act,
-    deal_unseen,
-    engine_arrays,
-    games_from_states,
-    int64,
-    new_states,
-    start,
-    take,
-)
-from fatfish_env.rules import ROWS, SLOTS
+from fatfish_env.errors import ArgumentError, shown
+from fatfish_env.players.registry import AgentLike
+from fatfish_env.public import PublicState
+from fatfish_env.rules import MAX_PLAYERS, NOBODY, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.chance import draw_keys
+from fatfish_env.utils.chance import below, draw_keys
+from fatfish_env.utils.checks import real_number, selected, whole_number
 
-_compiler = Compiler(Path(__file__))
-inner, kernel = _compiler.inner, _compiler.kernel
+Seed = int | np.random.Generator
 
 _TURNS_READ = 3
-"""Of each seat. Older turns say little of the hand that it holds now."""
-_SMOOTHING = 0.02
-"""Added to the probability of every turn, so that one odd turn rules out no hand."""
-_BLIND_PROBABILITY = 0.2
-"""The probability of any turn of a seat that ignores its hand."""
+"""How many of each seat's latest turns the likelihood uses. Older ones say little of the hand that it holds now."""
+_SLIP = 0.02
+"""Added to the plausibility of every turn, so that one odd turn rules out no hand."""
+_STRANGER_ODDS, _STRANGER_PROBABILITY = 0.3, 0.2
+"""A seat's turns may also say nothing of its hand: the prior odds of that, and the probability of each turn then."""
+_TIE_BREAK = 1e-12
+"""Added to every weight, so that turns which no particle explains give the blind guess."""
+_PARTICLES_AT_ONCE, _MAX_PARTICLES = 2**13, 2**16
+_STORED_HANDS = 512
 _TRIES = 8
-"""How many hands are drawn for a seat to find one whose cards the seats before it have left."""
-_ACTION_FOR = np.array([[encode_action(slot, row) for slot in range(SLOTS)] for row in range(ROWS)])
-"""By row and slot."""
+"""How often the hands of several seats are drawn until the unseen cards suffice for all of them."""
 
 
-class Beliefs:
-    """Hands that the other seats of one game may hold, weighted by how likely they make those seats' last turns.
-
-    Args:
-        guide: The network.
-        view: Of one game, by the seat on turn.
-        count: How many hands to weigh for each seat.
-        rng: Draws them.
+class PastTurns(NamedTuple):
+    """The turns so far, in order, including one that is under way.
 
     Attributes:
-        weights: For each seat that has played and holds cards, the weights of its hands. They add up to 1.
+        seat, row: (games, turns), padded with -1.
+        cards: (games, turns, 4), padded with -1.
     """
 
-    def __init__(self, guide: Guide, view: View, count: int, rng: np.random.Generator) -> None:
-        worlds, turns = view[np.zeros(count, int)].sample(rng), _past_turns(view)
-        self._view, self._hands = view, worlds.hands.astype(np.int8)
-        odds: dict[int, Array] = {}
-        games, holds_cards = _dealt_anew(worlds, turns, rng), view.cards_left[0] > 0
-        for number, (seat, row, cards) in enumerate(turns):
-            later = sum(turn[0] == seat for turn in turns[number + 1 :])
-            if seat != view.seat[0] and holds_cards[seat] and later < _TURNS_READ:
-                likelihoods = _follow(guide, games, seat, row, cards) + _SMOOTHING
-                odds[seat] = odds.get(seat, 1.0) * likelihoods / _BLIND_PROBABILITY
-            else:
-                _lay(*engine_arrays(games), row, cards, True)
-        if not np.array_equal(engine_arrays(games)[0]["history"], engine_arrays(worlds)[0]["history"]):
-            odds.clear()  # The past was made up, as for advice on a described table: no game leads through it.
-        self.weights = {seat: (1 + each) / (1 + each).sum() for seat, each in odds.items()}
+    seat: Array
+    row: Array
+    cards: Array
 
-    def sample(self, count: int, rng: np.random.Generator) -> Games:
-        """Return complete games, as `View.sample` does, but with the hands drawn by their weights."""
-        (known, packed_rules), seats = engine_arrays(self._view), np.array(list(self.weights), np.int64)
-        states, hands = take(known, np.zeros(count, np.intp)), np.empty((count, len(seats), _TRIES, SLOTS), np.int8)
-        for place, (seat, weights) in enumerate(self.weights.items()):
-            hands[:, place] = self._hands[rng.choice(len(weights), (count, _TRIES), p=weights), seat]
-        _deal(states, packed_rules, seats, hands, draw_keys(rng, count))
-        return games_from_states(self._view, states)
+    @classmethod
+    def of(cls, games: PublicState) -> "PastTurns":
+        """Return the turns in the history of a `Games` or a `View`."""
+        history = games.history
+        owners, entries = np.nonzero(history.seat != NOBODY)
+        numbers = history.turn[owners, entries]
+        begins_turn = np.diff(history.turn, prepend=-1) > 0
+        firsts = np.maximum.accumulate(begins_turn * np.arange(begins_turn.shape[1]), axis=1)
+
+        shape = (len(games), numbers.max(initial=-1) + 1)
+        turns = cls(np.full(shape, NOBODY), np.full(shape, -1), np.full((*shape, SLOTS), -1))
+        turns.seat[owners, numbers] = history.seat[owners, entries]
+        turns.row[owners, numbers] = history.row[owners, entries]
+        turns.cards[owners, numbers, entries - firsts[owners, entries]] = history.card[owners, entries]
+        return turns
 
 
-def _past_turns(view: View) -> list[tuple[int, int, Array]]:
-    """Return the seat, row and cards of each turn so far."""
-    seats, cards, rows, turns, _ = (column[0] for column in view.history)
-    firsts = np.flatnonzero(np.diff(turns, prepend=-1) > 0)
-    return [(int(seats[first]), int(rows[first]), cards[turns == turns[first]]) for first in firsts]
+@dataclass(frozen=True, eq=False, repr=False)
+class Belief:
+    """What the seat of a view should expect in each hand. `posterior` makes it.
 
-
-def _dealt_anew(worlds: Games, turns: list[tuple[int, int, Array]], rng: np.random.Generator) -> Games:
-    """Return games at their start, which these turns lead to the sampled ones.
-
-    A sample has each seat's cards in the order in which they were laid. Shuffling each earlier hand, from the last to
-    the first, leaves to chance which cards were held for long.
+    Attributes:
+        view: The games.
+        hands: (games, players, 30): the copies of each card to expect in each hand, the seat's own included.
     """
-    (states, packed_rules), rules = engine_arrays(worlds), worlds.rules
-    laid = rules.cards_each - worlds[0].cards_left[0]
-    decks, dealt = states["deck"].copy(), new_states(len(states))
-    for seat, _, cards in reversed(turns):
-        laid[seat] -= len(cards)
-        hands = decks[:, rules.cards_each * seat + laid[seat] : rules.cards_each * (seat + 1)][:, : rules.hand_size]
-        rng.permuted(hands, axis=1, out=hands)
-    start(dealt, packed_rules, np.arange(len(states)), decks, states["licences"].copy())
-    return games_from_states(worlds, dealt)
+
+    view: View
+    hands: Array
+    _kept: Array
+    """(games, draws, players, 4): equally likely sets of the cards that each seat kept at its latest turn."""
+
+    def sample(self, rng: np.random.Generator, games: ArrayLike | None = None) -> Games:
+        """Return complete games, as `View.sample` does, whose present hands follow this belief.
+
+        Args:
+            rng: Deals the cards.
+            games: Places in the view, which may repeat; by default each game once.
+        """
+        owners = selected(slice(None) if games is None else np.asarray(games), len(self.view))
+        view = self.view[owners]
+        unseen = view.unseen
+        seats = np.arange(view.rules.players)
+        hands = np.full((len(owners), len(seats), SLOTS), NO_CARD)
+        waiting = np.arange(len(owners))
+        for _ in range(_TRIES):
+            draws = below(draw_keys(rng, len(waiting))[:, None], seats, self._kept.shape[1])
+            drawn = self._kept[owners[waiting, None], draws, seats]
+            fits = (_copies(drawn.reshape(len(waiting), len(seats) * SLOTS)) <= unseen[waiting]).all(1)
+            hands[waiting[fits]] = drawn[fits]
+            if not len(waiting := waiting[~fits]):
+                break
+        return view.sample(rng, hands=hands)
+
+    def __repr__(self) -> str:
+        return f"<Belief about {len(self.view)} games, {self.view.rules}>"
 
 
-def _follow(guide: Guide, games: Games, seat: int, row: int, cards: Array) -> Array:
-    """Play a turn in every game, and return the probability in each that the network would have played it."""
-    likelihoods = np.ones(len(games))
-    for place, card in enumerate(cards):
-        on_row = np.exp(guide.log_policy(games.view()))[:, _ACTION_FOR[row]]
-        likelihoods *= (on_row * (games.hands[:, seat] == card)).sum(1)
-        _lay(*engine_arrays(games), row, cards[place : place + 1], False)
-    goes_on = games.laid > 0
-    likelihoods[goes_on] *= np.exp(guide.log_policy(games.view(where=goes_on)))[:, END_TURN]
-    _lay(*engine_arrays(games), row, cards[:0], True)
-    return likelihoods
+@dataclass(frozen=True)
+class Inference:
+    """The settings of `posterior`, for a search that infers hands only in the games where it has a choice."""
+
+    guide: Guide
+    particles: int
+    doubt: float = 1.0
+    seats: int = MAX_PLAYERS
+
+    def belief(self, view: View, rng: np.random.Generator) -> Belief:
+        """Return the posterior for each game of a view."""
+        draws = min(self.particles, _STORED_HANDS)
+        hands = np.empty((len(view), view.rules.players, CARDS))
+        kept = np.empty((len(view), draws, view.rules.players, SLOTS), np.int8)
+        at_once = max(_PARTICLES_AT_ONCE // self.particles, 1)
+        for first in range(0, len(view), at_once):
+            part = slice(first, first + at_once)
+            cards, weights = self._weigh(view[part], rng)
+            hands[part] = _expected_hands(view[part], cards, weights)
+            kept[part] = _resampled(cards, weights, draws, rng)
+        return Belief(view, hands, kept)
+
+    def _weigh(self, view: View, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return the cards (games, particles, players, 4) that each seat kept, and their weights, which add up to 1."""
+        past = PastTurns.of(view)
+        is_open = (past.seat != NOBODY).sum(1, keepdims=True) - 1 == np.arange(past.seat.shape[1])
+        is_open &= view.laid[:, None] > 0
+        is_watched, is_read = self._turns_to_read(view, past, is_open)
+
+        shape = (len(view), self.particles, view.rules.players)
+        owners = np.arange(len(view)).repeat(self.particles)
+        kept = np.full((len(owners), view.rules.players, SLOTS), NO_CARD, np.int8)
+        exact, rough = np.ones((2, *kept.shape[:2]))
+        games = view[owners].sample(rng).rewound()
+        for number in range(past.seat.shape[1] if is_read.any() else 0):
+            seats = past.seat[owners, number]
+            hands = games.hands[np.arange(len(games)), seats]
+            cards = past.cards[owners, number]
+            actions = actions_for(hands, past.row[owners, number], cards)
+            actions[is_open[owners, number, None] & (actions == END_TURN)] = NO_ACTION
+            if len(read := np.flatnonzero(is_read[owners, number] & (games.current_player == seats))):
+                ways = _ways_to_lay(hands[read], cards[read])
+                if self.doubt < 1:
+                    exact[read, seats[read]] *= self.guide.probability(games[read], actions[read], rng) / ways
+                if self.doubt > 0:
+                    rough[read, seats[read]] *= self.guide.plausibility(games[read], actions[read], rng) / ways + _SLIP
+            if len(watched := np.flatnonzero(is_watched[owners, number])):
+                is_laid = (actions[watched, :, None] // ROWS == np.arange(SLOTS)).any(1)
+                kept[watched, seats[watched]] = np.where(is_laid, NO_CARD, hands[watched])
+            take_turns(games, actions)
+
+        turns_read = (is_read[..., None] & (past.seat[..., None] == np.arange(view.rules.players))).sum(1)
+        stranger = _STRANGER_ODDS * _STRANGER_PROBABILITY ** turns_read[:, None]
+        weights = (1 - self.doubt) * exact.reshape(shape) + self.doubt * (rough.reshape(shape) + stranger) + _TIE_BREAK
+        # Truncation (Ionides, 2008) keeps a few lucky particles from passing for certainty.
+        weights = np.minimum(weights, weights.mean(1, keepdims=True) * self.particles**0.5)
+
+        # No game leads through a past that was made up, as for advice on a described table.
+        is_real = (np.array(games[:: self.particles].history) == np.array(view.history)).all((0, 2))
+        says_something = is_real[:, None] & (turns_read > 0)
+        cards = np.where(says_something[:, None, :, None], kept.reshape(*shape, SLOTS), NO_CARD)
+        return cards, weights / weights.sum(1, keepdims=True)
+
+    def _turns_to_read(self, view: View, past: PastTurns, is_open: Array) -> tuple[Array, Array]:
+        """Return two masks (games, turns): the latest turns of the seats to read, and the finished ones among them."""
+        seats = np.arange(view.rules.players)
+        distance = (seats - view.seat[:, None]) % len(seats)
+        holds_cards = (view.cards_left > 0) & (distance > 0)
+        nearer = (holds_cards[:, None] & (distance[:, None] < distance[..., None])).sum(2)
+        by_seat = (past.seat[..., None] == seats) & (holds_cards & (nearer < self.seats))[:, None]
+        from_last = (by_seat & ~is_open[..., None])[:, ::-1].cumsum(1)[:, ::-1]
+        is_watched = (by_seat & (from_last <= _TURNS_READ)).any(2)
+        return is_watched, is_watched & ~is_open
 
 
-@kernel
-def _lay(states: Array, packed_rules: Array, row: int, cards: Array, ends_turn: bool) -> None:
-    for index in range(len(states)):
-        game = states[index]
-        for card in cards:
-            act(game, packed_rules[0], _ACTION_FOR[row, (game.hands[game.seat] == card).argmax()])
-        if ends_turn and game.laid > 0:
-            act(game, packed_rules[0], int64(END_TURN))
+def posterior(
+    view: View,
+    agent: AgentLike = DEFAULT_AGENT,
+    *,
+    particles: int = 2048,
+    doubt: float = 0.1,
+    seed: Seed = 0,
+) -> Belief:
+    """Return what to expect in the other seats' hands, if they play like `agent`.
+
+    Each seat's last three turns are read. The view's seat need not be on turn.
+
+    Args:
+        view: Any number of games.
+        agent: Anything that `make_agent` takes.
+        particles: How many random deals are weighed for each game. The time grows in proportion.
+        doubt: The prior probability that a seat plays only roughly like the agent, or not at all. It keeps a seat
+            that plays otherwise from misleading the belief. With 0 the result tends to the exact posterior.
+        seed: Fixes the deals. A NumPy generator may stand here.
+    """
+    particles = whole_number("particles", particles, 1, _MAX_PARTICLES)
+    inference = Inference(make_guide(agent), particles, real_number("doubt", doubt, 0, 1))
+    return inference.belief(checked_view(view), generator(seed))
 
 
-@kernel
-def _deal(states: Array, packed_rules: Array, seats: Array, hands: Array, keys: Array) -> None:
-    """Give each seat the first of its hands (games, seats, tries, slots) that fits, and deal the rest at random."""
-    rules, pool, face_down = packed_rules[0], np.empty(MAX_BOX, np.int8), states["face_down"].copy()
-    for index in range(len(states)):
-        game = states[index]
-        for place, seat in enumerate(seats):
-            for hand in hands[index, place]:
-                if _fits(game, hand):
-                    for slot in range(min(game.left[seat], rules.hand_size)):
-                        game.deck[rules.cards_each * (seat + 1) - game.left[seat] + slot] = hand[slot]
-                        game.face_down[hand[slot]] -= 1  # for now, so that it is not dealt again
-                    break
-        deal_unseen(game, rules, int64(game.seat), keys[index], pool)
-        for card in range(CARDS):
-            game.face_down[card] = face_down[index, card]
+def checked_view(view: object) -> View:
+    """Return the argument if it is a view. Games would show the hidden cards."""
+    if not isinstance(view, View):
+        raise ArgumentError(f"view must be a View, such as games.view(), not {shown(view)}")
+    return view
 
 
-@inner
-def _fits(game: Struct, hand: Array) -> bool:
-    """Return whether enough copies are face down for this hand beside that of the seat on turn."""
-    for card in hand:
-        copies = 0
-        for slot in range(SLOTS):
-            copies += (hand[slot] == card) + (game.hands[game.seat, slot] == card)
-        if card != NO_CARD and copies > game.face_down[card]:
-            return False
-    return True
+def generator(seed: Seed) -> np.random.Generator:
+    """Return a generator as it is, or a new one for a seed."""
+    return seed if isinstance(seed, np.random.Generator) else np.random.default_rng(whole_number("seed", seed, 0))
+
+
+def _ways_to_lay(hands: Array, cards: Array) -> Array:
+    """Return how many choices of slots lay these cards. A random deal favours hands with copies by just this factor."""
+    held = (hands[:, None] == cards[..., None]).sum(2)
+    laid_before = np.tril(cards[:, None] == cards[..., None], -1).sum(2)
+    return np.asarray(np.maximum(held - laid_before, 1).prod(1))
+
+
+def _copies(cards: Array, weights: Array | None = None) -> Array:
+    """Return (lines, 30): how often each line of codes holds each card, or the sum of its `weights`."""
+    cells = np.arange(len(cards))[:, None] * (NO_CARD + 1) + cards
+    counts = np.bincount(cells.ravel(), None if weights is None else weights.ravel(), len(cards) * (NO_CARD + 1))
+    return counts.reshape(len(cards), NO_CARD + 1)[:, :CARDS]
+
+
+def _expected_hands(view: View, cards: Array, weights: Array) -> Array:
+    """Add to the kept cards those that were drawn afterwards, which are a blind draw from the rest."""
+    lines = len(view) * view.rules.players
+    slot_weights = weights.swapaxes(1, 2).repeat(SLOTS, axis=2)
+    kept = _copies(cards.swapaxes(1, 2).reshape(lines, -1), slot_weights).reshape(len(view), -1, CARDS)
+    rest = np.maximum(view.unseen - kept.sum(1), 0)
+    shares = rest / np.maximum(rest.sum(1, keepdims=True), 1)
+    hands = kept + np.rint(view.hand_sizes - kept.sum(2))[..., None] * shares[:, None]
+    hands[np.arange(len(view)), view.seat] = _copies(view.hand)
+    return np.asarray(hands)
+
+
+def _resampled(cards: Array, weights: Array, draws: int, rng: np.random.Generator) -> Array:
+    """Return `draws` equally likely sets of cards for each seat, by systematic resampling."""
+    games, _, players = weights.shape
+    offsets = (draw_keys(rng, games * players) >> np.uint64(12)).reshape(games, 1, players) / 2**52
+    reached = np.floor(weights.cumsum(1) * draws + offsets).clip(max=draws).astype(np.int64)
+    reached[:, -1] = draws
+    repeats = np.diff(reached, axis=1, prepend=0).swapaxes(1, 2).ravel()
+    chosen = cards.swapaxes(1, 2).reshape(-1, SLOTS).repeat(repeats, axis=0)
+    return chosen.reshape(games, players, draws, SLOTS).swapaxes(1, 2)

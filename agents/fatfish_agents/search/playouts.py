@@ -1,65 +1,73 @@
-"""The compiled playouts of `search`, in which every seat plays as `heuristic`."""
+"""The usual evaluator of the search: playing on, with an agent in every seat."""
 
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
-from fatfish_agents.baselines import kernels as scripted
-from fatfish_agents.baselines.kernels import heuristic_turn, heuristic_value
-from fatfish_agents.baselines.weights import CARD, POINT
-from fatfish_agents.networks.player import WIN_WEIGHT
-from fatfish_agents.search import outcomes
-from fatfish_agents.search.outcomes import play_turn, utility
-from fatfish_env import View
-from fatfish_env.engine.compiled import (
-    MAX_TURNS,
-    POINTS_PER_REWARD,
-    STATE,
-    TURN,
-    Compiler,
-    engine_arrays,
-    int64,
-    list_turns,
-)
+from fatfish_agents.search.guides import Guide, PolicyGuide, RatingGuide, take_turns
+from fatfish_env import Agent, Games, IllegalActionError
+from fatfish_env.actions import NO_ACTION
+from fatfish_env.players.agent import AgentFailure, agent_name
+from fatfish_env.players.seating import Seating
 from fatfish_env.rules import NOBODY
 from fatfish_env.utils.arrays import Array
 
-kernel = Compiler(Path(__file__), *outcomes.SOURCES, *scripted.SOURCES).kernel
+_LATE_CARDS = 9
+"""With so many cards still to be laid, or fewer, a playout runs to the end."""
 
 
-def heuristic_values(view: View, turns: int) -> Array:
-    """Return what `heuristic` thinks of each of the turns of a view of one game."""
-    values = np.empty(turns)
-    _heuristic_values(*engine_arrays(view), values)
-    return values
+@dataclass(frozen=True)
+class Playouts:
+    """Plays each game on until the searching seat has had `depth` more turns, and averages its values at those turns.
 
+    Late in the game, or if the guide has no values, it plays to the end and takes the result.
 
-@kernel
-def _heuristic_values(states: Array, packed_rules: Array, values: Array) -> None:
-    turns = np.empty(MAX_TURNS, TURN)
-    first, stop = list_turns(states[0], packed_rules[0], turns)
-    for place in range(first, stop):
-        values[place - first] = heuristic_value(states[0], packed_rules[0], True, turns[place])
-
-
-@kernel
-def play_out(worlds: Array, found: Array, packed_rules: Array, candidates: Array, turns_ahead: int) -> None:
-    """Write the utility (worlds, candidates) of playing each turn and then up to `turns_ahead` more.
-
-    If the game is not over by then, each card that the seat has saved on the others counts as it does for `heuristic`.
+    Attributes:
+        guide: Plays the searching seat, and values its turns.
+        opponent: Plays the other seats; by default the guide does.
     """
-    rules, games, turns = packed_rules[0], np.empty(1, STATE), np.empty(MAX_TURNS, TURN)
-    for world in range(len(worlds)):
-        for candidate in range(len(candidates)):
-            games[0] = worlds[world]
-            game, seat, saved = games[0], int64(worlds[world].seat), 0
-            play_turn(game, rules, candidates[candidate])
-            for _ in range(turns_ahead):
-                if game.seat == NOBODY:
-                    break
-                play_turn(game, rules, turns[heuristic_turn(game, rules, True, turns)].actions)
-            for other in range(rules.players):
-                saved += game.left[seat] - game.left[other]
-            points = CARD / POINT * saved / (rules.players - 1)
-            saving = (1 - WIN_WEIGHT) * points / POINTS_PER_REWARD
-            found[world, candidate] = utility(game, rules, seat, WIN_WEIGHT) + saving
+
+    guide: Guide
+    opponent: Agent | None = None
+    depth: int = 2
+
+    def __call__(self, games: Games, seats: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return the win chance and the final margin of one seat of each game."""
+        every = np.arange(len(games))
+        guide = self.guide if isinstance(self.guide, RatingGuide | PolicyGuide) else None
+        seating = Seating([self.guide.agent] if self.opponent is None else [self.guide.agent, self.opponent])
+        line_up = np.full((len(games), games.rules.players), NOBODY if guide else 0)
+        if self.opponent is not None:
+            line_up[np.arange(games.rules.players) != seats[:, None]] = 1
+
+        win, margin, valued = np.zeros((3, len(games)))
+        _play_seated(seating, games, line_up, rng)
+        while guide and len(live := np.flatnonzero((valued < self.depth) & ~games.done)):
+            part = games[live]
+            chosen, chosen_win, chosen_margin = guide.choose(part)
+            counts = (part.current_player == seats[live]) & (part.laid == 0) & (part.cards_left.sum(1) > _LATE_CARDS)
+            win[live] += counts * chosen_win
+            margin[live] += counts * chosen_margin
+            valued[live] += counts
+
+            actions = np.full((len(games), chosen.shape[1]), NO_ACTION)
+            actions[live] = chosen
+            actions[valued == self.depth] = NO_ACTION
+            line_up[valued == self.depth] = NOBODY
+            take_turns(games, actions)
+            _play_seated(seating, games, line_up, rng)
+        seating.end(games, line_up, games.done)
+
+        win += (self.depth - valued) * games.win_shares[every, seats]
+        margin += (self.depth - valued) * games.margins[every, seats]
+        return win / self.depth, margin / self.depth
+
+
+def _play_seated(seating: Seating, games: Games, line_up: Array, rng: np.random.Generator) -> None:
+    """Let the seated agents play until a seat of the guide is on turn."""
+    if (line_up == NOBODY).all():
+        return
+    try:
+        seating.play(games, line_up, rng)
+    except IllegalActionError as mistake:  # under rules that allow none
+        raise AgentFailure(agent_name(seating.agents[-1]), "", f"in a playout, {mistake}") from None

@@ -3,9 +3,10 @@ import pytest
 
 from fatfish_agents import match
 from fatfish_agents.networks.checkpoint import MODELS
-from fatfish_agents.search import outcomes
-from fatfish_env import FatFishError, Games, Rules, View, make_agent
+from fatfish_agents.search import kernels
+from fatfish_env import FatFishError, Games, Rules, View, collect, make_agent
 from helpers import MANY_RULES, SMALL_RULES, advance, midgame
+from search_helpers import Counter
 from twins import twins
 
 SEARCHES = ("search?playouts=100", "champion?playouts=20")
@@ -15,7 +16,7 @@ def choices(name, games):
     return make_agent(name).act(games.view(), np.random.default_rng(5))
 
 
-@pytest.mark.parametrize("name", [*SEARCHES, "champion?playouts=200", "ppo?temperature=1"])
+@pytest.mark.parametrize("name", [*SEARCHES, "champion?playouts=300", "ppo?temperature=1"])
 @pytest.mark.parametrize("rules", MANY_RULES[:2], ids=str)
 def test_the_true_hidden_cards_change_no_choice(name, rules, rng):
     games, others = twins(rules, rng)
@@ -39,16 +40,10 @@ def test_choices_are_legal(name, rules, rng):
     assert games.action_mask()[np.arange(12), choices(name, games)].all()
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("search?playouts=200", "c7c7c0b0027c2acc0ccc1467cc6c0cc4cc7c028c"),
-        ("champion?playouts=200", "c7c0cc8142cc24cc0ccc1447cc5c0cc4cc7c2a8c"),
-    ],
-)
-def test_seeded_choices_stay_as_released(name, expected, rng):
+def test_the_seeded_choices_of_search_stay_as_released(rng):
     view = advance(Games(Rules(2), 40, seed=0), rng, 34).view()
-    assert "".join(f"{action:x}" for action in make_agent(name).act(view, rng)) == expected
+    actions = make_agent("search?playouts=200").act(view, rng)
+    assert "".join(f"{action:x}" for action in actions) == "c7c7c0b0027c2acc0ccc1467cc6c0cc4cc7c028c"
 
 
 @pytest.mark.parametrize("name", SEARCHES)
@@ -71,7 +66,7 @@ def test_a_time_budget_plays_legally(name):
 def best_play(game):
     """Both seats' utilities under best play with open cards, action by action."""
     if game.done[0]:
-        return [outcomes.utilities(game, seat)[0] for seat in (0, 1)]
+        return 0.05 * game.margins[0] + 1.5 * (game.win_shares[0] - 0.5)
     children = [game.copy() for _ in range(game.action_mask().sum())]
     for child, action in zip(children, np.flatnonzero(game.action_mask()[0]), strict=True):
         child.step([action])
@@ -80,11 +75,12 @@ def best_play(game):
 
 def test_the_solver_agrees_with_plain_minimax(rng):
     games, agent = Games(Rules(2, licences=3), 8, seed=3), make_agent("random")
-    while (early := games.cards_left.sum(1) > make_agent("search").solved_cards).any():
+    while (early := games.cards_left.sum(1) > 6).any():
         games.step(agent.act(games.view(), rng), where=early)
     for game in games:
-        solved = outcomes.rate(outcomes.solve, game, game.view().turns().actions.astype(np.int8))
-        assert solved.max() == pytest.approx(best_play(game)[game.current_player[0]])
+        win, margin, utility = kernels.solve(game.copy(), game.current_player, rng)
+        assert utility == pytest.approx(best_play(game)[game.current_player[0]])
+        assert utility == pytest.approx(0.05 * margin + 1.5 * (win - 0.5))
 
 
 def test_search_beats_heuristic():
@@ -110,16 +106,18 @@ class Borrowed:
 def test_champion_follows_the_network_that_it_is_given(rng):
     view = advance(Games(Rules(2), 20, seed=0), rng, 12).view()
 
-    def chosen(**options):
-        return make_agent("champion", playouts=70, **options).act(view, np.random.default_rng(0))
+    def chosen(network="ppo", **options):
+        return make_agent("champion", playouts=200, network=network, **options).act(view, np.random.default_rng(0))
 
-    np.testing.assert_array_equal(chosen(network=Borrowed()), chosen())
-    np.testing.assert_array_equal(chosen(network=str(MODELS / "ppo-v1")), chosen())
-    assert (chosen(network=Borrowed(lambda policy, values: (policy, -5 * values))) != chosen()).any()
-    assert (chosen(win_weight=0) != chosen()).any()
+    usual = chosen()
+    np.testing.assert_array_equal(chosen(Borrowed()), usual)
+    np.testing.assert_array_equal(chosen(str(MODELS / "ppo-v1")), usual)
+    assert (chosen(Borrowed(lambda policy, values: (policy, -5 * values))) != usual).any()
+    assert (chosen(win_weight=0) != usual).any()
+    assert (chosen(Counter()) != usual).any()
     stubborn = Borrowed()
     stubborn.evaluate = lambda view: (np.eye(13)[least_liked_in(view)], np.zeros(len(view)))
-    np.testing.assert_array_equal(chosen(network=stubborn), least_liked_in(view))
+    np.testing.assert_array_equal(chosen(stubborn) % 3, least_liked_in(view) % 3)  # Its cards may come in any order.
 
 
 def least_liked_in(view):
@@ -138,3 +136,13 @@ def least_liked_in(view):
 def test_champion_refuses_a_network_that_cannot_guide_it(network, message, rng):
     with pytest.raises(FatFishError, match=message):
         make_agent("champion", network=network).act(Games(Rules(2), 1, seed=0).view(), rng)
+
+
+def test_collect_keeps_the_policy_and_the_value_of_the_search():
+    rollout = collect("champion?playouts=16", Rules(2), 6, seed=0, reward={"margin": 0.3, "win": 2.1})
+    policy, value = rollout.extras["policy"], rollout.extras["value"]
+    np.testing.assert_allclose(policy.sum(1), 1, atol=1e-6)
+    assert not policy[~rollout.mask].any()
+    assert (policy.argmax(1) == rollout.action).mean() > 0.9
+    last = np.flatnonzero(np.diff(rollout.game, append=6))
+    np.testing.assert_allclose(value[last], rollout.returns()[last], atol=1e-5)

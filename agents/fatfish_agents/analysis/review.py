@@ -1,0 +1,258 @@
+"""`review`: what each turn of some recorded games lost against the best one, and a summary for each agent."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fatfish_agents.analysis.estimates import columns
+from fatfish_agents.arena.display import as_csv
+from fatfish_agents.arena.statistics import mean_interval
+from fatfish_agents.runs.workers import run_tasks
+from fatfish_agents.search.analysis import analyse, favourites
+from fatfish_agents.search.beliefs import PastTurns
+from fatfish_agents.search.guides import DEFAULT_AGENT, Guide, actions_for, find_turns, make_guide
+from fatfish_env import Games, Record, Rules, View
+from fatfish_env.actions import NO_ACTION
+from fatfish_env.cards import cards_of
+from fatfish_env.errors import escaped
+from fatfish_env.formats.notation import Turn
+from fatfish_env.formats.reading import FilePath
+from fatfish_env.formats.record_files import records_in
+from fatfish_env.formats.records import RecordBatch, batches
+from fatfish_env.players.registry import AgentLike
+from fatfish_env.rules import MAX_PLAYERS
+from fatfish_env.turns import Turns
+from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import whole_number
+from fatfish_env.utils.files import replacing
+
+Source = FilePath | Iterable[Record] | Record
+
+FORMAT_VERSION = 1
+_GAMES_AT_ONCE = 512
+_COLUMNS = {
+    **dict.fromkeys(["game", "number", "seat"], int),
+    **dict.fromkeys(["agent", "turn", "best"], str),
+    **dict.fromkeys(["loss", "loss_error", "win_loss", "win", "margin"], float),
+    "mistakes": int,
+}
+_TOO_HIGH = (
+    "Points lost rank agents well, but run too high: the judge's own errors count as losses,\n"
+    "so even a player who is as strong as the judge loses a few points a game."
+)
+
+
+def review(
+    source: Source,
+    judge: AgentLike = DEFAULT_AGENT,
+    *,
+    playouts: int = 0,
+    seats: Collection[int] | None = None,
+    seed: int = 0,
+    workers: int = 1,
+) -> pd.DataFrame:
+    """Compare each whole turn of some games with the best one, from what its seat knew, and return a row for each.
+
+    The columns are ``game`` (its place in the source), ``number`` (of the turn in its game), ``seat``, ``agent``,
+    ``turn``, ``best``, ``loss`` (the points of margin that `best` would have gained) with its standard error
+    ``loss_error``, ``win_loss`` (the same in win chance), ``win`` and ``margin`` (to expect after the turn played) and
+    ``mistakes``. A turn with mistakes is judged by the cards that stayed.
+
+    Args:
+        source: Records, or the path of a file of them.
+        judge: Guides `analyse`. With no playouts it needs `rate_turns` or `evaluate`.
+        playouts: As in `analyse`. With 0 the judge's own opinion counts, and there are no errors.
+        seats: The seats to judge; by default all.
+        seed: Fixes the playouts.
+        workers: How many processes share the games. The result is the same.
+    """
+    parts = list(review_turns(source, judge, playouts=playouts, seats=seats, seed=seed, workers=workers))
+    rows = pd.concat(parts) if parts else pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS)
+    return rows.sort_values(["game", "number"], ignore_index=True)
+
+
+def review_turns(
+    source: Source,
+    judge: AgentLike = DEFAULT_AGENT,
+    *,
+    playouts: int = 0,
+    seats: Collection[int] | None = None,
+    seed: int = 0,
+    workers: int = 1,
+) -> Iterator[pd.DataFrame]:
+    """Yield the rows of `review` as they are ready, so that memory does not grow with the source.
+
+    With playouts each piece is one turn, and otherwise some hundred games. Workers finish games in any order.
+    """
+    judged = range(MAX_PLAYERS) if seats is None else [whole_number("seat", seat, 0, MAX_PLAYERS - 1) for seat in seats]
+    reviewer = _Reviewer(make_guide(judge), playouts, list(judged), whole_number("seed", seed, 0))
+    analyse(Games(Rules(), 1, seed=0).view(where=[]), reviewer.judge, playouts=playouts)  # only to check the arguments
+    tasks = batches(records_in(source), 1 if playouts else _GAMES_AT_ONCE)
+    if whole_number("workers", workers, 1) == 1:
+        return (piece for task in tasks for piece in reviewer.pieces(*task))
+    return (piece for _, pieces in run_tasks(reviewer, tasks, workers=workers) for piece in pieces)
+
+
+def written_to(path: Path, pieces: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Yield the pieces of a review, and write them as CSV. The file appears once it is whole."""
+    with replacing(path) as stream:
+        stream.write(",".join(_COLUMNS).encode() + b"\n")
+        for piece in pieces:
+            stream.write(as_csv(piece.set_index("game")).partition(b"\n")[2])
+            yield piece
+
+
+@dataclass(frozen=True)
+class _Reviewer:
+    judge: Guide
+    playouts: int
+    seats: list[int]
+    seed: int
+
+    def __call__(self, task: tuple[Array, list[Record]]) -> list[pd.DataFrame]:
+        return list(self.pieces(*task))
+
+    def pieces(self, places: Array, records: list[Record]) -> Iterator[pd.DataFrame]:
+        """Yield the rows for records with equal rules, which have these places in the source."""
+        batch = RecordBatch(records)
+        starts, mistakes, whole_turns = _turn_starts(batch)
+        past = PastTurns.of(batch.games)
+        agents = np.array([record.agents for record in records], object)
+        parts = []
+        for start, start_numbers in starts:
+            is_judged = (start_numbers < whole_turns[start.game_id]) & np.isin(start.seat, self.seats)
+            if not is_judged.any():
+                continue
+            view = start[is_judged]
+            games = start.game_id[is_judged]
+            numbers = start_numbers[is_judged]
+            rows = past.row[games, numbers]
+            cards = past.cards[games, numbers]
+            part = {
+                "game": places[games],
+                "number": numbers,
+                "seat": view.seat,
+                "agent": agents[games, view.seat],
+                "turn": [str(Turn(row, cards_of(laid[laid >= 0]))) for row, laid in zip(rows, cards, strict=True)],
+                **self._verdicts(view, actions_for(view.hand, rows, cards), int(numbers[0])),
+                "mistakes": mistakes[games, numbers],
+            }
+            if self.playouts:
+                yield pd.DataFrame(part)
+            else:
+                parts.append(pd.DataFrame(part))
+        if parts:
+            yield pd.concat(parts).sort_values(["game", "number"], ignore_index=True)
+
+    def _verdicts(self, view: View, actions: Array, number: int) -> dict[str, Any]:
+        """Judge one turn in each game. A search has its own generator, so that no other turn's hand affects it."""
+
+        def candidates(part: View, turns: Turns, utilities: Array) -> Array:
+            is_candidate = favourites(turns, utilities)
+            if self.playouts:  # The view then has one game.
+                is_candidate[find_turns(part, turns, np.arange(1), actions)] = True
+            return is_candidate
+
+        rng = np.random.default_rng([self.seed, number])
+        found = analyse(view, self.judge, playouts=self.playouts, candidates=candidates, seed=rng)
+        played = find_turns(view, found.turns, np.arange(len(view)), actions)
+        # The best turn may give up points for a better chance of the win. Fresh playouts stay unclipped, and unbiased.
+        least = -np.inf if self.playouts else 0
+        return {
+            "best": [str(Turn.from_turns(found.turns, best)) for best in found.best],
+            "loss": np.maximum(found.behind[played], least),
+            "loss_error": found.behind_error[played],
+            "win_loss": np.maximum(found.win[found.best] - found.win[played], least),
+            "win": found.win[played],
+            "margin": found.margin[played],
+        }
+
+
+def _turn_starts(batch: RecordBatch) -> tuple[list[tuple[View, Array]], Array, Array]:
+    """Play a batch through, and return three things.
+
+    They are the views at the start of a turn with each turn's number, the mistakes (games, turns), and how many whole
+    turns each game has.
+    """
+    games = batch.games
+    every = np.arange(len(games))
+    begun = np.zeros(len(games), np.int64)
+    mistakes = np.zeros((len(games), games.rules.players * games.rules.cards_each), np.int64)
+    starts = []
+    steps = batch.steps()
+    for actions in batch.actions.T:
+        acts = actions != NO_ACTION
+        begins = acts & (games.laid == 0) & (games.mistakes == 0)
+        starts.append((games.view(where=begins), begun[begins]))
+        begun += begins
+        mistakes[every, begun - 1] += acts & ~games.action_mask()[every, actions]
+        next(steps)
+    next(steps, None)  # This compares the scores with the records.
+    return starts, mistakes, begun - ((games.laid > 0) | (games.mistakes > 0))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReviewSummary:
+    """What each agent lost in a review. It prints as text.
+
+    Attributes:
+        agents: A row for each agent, the best first: its ``games``, its ``turns``, and ``points_lost`` in a game
+            with a 95% interval in ``_low`` and ``_high``. Several seats of one game count as their mean.
+        worst: The rows of each agent's worst turns.
+    """
+
+    agents: pd.DataFrame
+    worst: pd.DataFrame
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what ``fatfish review --json`` prints."""
+        tables = {"agents": self.agents.reset_index(), "worst": self.worst}
+        finite = {name: table.replace([np.inf, -np.inf], np.nan) for name, table in tables.items()}
+        plain = {name: table.astype(object).where(table.notna(), None) for name, table in finite.items()}
+        return {"version": FORMAT_VERSION} | {name: table.to_dict("records") for name, table in plain.items()}
+
+    def __repr__(self) -> str:
+        if self.agents.empty:
+            return "There is no turn to review."
+        lines = []
+        for name, agent in self.agents.to_dict("index").items():
+            interval = f" ({agent['points_lost_low']:.1f} to {agent['points_lost_high']:.1f})"
+            lines.append(
+                f"{escaped(str(name))} loses {agent['points_lost']:.1f}{interval if agent['games'] > 1 else ''} "
+                f"points a game. Games: {agent['games']:,}; turns: {agent['turns']:,}."
+            )
+            lines += [
+                "  {loss:5.1f}  game {game}, turn {number}, seat {seat}: {turn}, where {best} is best".format_map(turn)
+                for turn in self.worst[self.worst["agent"] == name].to_dict("records")
+            ]
+        return "\n".join([*lines, "", "Intervals are 95%. Games, turns and seats count from 0.", _TOO_HIGH])
+
+
+def summarise_review(rows: pd.DataFrame | Iterable[pd.DataFrame], worst: int = 3) -> ReviewSummary:
+    """Return each agent's points lost in a game, and its `worst` turns, from what `review` or `review_turns` gives."""
+    worst = whole_number("worst", worst, 0)
+    sums = pd.DataFrame(columns=["games", "turns", "total", "squares"], dtype=float)
+    worst_rows = pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS)
+    pieces = (piece for piece in ([rows] if isinstance(rows, pd.DataFrame) else rows) if len(piece))
+    for _, same_games in groupby(pieces, lambda piece: piece["game"].iloc[0]):
+        part = pd.concat(same_games)
+        by_game = part.groupby(["agent", "game"])
+        lost = by_game["loss"].sum() / by_game["seat"].nunique()
+        per_game = pd.DataFrame({"games": 1, "turns": by_game.size(), "total": lost, "squares": lost**2})
+        sums = sums.add(per_game.groupby("agent").sum(), fill_value=0)
+        ranked = pd.concat([worst_rows, part[part["loss"] > 0]]).sort_values(["game", "number"])
+        worst_rows = ranked.sort_values("loss", ascending=False, kind="stable").groupby("agent").head(worst)
+
+    agents = {
+        name: {"games": int(games), "turns": int(turns)}
+        | columns("points_lost", total / games, mean_interval(games, total, squares))
+        for name, games, turns, total, squares in sums[["games", "turns", "total", "squares"]].itertuples()
+    }
+    names = ["games", "turns", *columns("points_lost", 0, (0, 0))]
+    table = pd.DataFrame.from_dict(agents, orient="index", columns=names).rename_axis("agent")
+    return ReviewSummary(table.sort_values("points_lost"), worst_rows.reset_index(drop=True))
