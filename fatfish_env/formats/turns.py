@@ -22,21 +22,24 @@ _COLOUR = "|".join(COLOUR_NAMES)
 _CARD = rf"(?<![^\W_])[{COLOURS.lower()}]\d(?![^\W_])"
 _CHOICE = "answer|turn|move|action|choice|choose|decision|pick|play|lay|put|place"
 
+# All patterns are for text in lower case. Only a few words make a statement, while any hint of doubt refuses one.
 _WORD = re.compile(r"-\d+|row(?=\d)|[^\W_]+")
 _FILLER = re.compile(rf"{_CHOICE}|i|will|ll|my|the|final|best|is|so|cards?|and|then|on|onto|to|in|row|boxed|text")
 _CARD_IN_WORDS = re.compile(rf"\b({_COLOUR})[ -]?(\d|{'|'.join(_VALUES)})\b")
 _LIST_NUMBER = re.compile(r"^[ \t]*\d+[.)][ \t]", re.MULTILINE)
 _THOUGHT_TAG = re.compile(r"[<\[](/?)(?:think|thinking|thought|reasoning)[>\]]")
-_SENTENCE_END = re.compile(r"(?<=[.!?:])[*_]{0,2}\s|\n|(?=\b(?:because|since)\b)")
+_SENTENCE_END = re.compile(r'(?<=[.!?:])[*_]{0,2}\s|\n|(?<=",)|(?=\b(?:because|since)\b)')
 _NAMES_CARDS = re.compile(rf"{_CARD}|\b(?:{_COLOUR}|row ?\d|end (?:the |my )?turn)\b")
-_DECLARED_CARDS = re.compile(rf"\b(?:i(?: will|.ll)? (?:{_CHOICE})|my (?:{_CHOICE}) is)((?:\W+(?:and\W+)?{_CARD})+)")
+_DECLARED_CARDS = re.compile(
+    rf"\b(?:i(?: will|.ll)? (?:{_CHOICE})|my (?:{_CHOICE}) is|first|(?:start|begin) with)((?:\W+(?:and\W+)?{_CARD})+)"
+)
 _ANNOUNCES = re.compile(rf"\b(?:{_CHOICE}|so|therefore)\b")
 _IS_FINAL = re.compile(r"\b(?:final|answer|boxed|choose|choice|decision)\b")
 _GOES_ON = re.compile(r"\b(?:and|then|also|too|next|followed|plus)\b")
 _DOUBTS = re.compile(
     r"\?|~~|n['\u2019]t\b|\b(?:no|not|never|but|however|wait|hm+|actually|instead|or|if|maybe|perhaps|could|might|would|try|"
     r"reject\w*|avoid\w*|consider\w*|alternative\w*|option|example|other|opponent|last|previous|bad|worse|worst|"
-    r"second|wrong|illegal|mistake|sorry)\b"
+    r"they|their|seat|second|wrong|illegal|mistake|sorry)\b"
 )
 _REASON_KEY = re.compile(r"reason|thought|think|expla|analysis|rationale")
 
@@ -166,7 +169,8 @@ def _has_rival(statement: str, sentences: list[str]) -> bool:
     words = _key_words(statement)
     cards = re.findall(_CARD, statement)
     for sentence in sentences:
-        if _is_statement(sentence) and _key_words(sentence) != words:
+        without_remark = sentence.partition("(")[0]
+        if _is_statement(without_remark) and _key_words(without_remark) != words:
             return True
         declared = _DECLARED_CARDS.search(sentence)
         if declared and not _DOUBTS.search(sentence) and re.findall(_CARD, declared[1]) != cards:
