@@ -78,7 +78,7 @@ class Mixture:
     @property
     def weights(self) -> dict[str, Array]:
         """The arrays of the members' networks, and the shares, whose hash identifies the mixture in results."""
-        arrays = {}
+        arrays: dict[str, Array] = {}
         for place, member in enumerate(self.members):
             if isinstance(weights := getattr(member, "weights", None), Mapping):
                 arrays |= {f"{place}.{name}": array for name, array in weights.items()}
