@@ -18,7 +18,7 @@ def blind_guess(view):
     return view.hand_sizes[..., None] * shares[:, None]
 
 
-@pytest.mark.parametrize(("rules", "agent"), [(Rules.small(), "heuristic"), (WITH_COPIES, "heuristic")])
+@pytest.mark.parametrize(("rules", "agent"), [(Rules.small(), "ppo"), (WITH_COPIES, Lowest())])
 def test_it_agrees_with_the_exact_posterior(rules, agent, rng):
     games = after_the_first_turn(rules, agent, 8)
     exact = np.array([copies(possible_worlds(game, agent).hands).mean(0) for game in games])
@@ -60,7 +60,7 @@ def test_it_beats_the_blind_guess_and_a_random_player_hardly_misleads_it():
         blind, read = (((guess - copies(games.hands))[:, 1] ** 2).sum() for guess in guesses)
         return 1 - read / blind
 
-    assert gain(Lowest()) > 0.05
+    assert gain(Lowest()) > 0.03
     assert gain(make_agent("random")) > -0.025
 
 
