@@ -1,6 +1,6 @@
 """`champion` against the `champion` of another installed version, with the CPU time that each takes for a game.
 
-python benchmarks/champion_against.py OTHER/bin/python PLAYERS DEALS [SEED]
+python benchmarks/champion_against.py OTHER/bin/python PLAYERS DEALS [SEED] [champion?OPTIONS]
 """
 
 import os
@@ -21,8 +21,8 @@ DEALS_AT_ONCE = 25
 class Timed:
     """This version's champion, with the CPU time of its choices."""
 
-    def __init__(self):
-        self.agent = make_agent("champion")
+    def __init__(self, name="champion"):
+        self.agent = make_agent(name)
         games = Games(Rules(2), 4, seed=0)
         while not games.done.all():  # This loads the compiled code.
             games.step(self.agent.act(games.view(), np.random.default_rng(0)))
@@ -61,10 +61,10 @@ def serve():
         sys.stdout.flush()
 
 
-def main(python, players, deals, seed=2027):
+def main(python, players, deals, seed=2027, name="champion"):
     from fatfish_agents import match
 
-    own, other = Timed(), Remote(python)
+    own, other = Timed(name), Remote(python)
     result = match(own, other, players=int(players), deals=int(deals), seed=int(seed), block_size=DEALS_AT_ONCE)
     print(result)
     other_seconds = other.seconds / (int(players) - 1)

@@ -124,7 +124,7 @@ def advise(
         holders: Who holds which licence, such as ``"rainbow=0, heavy_net=2"``.
         players, licences, rules: As in `match`. With a position they must agree with its own.
         agent: Guides `analyse`: it plays all seats after the turn.
-        playouts: For each turn: so many to choose the best, and as many fresh ones for its figures.
+        playouts: How many stand behind each turn's figures. Half as many others choose the best turn.
         seed: Fixes the hidden cards and the agent's choices.
         progress: Whether to show a bar on standard error.
     """
@@ -154,7 +154,7 @@ def advise(
 
     with progress_bar("playing out", progress) as update:
         guide = make_guide(agent)
-        expected = 2 * playouts * len(view.turns().distinct())
+        expected = 1.5 * playouts * len(view.turns().distinct())
         done = 0
 
         def evaluator(games: Games, seats: Array, rng: np.random.Generator) -> tuple[Array, Array]:

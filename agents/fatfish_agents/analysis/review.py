@@ -153,7 +153,7 @@ class _Reviewer:
         """Judge one turn in each game. A search has its own generator, so that no other turn's hand affects it."""
 
         def candidates(part: View, turns: Turns, utilities: Array) -> Array:
-            is_candidate = favourites(turns, utilities)
+            is_candidate = favourites(part, turns, utilities)
             if self.playouts:  # The view then has one game.
                 is_candidate[find_turns(part, turns, np.arange(1), actions)] = True
             return is_candidate

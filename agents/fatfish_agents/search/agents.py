@@ -22,8 +22,6 @@ from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag, real_number, whole_number
 from fatfish_env.utils.machine import require_numba
 
-_USUAL_PLAYOUTS = 1000
-
 
 class SearchingAgent:
     """An agent that searches anew for each action.
@@ -34,12 +32,14 @@ class SearchingAgent:
     """
 
     name: str
+    usual_playouts: int
 
     def __init__(self, playouts: int | None = None, ms: float | None = None) -> None:
         require_numba(f"agent {self.name}")
         if playouts is not None and ms is not None:
             raise ArgumentError(f"give {self.name} a budget of playouts or of ms, not both")
-        self.playouts = whole_number("playouts", _USUAL_PLAYOUTS if playouts is None else playouts, 1, MAX_PLAYOUTS)
+        playouts = self.usual_playouts if playouts is None else playouts
+        self.playouts = whole_number("playouts", playouts, 1, MAX_PLAYOUTS)
         self.seconds = None if ms is None else real_number("ms", ms, 0.01, 1e9) / 1000
 
     @property
@@ -55,6 +55,7 @@ class SearchAgent(SearchingAgent):
     """Tries the favourite turns of `heuristic` on uniform deals, with `heuristic` in every seat. It learns nothing."""
 
     name = "search"
+    usual_playouts = 1000
     _MOST_CANDIDATES = 16
     _PLAYOUTS_PER_CANDIDATE = 40
     _PRIOR_WEIGHT = 2.0
@@ -123,12 +124,13 @@ class ChampionAgent(SearchingAgent):
     """
 
     name = "champion"
-    _PARTICLES_PER_PLAYOUT = 0.125
+    usual_playouts = 384
+    _PARTICLES_PER_PLAYOUT = 0.25
     _PARTICLES_PER_SECOND = 6000
     _FEWEST_PARTICLES = 32
     """Fewer would add more noise than knowledge, so a smaller budget deals the hidden cards uniformly."""
     _MOST_PARTICLES = 8192
-    _VALUE_SHARE = 32
+    _VALUE_SHARE = 16
     """For the value that `decide` returns, each candidate gets this part of the budget in fresh playouts."""
 
     def __init__(

@@ -54,9 +54,12 @@ It may play the games on. A third array, if it returns one, is maximised in plac
 
 USUAL_CANDIDATES = 8
 MAX_PLAYOUTS = 10**9
-_MAX_GAP = 0.25
-"""A turn that the agent rates this much utility below its favourite is no candidate."""
-_PRIOR_PLAYOUTS = 32
+_GAP_CARDS, _MAX_GAPS = (9, 12, 16), (0.5, 0.25, 0.1)
+"""With so many cards to come, a turn that the agent rates this much utility below its favourite is no candidate.
+
+A network errs most near the end, where playouts are exact.
+"""
+_PRIOR_PLAYOUTS = 16
 """In the choice between candidates, the agent's own opinion counts as much as so many playouts."""
 _POLICY_TEMPERATURE = 0.03
 _FEWEST_PARTICLES, _MOST_PARTICLES = 64, 4096
@@ -180,7 +183,7 @@ def analyse(
         view: Any number of games, at the start of a turn or in the middle of one.
         agent: Proposes the candidates, and plays and values the playouts. An agent with neither `rate_turns` nor
             `evaluate` has all turns tried, and plays them to the end.
-        playouts: For each candidate: so many to choose the best, and as many fresh ones for its figures. With 0 the
+        playouts: How many stand behind each candidate's figures. Half as many others choose the best turn. With 0 the
             result is the agent's own opinion.
         candidates: The most turns to try, of those that the agent rates near its favourite; or a function
             ``(view, turns, utilities) -> mask``.
@@ -196,7 +199,7 @@ def analyse(
     guide = make_guide(agent)
     if budget is None:
         playouts = whole_number("playouts", playouts, 0, MAX_PLAYOUTS)
-        budget = Budget(choosing=playouts, rating=playouts)
+        budget = Budget(choosing=(playouts + 1) // 2, rating=playouts)
     elif not isinstance(budget, Budget):
         raise ArgumentError(f"budget must be a Budget, not {shown(budget)}")
     if not budget.chooses and not has_opinion(guide.agent):
@@ -219,12 +222,13 @@ def analyse(
     return _joined(view, [_Search(view[first : first + at_once], first, parts, rng).run() for first in firsts])
 
 
-def favourites(turns: Turns, utilities: Array, count: int = USUAL_CANDIDATES) -> Array:
+def favourites(view: View, turns: Turns, utilities: Array, count: int = USUAL_CANDIDATES) -> Array:
     """Return the mask of each game's best `count` turns, as far as they are near the best. All, if none is rated."""
     order = np.lexsort((-utilities, turns.game))
     firsts = np.searchsorted(turns.game, turns.game)
     is_favourite = np.isnan(utilities)
-    is_near = utilities[order] >= utilities[order[firsts]] - _MAX_GAP
+    max_gaps = np.interp(view.cards_left.sum(1), _GAP_CARDS, _MAX_GAPS)[turns.game]
+    is_near = utilities[order] >= utilities[order[firsts]] - max_gaps
     is_favourite[order] |= is_near & (np.arange(len(turns)) - firsts < count)
     return np.asarray(is_favourite)
 
@@ -313,7 +317,7 @@ class _Search:
             if chosen.shape != opinion.shape or chosen.dtype.kind not in "bf":
                 raise ArgumentError(f"candidates must return a mask of the {len(opinion)} turns, not {shown(chosen)}")
         else:
-            chosen = favourites(self.turns, opinion, candidates)
+            chosen = favourites(self.view, self.turns, opinion, candidates)
         if chosen.dtype != bool:
             return chosen, 0
         weight = _PRIOR_PLAYOUTS / self.parts.budget.choosing if self.parts.budget.choosing else 1

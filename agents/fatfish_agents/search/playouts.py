@@ -18,8 +18,9 @@ _LATE_CARDS = 9
 
 @dataclass(frozen=True)
 class Playouts:
-    """Plays each game on until the searching seat has had `depth` more turns, and averages its values at those turns.
+    """Plays each game on until the searching seat is on turn again, and takes the guide's value of that position.
 
+    At two players it goes on for one more round, and takes the mean of the two values.
     Late in the game, or if the guide has no values, it plays to the end and takes the result.
 
     Attributes:
@@ -29,11 +30,11 @@ class Playouts:
 
     guide: Guide
     opponent: Agent | None = None
-    depth: int = 2
 
     def __call__(self, games: Games, seats: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return the win chance and the final margin of one seat of each game."""
         every = np.arange(len(games))
+        depth = 2 if games.rules.players == 2 else 1
         guide = self.guide if isinstance(self.guide, RatingGuide | PolicyGuide) else None
         seating = Seating([self.guide.agent] if self.opponent is None else [self.guide.agent, self.opponent])
         line_up = np.full((len(games), games.rules.players), NOBODY if guide else 0)
@@ -42,7 +43,7 @@ class Playouts:
 
         win, margin, valued = np.zeros((3, len(games)))
         _play_seated(seating, games, line_up, rng)
-        while guide and len(live := np.flatnonzero((valued < self.depth) & ~games.done)):
+        while guide and len(live := np.flatnonzero((valued < depth) & ~games.done)):
             part = games[live]
             chosen, chosen_win, chosen_margin = guide.choose(part)
             counts = (part.current_player == seats[live]) & (part.laid == 0) & (part.cards_left.sum(1) > _LATE_CARDS)
@@ -52,15 +53,15 @@ class Playouts:
 
             actions = np.full((len(games), chosen.shape[1]), NO_ACTION)
             actions[live] = chosen
-            actions[valued == self.depth] = NO_ACTION
-            line_up[valued == self.depth] = NOBODY
+            actions[valued == depth] = NO_ACTION
+            line_up[valued == depth] = NOBODY
             take_turns(games, actions)
             _play_seated(seating, games, line_up, rng)
         seating.end(games, line_up, games.done)
 
-        win += (self.depth - valued) * games.win_shares[every, seats]
-        margin += (self.depth - valued) * games.margins[every, seats]
-        return win / self.depth, margin / self.depth
+        win += (depth - valued) * games.win_shares[every, seats]
+        margin += (depth - valued) * games.margins[every, seats]
+        return win / depth, margin / depth
 
 
 def _play_seated(seating: Seating, games: Games, line_up: Array, rng: np.random.Generator) -> None:
