@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fatfish_agents.exact.best_response import exploitability
     from fatfish_agents.exact.solver import solve
     from fatfish_agents.inputs.features import features
-    from fatfish_agents.play.replay import replay
+    from fatfish_agents.play.page import replay
     from fatfish_agents.search.analysis import Budget, analyse
     from fatfish_agents.search.beliefs import posterior
     from fatfish_agents.training.curves import learning_curves, plot_curves
@@ -75,7 +75,7 @@ _HOMES = {
     "plot_curves": "training.curves",
     "posterior": "search.beliefs",
     "read_result": "arena.results",
-    "replay": "play.replay",
+    "replay": "play.page",
     "review": "analysis.review",
     "review_turns": "analysis.review",
     "solve": "exact.solver",

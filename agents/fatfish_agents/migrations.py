@@ -15,7 +15,8 @@ from types import ModuleType
 from typing import Any
 
 MOVED = {
-    "analysis.replay:Replay": "play.replay:Replay",
+    "analysis.judge:Verdict": "play.adviser:Verdict",
+    "analysis.replay:Replay": "play.page:Replay",
     "arena.figures:Figures": "arena.results:Figures",
     "arena.results.comparison:ComparisonResult": "arena.results:ComparisonResult",
     "arena.results.match:MatchResult": "arena.results:MatchResult",
@@ -30,6 +31,7 @@ MOVED = {
     "networks.sb3_models:_OwnNetwork": "migrations:StoredAttributes",
     "networks.sb3_models:_StockNetwork": "migrations:StoredAttributes",
     "networks.sb3_wrappers:Normaliser": "networks.sb3:Normaliser",
+    "play.replay:Replay": "play.page:Replay",
     "ppo.checkpoint:Network": "networks.player:Network",
     "ppo.exploiting:Exploitation": "analysis.exploit:ExploitabilityBound",
     "ppo.outside:ModelAgent": "migrations:NumPyModelAgent",
@@ -40,10 +42,10 @@ MOVED = {
     "scripted.baselines:GreedyAgent": "baselines.scripted:GreedyAgent",
     "scripted.baselines:RandomAgent": "baselines.scripted:RandomAgent",
     "scripted.heuristic:HeuristicAgent": "baselines.scripted:HeuristicAgent",
-    "training.runs:TrainingResult": "training.curves:TrainingResult",
     "search.champion:ChampionAgent": "migrations:PpoChampion",
     "search.guide:Guide": "migrations:StoredAttributes",
     "search.searcher:SearchAgent": "search.agents:SearchAgent",
+    "training.runs:TrainingResult": "training.curves:TrainingResult",
 }
 """For each class as a stored pickle names it, where it is today. Both are relative to this package.
 

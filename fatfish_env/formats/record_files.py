@@ -260,7 +260,7 @@ class RecordWriter:
         if self._file.closed:
             raise ArgumentError(f"the writer of {self.path} is closed")
         for chunk in _chunks(records):
-            self._append(_encoded(self.path, chunk))
+            self._append(encoded_records(self.path, chunk))
             self.count += len(chunk)
 
     def _append(self, data: bytes) -> None:
@@ -292,7 +292,7 @@ class RecordWriter:
                 self._file.close()
                 self.path.unlink(missing_ok=True)
             elif self.count == 0 and (error is None or self._has_begun):
-                self._append(_encoded(self.path, []))
+                self._append(encoded_records(self.path, []))
 
 
 def write_records(path: FilePath, records: Iterable[Record] | Record) -> int:
@@ -344,7 +344,7 @@ def _chunks(records: Iterable[Record] | Record) -> Iterator[list[Record]]:
         yield chunk
 
 
-def _encoded(path: Path, records: list[Record]) -> bytes:
+def encoded_records(path: Path, records: list[Record]) -> bytes:
     """Return lines as the file stores them. In a ``.gz`` file they are a whole gzip member, so it may end there."""
     data = "".join(map(record_line, records)).encode("ascii")
     return gzip.compress(data, compresslevel=4, mtime=0) if path.suffix.lower() == ".gz" else data
@@ -355,6 +355,6 @@ def _write_all(stream: BinaryIO, path: Path, records: Iterable[Record] | Record)
     chunks = _chunks(records)
     for chunk in chain([next(chunks, [])], chunks):  # To gzip, a file of no bytes is a damaged one.
         with error_context(f"cannot write {path}"):
-            stream.write(_encoded(path, chunk))
+            stream.write(encoded_records(path, chunk))
         count += len(chunk)
     return count

@@ -150,8 +150,3 @@ def _last_catch(view: View) -> tuple[VisibleRow | None, int]:
     if (last := np.count_nonzero(catches.seat[0] != NOBODY) - 1) < 0:
         return None, NOBODY
     return VisibleRow(cards_of(catches.cards[0, last]), int(catches.worth[0, last])), int(catches.seat[0, last])
-
-
-def printable(name: object) -> str:
-    """Return a name without the control characters that would steer a terminal or break XML."""
-    return "".join(letter if letter.isprintable() else "?" for letter in str(name))

@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 import threading
@@ -5,9 +6,10 @@ import threading
 import pytest
 
 from fatfish_agents.play.adviser import Adviser
-from fatfish_agents.play.lobby import Lobby
-from fatfish_agents.play.players import Player, Roster
-from fatfish_agents.play.server import listen
+from fatfish_agents.play.controller import Player, Roster
+from fatfish_agents.play.hosted import HostedFile
+from fatfish_agents.play.server import Lobby, listen
+from fatfish_env import write_records
 
 OFFLINE = ("disable-background-networking", "disable-component-update", "disable-sync", "disable-quic", "no-first-run")
 
@@ -19,12 +21,17 @@ def roster():
 
 
 @pytest.fixture
-def make_lobby(roster):
+def make_lobby(roster, tmp_path):
+    """With `records`, the lobby reviews a file of them."""
     lobbies = []
 
-    def make(rules, keep=None):
-        line_up = [Player("Ann"), Player("heuristic", "heuristic")]
-        lobbies.append(Lobby(rules, line_up, Adviser(roster, "greedy", 8), seed=1, keep=keep))
+    def make(rules, saved=None, records=None, seat=None, judge="greedy", playouts=8):
+        adviser = Adviser(roster, judge, playouts)
+        file = None
+        if records:
+            write_records(tmp_path / "file.jsonl", records)
+            file = HostedFile(tmp_path / "file.jsonl", adviser, seat)
+        lobbies.append(Lobby(rules, [Player("Ann"), Player("heuristic", "heuristic")], adviser, 1, saved, file))
         return lobbies[-1]
 
     yield make
@@ -35,11 +42,24 @@ def make_lobby(roster):
 @pytest.fixture
 def hang(roster, monkeypatch):
     """Makes the opponent think until the event is set."""
-    act, release = roster["heuristic"].act, threading.Event()
-    monkeypatch.setattr(roster["heuristic"], "act", lambda view, rng: release.wait() and act(view, rng))
+    act, release = roster.agent("heuristic").act, threading.Event()
+    monkeypatch.setattr(roster.agent("heuristic"), "act", lambda view, rng: release.wait() and act(view, rng))
     monkeypatch.setattr("fatfish_agents.play.hosted.SLOW_SECONDS", 0)
     yield release
     release.set()
+
+
+@pytest.fixture
+def full_disk(monkeypatch):
+    """No file can be finished until the event is set."""
+    has_room = threading.Event()
+
+    def sync(descriptor):
+        if not has_room.is_set():
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", sync)
+    return has_room
 
 
 @pytest.fixture
@@ -50,7 +70,7 @@ def address_of():
     def serve(lobby):
         servers.append(server := listen(lobby))
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        return f"http://127.0.0.1:{server.port}/"
+        return f"http://127.0.0.1:{server.port}/?token={lobby.token}"
 
     yield serve
     for server in servers:

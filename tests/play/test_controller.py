@@ -1,10 +1,12 @@
+from math import comb
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from fatfish_agents import AgentFailure
 from fatfish_agents.play.adviser import Adviser
-from fatfish_agents.play.controller import Controller
-from fatfish_agents.play.players import Player, Roster
+from fatfish_agents.play.controller import Controller, Player, Roster
 from fatfish_env import FatFishError, Game, Rules
 from fatfish_env.formats.turns import legal_turns
 from helpers import SMALL_RULES, arranged
@@ -40,13 +42,13 @@ def test_a_turn_that_fails_half_way_changes_nothing(roster):
 
 
 def test_a_mistake_that_the_rules_forbid_names_the_agent(roster, monkeypatch):
-    monkeypatch.setattr(roster["heuristic"], "act", lambda view, rng: [12])
+    monkeypatch.setattr(roster.agent("heuristic"), "act", lambda view, rng: [12])
     with pytest.raises(AgentFailure, match="agent heuristic failed"):
         Controller(Game(Rules(2, illegal="raise"), seed=0), [BOT, ANN], roster, 0).ask_agent()
 
 
 def test_an_agent_with_memory_has_a_copy_for_each_seat_and_hears_of_the_end(roster, monkeypatch):
-    copies, act = [], roster["heuristic"].act
+    copies, act = [], roster.agent("heuristic").act
 
     class Copy:
         def __init__(self):
@@ -60,7 +62,7 @@ def test_an_agent_with_memory_has_a_copy_for_each_seat_and_hears_of_the_end(rost
         def end(self, view):
             self.ends.append((int(view.seat[0]), bool(view.done[0])))
 
-    monkeypatch.setattr(roster["heuristic"], "spawn", Copy, raising=False)
+    monkeypatch.setattr(roster.agent("heuristic"), "spawn", Copy, raising=False)
     play_on(Controller(Game(Rules(3), seed=0), [ANN, BOT, BOT], roster, 0)).tell_agents_the_end()
     assert [(copy.seats, copy.ends) for copy in copies] == [({1}, [(1, True)]), ({2}, [(2, True)])]
 
@@ -80,7 +82,7 @@ def test_undo_goes_back_round_by_round_but_not_past_another_person(roster):
 def test_a_branch_keeps_the_deal_only_if_every_hand_is_open(roster):
     controller = play_on(Controller(Game(Rules(3, licences=2), seed=0), [ANN, BEN, BOT], roster, 0), 5)
     before, now = controller.position(3), controller.game.to_text()
-    opened, hidden = controller.branch(3, None, "greedy"), controller.branch(3, 0, "greedy")
+    opened, hidden = controller.branch(3, None, "Ann", "greedy"), controller.branch(3, 0, "Ann", "greedy")
     assert opened.game.to_text() == before.to_text()
     assert hidden.game.deck != before.deck
     assert hidden.game.observe(0).tolist() == before.observe(0).tolist()
@@ -88,13 +90,46 @@ def test_a_branch_keeps_the_deal_only_if_every_hand_is_open(roster):
     assert play_on(hidden).record().replay().scores == hidden.game.scores
     assert controller.game.to_text() == now
     with pytest.raises(FatFishError, match="game is over"):
-        hidden.branch(len(hidden.turns), None, "greedy")
+        hidden.branch(len(hidden.turns), None, "Ann", "greedy")
+
+
+def test_a_variations_record_names_all_who_played_a_seat_and_where_it_branched(roster):
+    real = play_on(Controller(Game(Rules(4), seed=0), [ANN, BOT, BOT, BEN], roster, 0), 4)
+    first = play_on(real.branch(2, None, "human", "greedy"), 2)
+    assert first.record().agents == tuple(
+        f"{names} (variation from turn 3)" for names in ("Ann, then greedy", "heuristic", "human", "greedy")
+    )
+    second = first.branch(2, 1, "Cy", "random").branch(0, None, "human", "random")
+    mark = " (variation from turn 5, hidden cards dealt anew)"
+    assert second.record().agents[:2] == (
+        f"Ann, then greedy, then human{mark}",
+        f"heuristic, then Cy, then random{mark}",
+    )
+    assert real.record().agents == ("Ann", "heuristic", "heuristic", "Ben")
+
+
+def test_a_hint_begins_with_the_networks_opinion_and_sharpens(roster):
+    view = arranged("R6 R1 R2", "Y6 G6 B6 P6").view()
+    hints = list(Adviser(roster, "td", 70).hints(view))
+    assert [hint.playouts for hint in hints] == [0, 32, 70]
+    assert [hint.turns[0].margin_range is None for hint in hints] == [True, False, False]
+    assert {(hint.turns[0].turn.row, len(hint.turns[0].turn.cards)) for hint in hints} == {(0, 4)}
+
+
+def test_likely_colours_are_the_next_seats_by_the_posterior_and_by_counting(roster, monkeypatch):
+    game = arranged("R6 R1 R2", "Y6 G6 B6 R3", "R3 R3 P4 P4", "Y1 Y1 G1 G1", rules=Rules(3))
+    knowing = SimpleNamespace(sample=lambda rng, games: game.to_games()[games])
+    monkeypatch.setattr("fatfish_agents.play.adviser.posterior", lambda view, agent, seed: knowing)
+    seat, chances, blind = Adviser(roster, "greedy").likely_colours(game.view())
+    assert (seat, chances) == (1, [1, 0, 0, 0, 1])
+    unseen = game.view().unseen[0].reshape(5, 6).sum(1).tolist()
+    assert blind == pytest.approx([1 - comb(sum(unseen) - each, 4) / comb(sum(unseen), 4) for each in unseen])
 
 
 def test_a_hint_shares_a_networks_whole_policy_out_among_its_turns():
     view, roster = arranged("B3 G6 B3", "B4 P1 P1 P4").view(), Roster(["ppo"])
-    hint = Adviser(roster, "greedy", 2).hint(view)
-    (opinion,), (policy, value) = hint.opinions, roster["ppo"].evaluate(view)
+    (hint,) = Adviser(roster, "greedy", 2).hints(view)
+    (opinion,), (policy, value) = hint.opinions, roster.agent("ppo").evaluate(view)
     assert sum(opinion.turns) == pytest.approx(1, abs=1e-4) == sum(opinion.first_cards.values())
     assert opinion.value == value[0]
     assert {str(turn): share for turn, share in opinion.first_cards.items()}["P1 on row 1"] == pytest.approx(
@@ -103,7 +138,7 @@ def test_a_hint_shares_a_networks_whole_policy_out_among_its_turns():
 
 
 def test_a_failing_network_leaves_the_rest_of_the_hint(roster, monkeypatch):
-    monkeypatch.setattr(roster["heuristic"], "evaluate", lambda view: np.zeros(3)[5], raising=False)
-    hint = Adviser(roster, "greedy", 2).hint(Game(seed=0).view())
+    monkeypatch.setattr(type(roster.agent("heuristic")), "evaluate", lambda *_: np.zeros(3)[5], raising=False)
+    (hint,) = Adviser(roster, "greedy", 2).hints(Game(seed=0).view())
     assert hint.turns
     assert hint.failures[0].startswith("heuristic has no opinion: in evaluate(), IndexError")

@@ -2,13 +2,13 @@ import re
 
 import pytest
 
-from fatfish_agents.analysis.judge import Verdict, judge_turn
+from fatfish_agents import replay
 from fatfish_agents.analysis.story import play_turns
 from fatfish_agents.analysis.tables import tables
 from fatfish_agents.cli import main
 from fatfish_agents.play import server
-from fatfish_agents.play.replay import replay
-from fatfish_env import Game, Games, make_agent, write_records
+from fatfish_agents.play.adviser import Verdict
+from fatfish_env import Game, Games, write_records
 from helpers import advance, arranged, play_turn
 
 
@@ -31,12 +31,12 @@ def test_turns_are_told_as_the_tables_count_them(rules, rng):
     assert sum((turn.actions for turn in turns), ()) == record.actions
 
 
-def test_the_judge_blames_the_gift_and_not_its_catch(blunder, rng):
-    gift, catch, *_, last = play_turns(blunder.replay(0), blunder.actions)
-    verdicts = [judge_turn(turn, make_agent("heuristic"), 64, rng) for turn in (gift, catch, last)]
-    assert [verdict.is_costly for verdict in verdicts] == [True, False, False]
-    assert verdicts[0].cost > 15 > 0 > verdicts[1].cost
-    assert verdicts[2].margin == blunder.scores[last.seat] - blunder.scores[1 - last.seat]
+def test_the_judge_blames_the_gift_and_not_its_catch(blunder):
+    page = replay(blunder, judge="heuristic", playouts=32)
+    gift, catch, *_, last = page.verdicts
+    assert [verdict.is_costly for verdict in (gift, catch, last)] == [True, False, False]
+    assert gift.cost > 10 > catch.cost
+    assert last.margin == blunder.scores[page.turns[-1].seat] - blunder.scores[1 - page.turns[-1].seat]
 
 
 def test_a_seats_page_does_not_depend_on_hidden_cards():
@@ -64,15 +64,20 @@ def test_the_command_writes_a_page_or_tells_the_game(blunder, tmp_path, capsys):
         assert reason in capsys.readouterr().err
 
 
-def test_the_command_serves_a_game_as_one_seat_saw_it(blunder, tmp_path, monkeypatch):
-    states = []
-    monkeypatch.setattr(server, "serve", lambda lobby, port, browser, game: states.append(lobby[game].state(None)))
-    write_records(path := tmp_path / "games.jsonl", blunder)
-    assert main(["replay", str(path), "--web", "--seat=1", "--judge=greedy", "--playouts=2"]) == 0
-    assert [(state["viewer"], state["names"], state["review"]["judge"]) for state in states] == [
-        (1, ["Ann", "greedy"], "greedy")
-    ]
-    assert main(["replay", str(path), "--web", "--html=out.html"]) == 2
+def test_the_command_serves_one_game_or_the_list_of_several(blunder, tmp_path, monkeypatch):
+    served = []
+    monkeypatch.setattr(server, "serve", lambda lobby, port, browser, screen: served.append((screen, lobby)))
+    path = tmp_path / "games.jsonl"
+    command = ["replay", str(path), "--web", "--seat=1", "--judge=greedy", "--playouts=2"]
+    for games, options in ((1, []), (2, []), (2, ["--game=1"])):
+        write_records(path, [blunder] * games)
+        assert main([*command, *options]) == 0
+    assert [screen for screen, _ in served] == ["#game=0", "#list=0", "#game=1"]
+    state = served[-1][1]["1"].state(None)
+    served[-1][1].close_all()
+    assert (state["viewer"], state["names"], state["review"]["judge"]) == (1, ["Ann", "greedy"], "greedy")
+    for wrong in ("--html=out.html", "--game=2", "--seat=2", "--playouts=0"):
+        assert main([*command, wrong]) == 2
 
 
 def test_a_seats_page_does_not_tell_whether_another_seat_could_have_gone_on():
@@ -100,19 +105,17 @@ def test_a_warning_is_one_line(blunder, tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("cost", "words"),
+    ("rival", "cost", "is_better", "words"),
     [
-        ((2.4, 1.1, 3.7), "Costly: R3 on row 1 would have gained 2.4 points (likely 1.1 to 3.7)."),
-        ((0.5, 0.5, 0.5), "A small slip: R3 on row 1 would have gained 0.5 points."),
-        ((-2.4, -3.7, -1.1), "Well played: the best other turn, R3 on row 1, would have lost 2.4 points (likely 1.1"),
-        ((2.4, -0.1, 4.9), "The best other turn, R3 on row 1, is not clearly better or worse."),
-        ((0.02, 0.01, 0.03), "The best other turn, R3 on row 1, is not clearly better or worse."),
+        ("R3 on row 1", (2.4, 1.1, 3.7), True, "Costly: R3 on row 1 would have gained 2.4 points (1.1 to 3.7)."),
+        ("R3 on row 1", (0.5, 0.5, 0.5), True, "A small slip: R3 on row 1 would have gained 0.5 points."),
+        ("R3 on row 1", (2.4, -0.1, 4.9), False, "The judge's choice, R3 on row 1, is not clearly better."),
+        (None, (0, 0, 0), False, "The judge would have played the same."),
     ],
 )
-def test_a_verdict_is_in_plain_words_and_explains_the_margin(cost, words):
-    text = str(Verdict(-3.0, 0.08, "R3 on row 1", *cost))
-    assert text.startswith(words)
-    assert text.endswith("of 8%, and an expected finish 3.0 points below the others' average (the margin).")
+def test_a_verdict_is_in_plain_words(rival, cost, is_better, words):
+    text = str(Verdict(-3.0, 0.08, rival, *cost, better=rival if is_better else None))
+    assert text == f"{words} The turn played leaves a chance to win of 8%, and an expected margin of -3.0."
 
 
 @pytest.mark.parametrize("body", ["raise SystemExit(0)", "raise EOFError", "return 13"])

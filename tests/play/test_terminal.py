@@ -1,4 +1,5 @@
 import io
+import os
 import re
 import signal
 
@@ -6,8 +7,7 @@ import pytest
 
 from fatfish_agents.cli import main
 from fatfish_agents.play.adviser import Adviser
-from fatfish_agents.play.controller import Controller
-from fatfish_agents.play.players import Player, Roster
+from fatfish_agents.play.controller import Controller, Player, Roster
 from fatfish_agents.play.terminal import Terminal
 from fatfish_env import Game, Rules, make_agent, read_records
 from helpers import arranged
@@ -212,15 +212,30 @@ def test_a_saved_game_under_the_home_folder_is_not_replaced(tmp_path, monkeypatc
     assert "exists already" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", [name for name in ("SIGHUP", "SIGTERM") if hasattr(signal, name)])
-def test_a_closed_terminal_saves_the_game(monkeypatch, tmp_path, name):
-    class Closed(io.StringIO):
+@pytest.mark.parametrize("name", [name for name in ("SIGINT", "SIGHUP", "SIGTERM") if hasattr(signal, name)])
+@pytest.mark.parametrize("input_ends_first", [False, True])
+def test_no_signal_loses_the_game_not_even_while_it_is_written(monkeypatch, tmp_path, name, input_ends_first):
+    class Closing(io.StringIO):
+        """A closed terminal ends the input and sends its signal, in either order and more than once."""
+
         def readline(self):
-            signal.raise_signal(number)
+            monkeypatch.setattr(os, "fsync", lambda descriptor: signal.raise_signal(number))
+            return "" if input_ends_first else signal.raise_signal(number)
 
     number = getattr(signal, name)
     usual = signal.getsignal(number)
-    monkeypatch.setattr("sys.stdin", Closed())
-    assert main(["play", "greedy", "human", f"--save={tmp_path / 'game.jsonl'}"]) == 130
+    monkeypatch.setattr("sys.stdin", Closing())
+    assert main(["play", "greedy", "human", f"--save={tmp_path / 'game.jsonl'}", *QUICK]) == 130
     assert next(read_records(tmp_path / "game.jsonl")).actions
-    assert signal.getsignal(number) == usual
+    assert (signal.getsignal(number), os.listdir(tmp_path)) == (usual, ["game.jsonl"])
+
+
+def test_on_a_full_disk_the_game_goes_on_and_is_printed_with_an_error(monkeypatch, capsys, tmp_path, full_disk):
+    (path := tmp_path / "game.jsonl").write_text("older games", "ascii")
+    monkeypatch.setattr("sys.stdin", io.StringIO(""))
+    assert main(["play", "greedy", "greedy", "human", f"--save={path}", "--overwrite", *QUICK]) == 2
+    out, err = capsys.readouterr()
+    assert "No space left on device. The games are printed above" in err
+    assert path.read_text("ascii") == "older games"
+    path.write_text(out.splitlines()[-1], "ascii")
+    assert next(read_records(path)).replay().current_player == 2

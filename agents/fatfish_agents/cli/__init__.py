@@ -17,8 +17,8 @@ COMMANDS = {
     "leaderboard": "arena:leaderboard_command",
     "exploit": "analysis:exploit_command",
     "solve": "solve:command",
-    "play": "play:command",
-    "replay": "replay:command",
+    "play": "play:play_command",
+    "replay": "play:replay_command",
     "advise": "analysis:advise_command",
     "review": "analysis:review_command",
 }

@@ -1,40 +1,104 @@
-"""A game on the server. Agents, hints and the review run in threads, so that no request waits for an agent."""
+"""What the server holds: games, and the list of a file. All slow work runs in threads, so that no request waits."""
 
 import logging
 import threading
 import time
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
 
-from fatfish_agents.analysis.judge import Verdict
 from fatfish_agents.analysis.story import is_between_turns
-from fatfish_agents.play.adviser import Adviser
-from fatfish_agents.play.controller import Controller
-from fatfish_agents.play.page_data import Data, Timeline, hint_data, legal_choices, review_data
-from fatfish_env import ArgumentError, FatFishError, Record
+from fatfish_agents.play.adviser import Adviser, Verdict
+from fatfish_agents.play.controller import PERSON, Controller, SavedGames
+from fatfish_agents.play.page import Data, Timeline, hint_data, legal_choices, review_data
+from fatfish_env import ArgumentError, FatFishError, Game, Record, read_records
+from fatfish_env.errors import escaped, unknown
 from fatfish_env.formats.turns import parse_turn
-from fatfish_env.render.visible import printable
+from fatfish_env.players.agent import AgentFailure
+from fatfish_env.rules import NOBODY
 
 SLOW_SECONDS = 5.0
 """After an agent has thought for so long, the page offers to replace it."""
+PAGE_SIZE = 50
+"""How many games of a file the list shows at a time."""
+
 _WAIT_SECONDS = 1.0
+_GAMES_AT_ONCE = 256
+_NEWS_EVERY = 8192
+"""How many games of a file are read before the page is told."""
 _FAILED = "The terminal that runs fatfish tells why. The message could show hidden cards, so it is not repeated here."
 
 _log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 
-class HostedGame:
+class _Watched:
+    """Something that threads change and a page follows. Each change gives it a new version."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._version = 0
+        self._is_closed = False
+        self._watched_at = time.monotonic()
+
+    def close(self) -> None:
+        """Give up the work in the background."""
+        with self._changed:
+            self._is_closed = True
+            self._announce()
+
+    def _announce(self) -> None:
+        self._version += 1
+        self._changed.notify_all()
+
+    def _is_watched(self) -> bool:
+        return time.monotonic() - self._watched_at < 2 * _WAIT_SECONDS
+
+    def _wait_for_news(self, version: int | None) -> None:
+        self._watched_at = time.monotonic()
+        self._changed.notify_all()
+        self._changed.wait_for(lambda: self._version != version, _WAIT_SECONDS)
+
+    def _in_background(
+        self, work: Callable[[], Iterable[Result]], take: Callable[[Result], object], status: Data
+    ) -> None:
+        """Pass each result of some work to `take`, under the lock. `status` gets ``is_done`` and any ``failure``."""
+
+        def run() -> None:
+            failure = None
+            try:
+                for result in work():
+                    with self._changed:
+                        if self._is_closed:
+                            break
+                        take(result)
+                        self._announce()
+            except Exception as error:
+                _log.error("%s", escaped(str(error)), exc_info=not isinstance(error, FatFishError))
+                failure = escaped(error.cause if isinstance(error, AgentFailure) else str(error) or repr(error))
+            with self._changed:
+                status.update(is_done=True, failure=failure)
+                self._announce()
+
+        status.update(is_done=False, failure=None)
+        threading.Thread(target=run, daemon=True).start()  # An agent that hangs must not keep the program alive.
+
+
+class HostedGame(_Watched):
     """A `Controller` that requests from several threads may use, and that tells each only what its seat may know.
 
-    While the game runs, a request sees it as one of the people at the table. Once it has stopped, every hand is open.
+    While the game runs, a request sees it as one of the people at the table. If they share a screen, it must name the
+    seat, or it sees no hand. Once the game has stopped, every hand is open.
 
     Args:
         controller: The game.
         adviser: Gives hints and the review.
-        seed: Of the deal, to be told when the game has stopped.
-        origin: For a game that goes on from another one, that game's id and the number of the turn.
-        keep: Is given the record when the game stops.
+        facts: What the page may always be told besides, such as the way back to another game.
+        seed: The seed of the deal, which is told when the game has stopped.
+        parent: The game of which this is a what-if game.
+        saved: The file that keeps it.
         only_seat: Never show more than this seat knew.
     """
 
@@ -42,83 +106,74 @@ class HostedGame:
         self,
         controller: Controller,
         adviser: Adviser,
+        facts: Data,
         *,
         seed: int | None = None,
-        origin: Data | None = None,
-        keep: Callable[[Record], None] | None = None,
+        parent: "HostedGame | None" = None,
+        saved: SavedGames | None = None,
         only_seat: int | None = None,
     ) -> None:
-        self.controller, self.origin, self.is_stopped = controller, origin, False
-        self._adviser, self._seed, self._keep, self._only_seat = adviser, seed, keep, only_seat
-        self._changed, self._version = threading.Condition(), 0
+        super().__init__()
+        self.controller = controller
+        self.is_stopped = False
+        self._adviser = adviser
+        self._facts = facts
+        self._seed = seed
+        self._parent = parent
+        self._saved = saved
+        self._only_seat = only_seat
+        self._began = time.time()
         self._timelines: dict[int | None, Timeline] = {}
-        self._hints: dict[int, Data] = {}
-        self._verdicts: list[Verdict | None] = []
-        self._review_failure: str | None = None
-        self._agent_failure: str | None = None
-        self._asked_at: float | None = None
-        self._question = object()  # An agent's answer counts only if it is to the latest question.
-        self._is_closed = False
+        self._answers: dict[str, dict[int, Data]] = {"hint": {}, "colours": {}}
+        self._verdicts: dict[int, Verdict] = {}
+        self._review: Data = {}
+        self._thinking: Data = {}  # the status of the latest question to an agent; no earlier one's answer counts
 
-    def start(self) -> None:
-        """Let the game go on: ask the agent on turn, if there is one."""
+    @property
+    def is_shared(self) -> bool:
+        """Whether a hand here is a secret from others at the screen. A what-if game begins with its parent's hand."""
+        if self._parent:
+            return self._parent.is_shared
+        return not self.is_stopped and len(self.controller.people) > 1
+
+    def go_on(self) -> None:
+        """Save the turns so far, and ask the agent on turn if there is one."""
         with self._changed:
-            question = self._question = object()
-            self._agent_failure = self._asked_at = None
+            if self._saved and self.controller.turns:
+                self._saved.save()
+            thinking = self._thinking = {}
+
+            def take_turn(actions: list[int]) -> None:
+                if thinking is self._thinking:
+                    self.controller.play(actions)
+                    self.go_on()
+
             if self.controller.game.done:
-                self._in_background(self.controller.tell_agents_the_end, lambda _: None, lambda _: None)
+                self._in_background(lambda: [self.controller.tell_agents_the_end()], bool, {})
                 self.stop()
             elif self.controller.agent_on_turn:
-                self._asked_at = time.monotonic()
-                self._in_background(
-                    self.controller.ask_agent,
-                    lambda actions: self._take_answer(question, actions),
-                    lambda _: self._take_answer(question, None),
-                )
+                thinking["since"] = time.monotonic()
+                self._in_background(lambda: [self.controller.ask_agent()], take_turn, thinking)
             self._announce()
 
-    def _take_answer(self, question: object, actions: list[int] | None) -> None:
-        if question is not self._question:
-            return
-        if actions is None:
-            self._agent_failure, self._asked_at = _FAILED, None
-        else:
-            self.controller.play(actions)
-            self.start()
-
     def stop(self) -> None:
-        """End the game where it is, keep its record and begin the review."""
+        """End the game where it is, and begin the review."""
         with self._changed:
             if self.is_stopped:
                 return
-            self.is_stopped, self._question, self._asked_at, self._agent_failure = True, object(), None, None
-            seats = range(len(self.controller.players)) if self._only_seat is None else [self._only_seat]
-            verdicts = self._adviser.review(self.controller.turns, seats)
-
-            def judge_next() -> None:
-                if len(self._verdicts) < len(self.controller.turns) and not self._is_closed:
-                    self._in_background(lambda: next(verdicts), take_verdict, take_failure)
-
-            def take_verdict(verdict: Verdict | None) -> None:
-                self._verdicts.append(verdict)
-                judge_next()
-
-            def take_failure(message: str) -> None:
-                self._review_failure = message
-
-            judge_next()
+            self.is_stopped = True
+            self._thinking = {}
+            self._review = review_data(self._adviser.agent, self._adviser.playouts)
+            self._in_background(self._judge, self._verdicts.update, self._review)
             self._announce()
-            try:
-                if self._keep:
-                    self._keep(self.controller.record())
-            except FatFishError as error:
-                _log.error("%s", error)
 
-    def close(self) -> None:
-        """Stop the game, and give up its review."""
-        with self._changed:
-            self._is_closed = True
-            self.stop()
+    def _judge(self) -> Iterator[dict[int, Verdict]]:
+        controller = self.controller
+        seats = range(len(controller.players)) if self._only_seat is None else [self._only_seat]
+        for number, verdict in self._adviser.review(controller.record(), seats):
+            yield {number - controller.first_turn: verdict} if number >= controller.first_turn else {}
+            with self._changed:  # A review that nobody reads rests, or it would slow down that of the next game.
+                self._changed.wait_for(lambda: self._is_watched() or self._is_closed)
 
     def play(self, seat: int | None, number: int, text: str) -> None:
         """Play a person's turn, which must be the game's turn of this `number`."""
@@ -127,83 +182,117 @@ class HostedGame:
             if self._viewer(seat) != self.controller.game.current_player:
                 raise ArgumentError("it is not your turn")
             self.controller.play(parse_turn(self.controller.game.view(), text))
-            self.start()
+            self.go_on()
 
     def ask_again(self, number: int, take_over: bool) -> None:
         """Ask an agent that has failed once more, or let another take over from one that has failed or is slow."""
         with self._changed:
             self._insist_on_turn(number)
-            if not (self._agent_failure or (take_over and self._is_slow())):
+            if not (self._thinking.get("failure") or (take_over and self._is_slow())):
                 raise ArgumentError("no agent has failed, or is taking long")
             if take_over:
                 self.controller.replace_agent(self.controller.game.current_player, self._stand_in())
-            self.start()
+            self.go_on()
 
-    def hint(self, seat: int | None, number: int) -> None:
-        """Begin to work out the hint for a turn."""
+    def ask(self, question: str, seat: int | None, number: int) -> None:
+        """Begin to work out the ``hint`` for a turn, or the ``colours`` that the seat after it is likely to hold."""
         with self._changed:
+            if question not in self._answers:
+                raise ArgumentError(unknown("question", question, self._answers))
             game = self.controller.position(number)
             if game.done or not is_between_turns(game):
-                raise ArgumentError("no turn begins here, so there is no hint")
+                raise ArgumentError("no turn begins here, so there is nothing to ask")
             if self._viewer(seat) not in (None, game.current_player):
-                raise ArgumentError("a hint would show that seat's hand")
-            if number in self._hints and "failure" not in self._hints[number]:
-                return
-            view, agents = game.view(), [player.agent for player in self.controller.players]
-            hint = self._hints[number] = {"agent": printable(self._adviser.agent), "playouts": self._adviser.playouts}
-            self._in_background(
-                lambda: hint_data(self._adviser.hint(view, agents), view),
-                hint.update,
-                lambda message: hint.update(failure=message),
-            )
-            self._announce()
+                raise ArgumentError("the answer would show that seat's hand")
+            answers = self._answers[question]
+            if number not in answers or answers[number]["failure"]:
+                answer = answers[number] = {"agent": escaped(self._adviser.agent)}
+                work = self._hints if question == "hint" else self._colours
+                self._in_background(lambda: work(game), answer.update, answer)
+                self._announce()
+
+    def _hints(self, game: Game) -> Iterator[Data]:
+        for hint in self._adviser.hints(game.view(), [player.agent for player in self.controller.players]):
+            yield hint_data(hint, game)
+
+    def _colours(self, game: Game) -> Iterator[Data]:
+        seat, chances, blind = self._adviser.likely_colours(game.view())
+        yield {"seat": seat, "chances": chances, "blind": blind}
 
     def branch(self, seat: int | None, number: int) -> Controller:
         """Return a game that goes on from before a turn, with no card of this one that the seat could not see."""
         with self._changed:
-            return self.controller.branch(number, self._viewer(seat), self._adviser.agent)
+            viewer = self._viewer(seat)
+            if viewer == NOBODY:
+                raise ArgumentError("people share this screen, so say whose seat it is")
+            own = self.controller.position(number).current_player if viewer is None else viewer
+            is_known = "file_game" not in self._facts and (own == viewer or self.controller.people == [own])
+            person = self.controller.names[own] if is_known else PERSON
+            return self.controller.branch(number, viewer, person, self._adviser.agent)
 
-    def record(self) -> Record:
+    def record(self, seat: int | None) -> Record:
         """Return the record, once every hand is open."""
         with self._changed:
-            if self._viewer(None) is not None:
+            if self._viewer(seat) is not None:
                 raise ArgumentError("the record shows every card, so it is given only when every hand is open")
             return self.controller.record()
+
+    def summary(self) -> Data:
+        """Return what the list of games shows, all of which is public."""
+        game = self.controller.game
+        cards = game.rules.players * game.rules.cards_each
+        return {
+            "names": [escaped(name) for name in self.controller.names],
+            "scores": game.scores,
+            "stage": "finished" if game.done else "stopped" if self.is_stopped else "under way",
+            "laid": cards - int(game.view().cards_left.sum()),
+            "cards": cards,
+            "began": self._began,
+            "is_what_if": self._parent is not None,
+            "is_saved": self._saved is not None and not self._saved.failure,
+        }
 
     def state(self, seat: int | None, after: int | None = None) -> Data:
         """Return all that the page shows. If that is still version `after`, wait a moment for a change."""
         with self._changed:
-            self._changed.wait_for(lambda: self._version != after, _WAIT_SECONDS)
-            controller, viewer = self.controller, self._viewer(seat)
-            timeline = self._timelines.setdefault(viewer, Timeline(viewer, counts_steps=self.origin is None))
-            data = timeline.data(controller.game, controller.turns, self._verdicts, controller.names)
-            done = len(self._verdicts) / len(controller.turns) if controller.turns else 1
-            review = review_data(self._adviser.agent, self._adviser.playouts, done, self._review_failure)
-            is_judging = self.is_stopped and done < 1 and not self._review_failure and not self._is_closed
-            is_hinting = any(not hint.keys() & {"turns", "failure"} for hint in self._hints.values())
-            is_on_turn = not self.is_stopped and viewer == controller.game.current_player
-            live = {
-                "version": self._version,
-                "is_busy": self._asked_at is not None or is_judging or is_hinting,
-                "is_stopped": self.is_stopped,
-                "seat": next((each for each in [seat, *controller.people] if each in controller.people), None),
-                "people": [] if self.is_stopped else controller.people,
-                "choices": list(legal_choices(controller.game.view()).values()) if is_on_turn else [],
-                "hints": {
-                    number: dict(hint)
-                    for number, hint in self._hints.items()
+            self._wait_for_news(after)
+            controller = self.controller
+            viewer = self._viewer(seat)
+            timeline = self._timelines.setdefault(viewer, Timeline(viewer, counts_steps=controller.origin is None))
+            verdicts = {} if viewer == NOBODY else self._verdicts
+            data = timeline.data(controller.game, controller.turns, verdicts, controller.names)
+            answers = {
+                question: {
+                    number: answer.copy()
+                    for number, answer in by_turn.items()
                     if viewer in (None, controller.position(number).current_player)
-                },
-                "failure": self._agent_failure,
-                "is_slow": self._is_slow(),
-                "stand_in": printable(self._stand_in()),
-                "seed": self._seed if viewer is None else None,
-                "origin": self.origin,
+                }
+                for question, by_turn in self._answers.items()
             }
-            return data | {"review": review if self.is_stopped else None, "live": live}
+            jobs = [self._thinking, self._review, *answers["hint"].values(), *answers["colours"].values()]
+            is_on_turn = not self.is_stopped and viewer == controller.game.current_player
+            live = self._facts | {
+                "version": self._version,
+                "is_busy": any(job and not job["is_done"] for job in jobs),
+                "is_stopped": self.is_stopped,
+                "is_shared": self.is_shared,
+                "seat": seat,
+                "people": controller.people,
+                "choices": list(legal_choices(controller.game.view()).values()) if is_on_turn else [],
+                "answers": answers,
+                "failure": _FAILED if self._thinking.get("failure") else None,
+                "is_slow": self._is_slow(),
+                "stand_in": escaped(self._stand_in()),
+                "seed": self._seed if viewer is None else None,
+                "origin": controller.origin and asdict(controller.origin),
+                "unsaved": self._saved and self._saved.failure,
+            }
+            return data | {"review": self._review.copy() or None, "live": live}
 
     def _viewer(self, seat: int | None) -> int | None:
-        """Return the seat whose cards a request for `seat` may see, or None for all."""
+        """Return the seat whose cards a request for `seat` may see: None for all, and NOBODY for none."""
+        if seat is None and self.is_shared:
+            return NOBODY
         if self.is_stopped:
             return self._only_seat
         if seat is not None and seat not in self.controller.people:
@@ -217,31 +306,123 @@ class HostedGame:
             raise ArgumentError("the game has moved on, perhaps in another tab")
 
     def _is_slow(self) -> bool:
-        return self._asked_at is not None and time.monotonic() - self._asked_at > SLOW_SECONDS
+        thinking = self._thinking
+        return bool(thinking) and not thinking["is_done"] and time.monotonic() - thinking["since"] > SLOW_SECONDS
 
     def _stand_in(self) -> str:
         return next(name for name in (self._adviser.agent, "greedy", "random") if name != self.controller.agent_on_turn)
 
-    def _announce(self) -> None:
-        self._version += 1
-        self._changed.notify_all()
 
-    def _in_background(
-        self, work: Callable[[], Result], then: Callable[[Result], None], failed: Callable[[str], None]
-    ) -> None:
-        """Do some work in a thread, and pass on its result or its error's message with the game locked."""
+class HostedFile(_Watched):
+    """The games of a file, as a list that can be sorted. It can be used at once, while the rest is still being read.
 
-        def run() -> None:
-            try:
-                result = work()
-            except Exception as error:
-                _log.error("%s", error, exc_info=not isinstance(error, FatFishError))
-                with self._changed:
-                    failed(printable(getattr(error, "cause", error)))
-                    self._announce()
-            else:
-                with self._changed:
-                    then(result)
-                    self._announce()
+    The games on show are judged first, and all others only while the list is sorted by points lost.
 
-        threading.Thread(target=run, daemon=True).start()  # An agent that hangs must not keep the program alive.
+    Args:
+        path: The file of records.
+        adviser: Judges the games.
+        seat: Show only what this seat knew.
+    """
+
+    def __init__(self, path: Path, adviser: Adviser, seat: int | None) -> None:
+        super().__init__()
+        self.seat = seat
+        self._path = path
+        self._adviser = adviser
+        self._records: list[Record] = []
+        self._lost: dict[int, list[float | None]] = {}
+        self._wanted: list[int] = []
+        self._reading: Data = {}
+        self._judging: Data = {"is_done": True, "failure": None}
+        self._in_background(self._read, bool, self._reading)
+
+    def _read(self) -> Iterator[None]:
+        for record in read_records(self._path):
+            self._records.append(record)  # at once, so that a bad line loses no game before it
+            if len(self._records) in (2, PAGE_SIZE) or len(self._records) % _NEWS_EVERY == 0:
+                yield
+
+    def has(self, game: int) -> bool:
+        """Return whether there is a game of this number, counted from 0, as soon as that is known."""
+        with self._changed:
+            self._changed.wait_for(lambda: game < len(self._records) or self._reading["is_done"])
+            return game < len(self._records)
+
+    def record(self, game: int) -> Record:
+        """Return a game as soon as it has been read."""
+        if not self.has(game):
+            holds = f"{self._path} holds games 0 to {len(self._records) - 1}"
+            raise ArgumentError(f"there is no game {game}: {self._reading['failure'] or holds}")
+        return self._records[game]
+
+    def page(self, sort: str, start: int, after: int | None = None) -> Data:
+        """Return one page of the list. If that is still version `after`, wait a moment for a change."""
+        with self._changed:
+            self._wait_for_news(after)
+            order = self._order(sort)
+            start = max(min(start, len(order) - 1), 0) // PAGE_SIZE * PAGE_SIZE
+            on_page = order[start : start + PAGE_SIZE]
+            needs_all = sort.endswith("lost")
+            self._wanted = [game for game in (order if needs_all else on_page) if game not in self._lost]
+            if self._wanted and self._judging["is_done"] and not self._judging["failure"]:
+                self._in_background(self._judge, self._lost.update, self._judging)
+            return {
+                "version": self._version,
+                "is_busy": not (self._reading["is_done"] and self._judging["is_done"]),
+                "is_read": self._reading["is_done"],
+                "failure": self._reading["failure"] or self._judging["failure"],
+                "name": escaped(self._path.name),
+                "judge": escaped(self._adviser.quick_judge),
+                "judged": len(self._lost) if needs_all else None,
+                "count": len(order),
+                "start": start,
+                "page_size": PAGE_SIZE,
+                "games": [self._line(game) for game in on_page],
+            }
+
+    def neighbours(self, game: int, sort: str) -> Data:
+        """Return the games before and after one in the sorted list, and its own place there."""
+        self.record(game)
+        with self._changed:
+            order = self._order(sort)
+        place = order.index(game)
+        following = order[place + 1] if place + 1 < len(order) else None
+        return {"previous": order[place - 1] if place else None, "next": following, "list": place}
+
+    def _order(self, sort: str) -> list[int]:
+        """Return the games by a column, falling if a minus comes before its name. Games not yet judged come last."""
+        keys: dict[str, Callable[[int], Any]] = {
+            "game": int,
+            "players": lambda game: self._records[game].agents,
+            "result": lambda game: _lead(self._records[game]),
+            "lost": lambda game: max(points or 0 for points in self._lost[game]),
+        }
+        column = sort.removeprefix("-")
+        if column not in keys:
+            raise ArgumentError(unknown("column", column, keys))
+        games = range(len(self._records))
+        if column != "lost":
+            return sorted(games, key=keys[column], reverse=sort != column)
+        judged = sorted(sorted(self._lost), key=keys[column], reverse=sort != column)
+        return judged + [game for game in games if game not in self._lost]
+
+    def _judge(self) -> Iterator[dict[int, list[float | None]]]:
+        while games := list(islice((game for game in self._wanted if game not in self._lost), _GAMES_AT_ONCE)):
+            lost = self._adviser.points_lost([self._records[game] for game in games], self.seat)
+            yield dict(zip(games, lost, strict=True))
+
+    def _line(self, game: int) -> Data:
+        record = self._records[game]
+        return {
+            "game": game,
+            "names": [escaped(name) for name in record.agents],
+            "scores": record.scores,
+            "winners": [seat for seat, share in enumerate(record.replay().win_shares) if share],
+            "lost": self._lost.get(game),
+        }
+
+
+def _lead(record: Record) -> int:
+    """Return by how much the best score beats the next."""
+    *_, second, first = sorted(record.scores)
+    return first - second

@@ -1,25 +1,33 @@
-"""The local server behind ``--web``: its routes, and whom it refuses."""
+"""The local server behind ``--web``: its games, its routes, and whom it refuses."""
 
 import logging
+import secrets
 import socket
 import threading
 import webbrowser
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
 from typing import Any, TypeVar
 
 import click
-from flask import Flask, Response, abort, jsonify, request
+from flask import Flask, Response, abort, jsonify, redirect, request
+from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, SecurityError
 from werkzeug.serving import BaseWSGIServer, make_server
 
-from fatfish_agents.play.lobby import Lobby, NoSuchGame, TooManyGames
-from fatfish_agents.play.page_data import Data
-from fatfish_agents.play.page_file import page_html
-from fatfish_agents.play.players import PERSON, Player
-from fatfish_env import ArgumentError, FatFishError
+from fatfish_agents.play.adviser import Adviser
+from fatfish_agents.play.controller import PERSON, Controller, Player, SavedGames, fill_seats, new_seed
+from fatfish_agents.play.hosted import HostedFile, HostedGame
+from fatfish_agents.play.page import Data, licence_data, page_html, rules_data
+from fatfish_env import ArgumentError, FatFishError, Game, Rules, RulesError
 from fatfish_env.errors import shown
 from fatfish_env.formats.record_files import record_line
+from fatfish_env.rules import MAX_LICENCES, MAX_PLAYERS, MIN_PLAYERS, resolve_rules
+from fatfish_env.utils.checks import whole_number
 
 HOST = "127.0.0.1"
+MAX_GAMES = 50
 MAX_REQUEST_BYTES = 32 * 1024
 MAX_NAME = 1000
 
@@ -33,10 +41,140 @@ _KINDS = {int: "a whole number", str: "text", bool: "true or false", list: "a li
 Kind = TypeVar("Kind")
 
 
+class Lobby:
+    """Deals, finds and closes games. A game of the file has its place there as its id, and any other a random one.
+
+    Args:
+        rules: The rules of every new game, but for the number of players and the licences, which are only proposed.
+        players: The proposed line-up.
+        adviser: Gives hints and reviews. Its roster has the agents on offer.
+        seed: The seed of the first deal; later ones count up from it. With None, each deal has a seed of its own.
+        saved: The file that keeps the games dealt here.
+        file: The file whose games are reviewed.
+
+    Attributes:
+        token: The secret that every request must bring, so that no other user of this computer gets in.
+        ticket: A secret that gets the token, once. Others can read the command line that starts a browser.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        players: Sequence[Player],
+        adviser: Adviser,
+        seed: int | None = None,
+        saved: SavedGames | None = None,
+        file: HostedFile | None = None,
+    ) -> None:
+        self.token = secrets.token_hex(16)
+        self.ticket = secrets.token_hex(16)
+        self.file = file
+        self._rules = rules
+        self._players = players
+        self._adviser = adviser
+        self._saved = saved
+        self._seeds = iter(new_seed, None) if seed is None else count(seed)
+        self._games: dict[str, HostedGame] = {}
+        self._recorded: dict[str, HostedGame] = {}
+        self._lock = threading.Lock()
+
+    def __getitem__(self, game_id: str) -> HostedGame:
+        if self.file and game_id.isdecimal() and len(game_id) < 10:
+            return self._recorded_game(self.file, game_id)
+        if (game := self._games.get(game_id)) is None:
+            abort(404, "there is no such game: it was closed, or the server has been started anew")
+        return game
+
+    def offer(self) -> Data:
+        """Return what the start screen shows."""
+        rules = self._rules
+        sizes = []
+        for size in range(MIN_PLAYERS, MAX_PLAYERS + 1):
+            with suppress(RulesError):  # A small box, or a small game's sizes, may not do for every table.
+                sizes.append(resolve_rules(rules, players=size).players)
+        return {
+            "rules": rules_data(rules),
+            "sizes": sizes,
+            "players": rules.players,
+            "seats": [vars(player) for player in fill_seats(self._players, max(sizes))],
+            "agents": self._adviser.roster.names,
+            "licences": rules.licences or 0,
+            "most_licences": min(MAX_LICENCES, len(rules.licence_pool)),
+            "pool": [licence_data(licence) for licence in rules.licence_pool],
+            "has_file": self.file is not None,
+            "games": [game.summary() | {"id": game_id} for game_id, game in reversed(self._games.copy().items())],
+        }
+
+    def deal(self, players: Sequence[Player], licences: int | list[str]) -> str:
+        """Start a game, and return its id."""
+        rules = resolve_rules(self._rules, players=len(players), licences=licences)
+        if all(player.agent for player in players):
+            raise ArgumentError("a person must take at least one seat")
+        for player in players:
+            if player.agent:
+                self._adviser.roster.agent(player.agent)  # A refusal must not use up a seed.
+        seed = next(self._seeds)
+        controller = Controller(Game(rules, seed=seed), players, self._adviser.roster, seed)
+        seats = [{"agent": player.agent} if player.agent else {"person": player.name} for player in players]
+        facts = {"table": {"seats": seats, "licences": licences}}
+        game = HostedGame(controller, self._adviser, facts, seed=seed, saved=self._saved)
+        game_id = self._add(game)
+        if self._saved:
+            self._saved.games.append(controller)
+        game.go_on()
+        return game_id
+
+    def explore(self, game_id: str, seat: int | None, number: int) -> str:
+        """Start a what-if game that goes on from before a turn of another, and return its id."""
+        parent = self[game_id]
+        facts = {"way_back": {"game": game_id, "turn": number}}
+        game = HostedGame(parent.branch(seat, number), self._adviser, facts, parent=parent)
+        branch_id = self._add(game)
+        game.go_on()
+        return branch_id
+
+    def close(self, game_id: str) -> None:
+        """Forget a game. The file of ``--save`` still keeps it."""
+        self[game_id].close()
+        self._games.pop(game_id, None)
+        self._recorded.pop(game_id, None)
+
+    def close_all(self) -> None:
+        """Give up all work in the background."""
+        for each in filter(None, [self.file, *self._games.copy().values(), *self._recorded.copy().values()]):
+            each.close()
+
+    def _add(self, game: HostedGame) -> str:
+        with self._lock:
+            if len(self._games) >= MAX_GAMES:
+                abort(429, f"this server holds {MAX_GAMES} games already: close one under Games")
+            game_id = secrets.token_hex(8)
+            self._games[game_id] = game
+        return game_id
+
+    def _recorded_game(self, file: HostedFile, game_id: str) -> HostedGame:
+        """Return a game of the file, and begin its review if it was not among the latest that were asked for."""
+        record = file.record(int(game_id))
+        with self._lock:
+            if game_id not in self._recorded:
+                seat = None if file.seat is None else whole_number("seat", file.seat, 0, record.rules.players - 1)
+                roster = self._adviser.roster
+                players = [Player(name, name if name in roster.names else None) for name in record.agents]
+                controller = Controller(record.replay(0), players, roster, 0)
+                controller.play(record.actions)
+                if len(self._recorded) >= MAX_GAMES:
+                    self._recorded.pop(next(iter(self._recorded))).close()
+                game = HostedGame(controller, self._adviser, {"file_game": int(game_id)}, only_seat=seat)
+                game.stop()
+                self._recorded[game_id] = game
+            return self._recorded[game_id]
+
+
 def make_app(lobby: Lobby) -> Flask:
     """Return the application that serves the page and the lobby's games."""
-    app, page = Flask(__name__, static_folder=None), page_html()
-    _add_guards(app)
+    app = Flask(__name__, static_folder=None)
+    page = page_html()
+    _add_guards(app, lobby)
 
     @app.get("/")
     def index() -> str:
@@ -48,64 +186,77 @@ def make_app(lobby: Lobby) -> Flask:
 
     @app.post("/games")
     def deal() -> Data:
-        players, licences = [_player(seat) for seat in _field("seats", list)], _body().get("licences", 0)
+        players = [_player(seat) for seat in _field("seats", list)]
+        licences = _body().get("licences", 0)
         if not (type(licences) is int or (type(licences) is list and all(type(name) is str for name in licences))):
             raise ArgumentError(f"licences must be a number or a list of names, not {shown(licences)}")
         return {"id": lobby.deal(players, licences)}
 
     @app.get("/games/<game_id>")
     def state(game_id: str) -> Data:
-        return lobby[game_id].state(request.args.get("seat", type=int), request.args.get("after", type=int))
+        return lobby[game_id].state(_number("seat"), _number("after"))
 
     @app.delete("/games/<game_id>")
     def close(game_id: str) -> Data:
         lobby.close(game_id)
         return {}
 
-    @app.post("/games/<game_id>/turn")
-    def turn(game_id: str) -> Data:
-        lobby[game_id].play(_seat(), _field("number", int), _field("turn", str))
+    @app.post("/games/<game_id>/<action>")
+    def act(game_id: str, action: str) -> Data:
+        game = lobby[game_id]
+        seat = None if _body().get("seat") is None else _field("seat", int)
+        match action:
+            case "turn":
+                game.play(seat, _field("number", int), _field("turn", str))
+            case "ask":
+                game.ask(_field("question", str), seat, _field("number", int))
+            case "agent":
+                game.ask_again(_field("number", int), _field("take_over", bool))
+            case "stop":
+                game.stop()
+            case "explore":
+                return {"id": lobby.explore(game_id, seat, _field("number", int))}
+            case _:
+                abort(404)
         return {}
-
-    @app.post("/games/<game_id>/hint")
-    def hint(game_id: str) -> Data:
-        lobby[game_id].hint(_seat(), _field("number", int))
-        return {}
-
-    @app.post("/games/<game_id>/agent")
-    def ask_again(game_id: str) -> Data:
-        lobby[game_id].ask_again(_field("number", int), _field("take_over", bool))
-        return {}
-
-    @app.post("/games/<game_id>/stop")
-    def stop(game_id: str) -> Data:
-        _body()
-        lobby[game_id].stop()
-        return {}
-
-    @app.post("/games/<game_id>/explore")
-    def explore(game_id: str) -> Data:
-        return {"id": lobby.explore(game_id, _seat(), _field("number", int))}
 
     @app.get("/games/<game_id>/record")
     def record(game_id: str) -> Response:
-        line, name = record_line(lobby[game_id].record()), f"fatfish-{game_id[:6]}.jsonl"
-        return Response(line, mimetype="text/plain", headers={"Content-Disposition": f"attachment; filename={name}"})
+        game = lobby[game_id]
+        name = f"fatfish-{'variation' if game.controller.origin else 'game'}-{game_id[:9]}.jsonl"
+        headers = {"Content-Disposition": f"attachment; filename={name}"}
+        return Response(record_line(game.record(_number("seat"))), mimetype="text/plain", headers=headers)
+
+    @app.get("/file")
+    @app.get("/file/<int:game>")
+    def file(game: int | None = None) -> Data:
+        if lobby.file is None:
+            abort(404, "this server reviews no file: fatfish replay FILE --web does")
+        sort = request.args.get("sort", "game")
+        if game is not None:
+            return lobby.file.neighbours(game, sort)
+        return lobby.file.page(sort, _number("start") or 0, _number("after"))
 
     return app
 
 
-def _add_guards(app: Flask) -> None:
+def _add_guards(app: Flask, lobby: Lobby) -> None:
     # Other host names are how a foreign site reaches a local server, through a name that it points to 127.0.0.1.
     app.config.update(TRUSTED_HOSTS=[HOST, "localhost"], MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES)
 
     @app.before_request
-    def refuse_other_origins() -> None:
+    def refuse_strangers() -> ResponseReturnValue | None:
         own = request.host_url.removesuffix("/")
         is_foreign = request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
         is_link_to_page = request.path == "/" and request.headers.get("Sec-Fetch-Dest") == "document"
         if request.headers.get("Origin", own) != own or (is_foreign and not is_link_to_page):
             abort(403, "this server answers only its own page, and no other origin")
+        if _brings("ticket", lobby.ticket):
+            lobby.ticket = secrets.token_hex(16)
+            return redirect(f"/?token={lobby.token}")
+        if not _brings("token", lobby.token):
+            abort(403, "the token is missing or out of date: open the address that fatfish printed when it started")
+        return None
 
     @app.after_request
     def add_headers(response: Response) -> Response:
@@ -122,8 +273,15 @@ def _add_guards(app: Flask) -> None:
 
     @app.errorhandler(FatFishError)
     def refuse_input(error: FatFishError) -> tuple[Response, int]:
-        statuses: dict[type, int] = {NoSuchGame: 404, TooManyGames: 429}
-        return jsonify(error=str(error)), statuses.get(type(error), 400)
+        return jsonify(error=str(error)), 400
+
+
+def _brings(name: str, secret: str) -> bool:
+    return secrets.compare_digest(request.args.get(name, "").encode(), secret.encode())
+
+
+def _number(name: str) -> int | None:
+    return request.args.get(name, type=int)
 
 
 def _body() -> dict[str, Any]:
@@ -141,10 +299,6 @@ def _field(name: str, kind: type[Kind]) -> Kind:
     if type(value) is not kind:
         raise ArgumentError(f"{name} must be {_KINDS[kind]}, not {shown(value)}")
     return value
-
-
-def _seat() -> int | None:
-    return None if _body().get("seat") is None else _field("seat", int)
 
 
 def _player(seat: object) -> Player:
@@ -167,14 +321,16 @@ def listen(lobby: Lobby, port: int = 0) -> BaseWSGIServer:
         return make_server(HOST, listener.getsockname()[1], make_app(lobby), threaded=True, fd=listener.fileno())
 
 
-def serve(lobby: Lobby, port: int, opens_browser: bool, game_id: str | None = None) -> None:
-    """Serve the page, at a game or at the start screen, until Ctrl-C."""
+def serve(lobby: Lobby, port: int, opens_browser: bool, screen: str = "") -> None:
+    """Serve the page until Ctrl-C. `screen` is where it opens, such as ``#game=3``; by default the start screen."""
     server = listen(lobby, port)
-    address = f"http://{HOST}:{server.port}/" + (f"#game={game_id}" if game_id else "")
+    address = f"http://{HOST}:{server.port}/"
     try:
-        click.echo(f"The table is at {address}  (Ctrl-C ends the server)")
+        click.echo(f"The table is at {address}?token={lobby.token}{screen}  (Ctrl-C ends the server)")
         if opens_browser:  # in a thread, since a browser in the terminal does not return
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            threading.Thread(
+                target=webbrowser.open, args=[f"{address}?ticket={lobby.ticket}{screen}"], daemon=True
+            ).start()
         server.serve_forever()
     finally:
         lobby.close_all()

@@ -1,20 +1,20 @@
-"""A game in the terminal, for people and agents."""
+"""Games in the terminal: playing one, and telling a recorded one."""
 
 import sys
 from collections.abc import Sequence
 
 import click
 
-from fatfish_agents.analysis.judge import MARGIN_NOTE, review_text
 from fatfish_agents.analysis.story import PlayedTurn
-from fatfish_agents.play.adviser import HINTED_TURNS, Adviser
-from fatfish_agents.play.controller import Controller
+from fatfish_agents.play.adviser import HINTED_TURNS, MARGIN_NOTE, Adviser, review_text
+from fatfish_agents.play.controller import Controller, SavedGames
+from fatfish_agents.play.page import Replay
 from fatfish_agents.runs.progress import progress_bar
-from fatfish_env import FatFishError
+from fatfish_env import FatFishError, Record
 from fatfish_env.cards import COLOURS, VALUES
+from fatfish_env.errors import escaped
 from fatfish_env.formats.turns import ColourRuleError, parse_turn
 from fatfish_env.render.text import draw_text
-from fatfish_env.render.visible import printable
 from fatfish_env.rules import FIASCO_POINTS, MAX_MISTAKES, NOBODY
 
 HELP = """Type one or more of your cards in the order you lay them, then the row: R3 B6 1
@@ -28,8 +28,14 @@ _WIPE = "\x1b[2J\x1b[3J\x1b[H"
 class Terminal:
     """Reads people's turns and prints the game. With `fiasco` off, a breach of the colour rule is only explained."""
 
-    def __init__(self, controller: Controller, adviser: Adviser, *, fiasco: bool, colour: bool) -> None:
-        self._controller, self._adviser, self._fiasco, self._colour = controller, adviser, fiasco, colour
+    def __init__(
+        self, controller: Controller, adviser: Adviser, *, fiasco: bool, colour: bool, saved: SavedGames | None = None
+    ) -> None:
+        self._controller = controller
+        self._adviser = adviser
+        self._fiasco = fiasco
+        self._colour = colour
+        self._saved = saved
         self._at_screen = NOBODY
 
     def run(self) -> None:
@@ -38,6 +44,8 @@ class Terminal:
         self._help()
         while not controller.game.done:
             controller.play(controller.ask_agent() if controller.agent_on_turn else self._ask_person())
+            if self._saved:
+                self._saved.save()
             if controller.turns[-1].is_whole:
                 self._tell(controller.turns[-1])
         controller.tell_agents_the_end()
@@ -46,12 +54,12 @@ class Terminal:
     def review(self, seats: Sequence[int]) -> None:
         """Print the worst turns of some seats."""
         turns = self._controller.turns
-        self._say(f"Review by {printable(self._adviser.agent)}, in points of margin. {MARGIN_NOTE}")
-        verdicts = []
+        self._say(f"Review by {escaped(self._adviser.agent)}, in points of margin. {MARGIN_NOTE}")
+        verdicts = {}
         with progress_bar("judging", sys.stderr.isatty()) as update:
-            for verdict in self._adviser.review(turns, seats):
-                verdicts.append(verdict)
-                update(len(verdicts) / len(turns), "")
+            for number, verdict in self._adviser.review(self._controller.record(), seats):
+                verdicts[number] = verdict
+                update((number + 1) / len(turns), "")
         for seat in seats:
             self._say(review_text(turns, verdicts, seat, self._called(seat)))
 
@@ -64,7 +72,8 @@ class Terminal:
         if not self._controller.game.view().mistakes[0]:
             self._show(seat)
         while True:
-            text, typed_ahead = typed_ahead or self._read(f"{self._called(seat)}> "), ""
+            text = typed_ahead or self._read(f"{self._called(seat)}> ")
+            typed_ahead = ""
             if self._obeys(text.lower(), seat):
                 continue
             view = self._controller.game.view()
@@ -107,12 +116,16 @@ class Terminal:
         self._say(HELP.format(catch_size=self._controller.game.rules.catch_size) + "\n")
 
     def _hint(self) -> None:
-        hint = self._adviser.hint(self._controller.game.view(), [player.agent for player in self._controller.players])
-        self._say(f"{hint.advice.ranking(HINTED_TURNS)}\n{MARGIN_NOTE}")
+        agents = [player.agent for player in self._controller.players]
+        (hint,) = self._adviser.hints(self._controller.game.view(), agents, sharpening=False)
+        for rank, rated in enumerate(hint.turns[:HINTED_TURNS], 1):
+            spread = f" +-{rated.margin_range[1] - rated.margin:.1f}" if rated.margin_range else ""
+            self._say(f"{rank:2}  {rated.turn!s:20}  win chance {rated.win:4.0%}  margin {rated.margin:+z.1f}{spread}")
+        self._say(MARGIN_NOTE)
         for opinion in hint.opinions:
             likeliest = list(opinion.first_cards.items())[:HINTED_TURNS]
             policy = ", ".join(f"{turn} ({probability:.0%})" for turn, probability in likeliest)
-            self._say(f"{printable(opinion.name)}: value {opinion.value:+.2f}; first card {policy}")
+            self._say(f"{escaped(opinion.name)}: value {opinion.value:+.2f}; first card {policy}")
         for failure in hint.failures:
             self._say(failure)
 
@@ -151,7 +164,7 @@ class Terminal:
         return line.strip().removeprefix("\ufeff")
 
     def _called(self, seat: int) -> str:
-        return f"Seat {seat} ({printable(self._controller.names[seat])})"
+        return f"Seat {seat} ({escaped(self._controller.names[seat])})"
 
     def _tell(self, turn: PlayedTurn) -> None:
         self._say(f"{self._called(turn.seat)} {turn.told(self._colour)}.")
@@ -161,3 +174,20 @@ class Terminal:
 
     def _say(self, text: str) -> None:
         click.echo(text, color=self._colour)
+
+
+def tell_game(record: Record, replay: Replay, seat: int | None) -> None:
+    """Print a recorded game turn by turn, as `seat` saw it or with every hand open, and then its worst turns."""
+    verdicts = {number: verdict for number, verdict in enumerate(replay.verdicts) if verdict}
+    step = 0
+    for number, turn in enumerate(replay.turns):
+        steps = f", step {step:3}" if seat is None else ""  # Their count tells who ended a turn by choice.
+        click.echo(f"turn {number + 1:2}{steps}  Seat {turn.seat} {turn.told()}.")
+        if verdict := verdicts.get(number):
+            click.echo(f"{'COSTLY' if verdict.is_costly else '':>8}    {verdict}")
+        step += len(turn.actions)
+    click.echo(f"\n{draw_text(record.replay(), seat, names=record.agents)}")
+    if verdicts:
+        click.echo(f"\nThe worst turns, in points of margin. {MARGIN_NOTE}")
+        for each in range(record.rules.players) if seat is None else [seat]:
+            click.echo(review_text(replay.turns, verdicts, each, f"Seat {each}"))

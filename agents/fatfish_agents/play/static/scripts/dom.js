@@ -39,6 +39,11 @@ function button(label, command, attributes = {}) {
   return html("button", { id: command, ...does(command), ...attributes }, label);
 }
 
+/** Return a link that looks like a button. Without an address it is disabled. */
+function link(label, href, attributes = {}) {
+  return html("a", { class: "button", href, "aria-disabled": !href && "true", ...attributes }, label);
+}
+
 /** Give an element new children. What has not changed stays, and so keeps its focus and scroll position. */
 function fill(id, ...children) {
   update(byId(id), html("div", {}, children));

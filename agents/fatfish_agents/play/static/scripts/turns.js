@@ -6,7 +6,7 @@ const FEWEST_BANDS = 16;
 
 function drawTimeline() {
   const frame = frameNow();
-  const total = game.live && !game.live.is_stopped ? "" : ` of ${turnNumber(latest() - 1)}`;
+  const total = isRunning() || !latest() ? "" : ` of ${turnNumber(latest() - 1)}`;
   const place = turnNow() ? `Turn ${turnNumber(look.at)}${total}` : isOver(frame) ? "The end" : `Turn ${turnNumber(look.at)}`;
   const step = isGiven(turnNow()?.step) && html("small", { title: "For fatfish advise --step" }, ` step ${turnNow().step}`);
   fill("place", place, step);
@@ -21,8 +21,9 @@ const framesShown = () => game.frames.slice(0, turnsShown().length + 1);
 
 /** Return the chart's scales. Turn n is the band from x(n) to x(n + 1). */
 function chartScales() {
-  const scores = framesShown().flatMap((frame) => frame.seats.map((player) => player.score));
-  const [low, high] = [Math.min(0, ...scores), Math.max(10, ...scores)];
+  const scores = framesShown().flatMap((frame) => frame.standings.scores);
+  const low = Math.min(0, ...scores);
+  const high = Math.max(10, ...scores);
   const bands = Math.max(framesShown().length, look.follows ? FEWEST_BANDS : 0);
   return {
     low,
@@ -33,7 +34,7 @@ function chartScales() {
 }
 
 function costlyDots({ x, y }) {
-  const score = (frame, seat) => game.frames[frame].seats[seat].score;
+  const score = (frame, seat) => game.frames[frame].standings.scores[seat];
   return turnsShown().flatMap(({ seat, verdict }, n) =>
     verdict?.is_costly ? { turn: n, cx: x(n + 0.5), cy: y((score(n, seat) + score(n + 1, seat)) / 2) } : [],
   );
@@ -45,7 +46,7 @@ function chart() {
   const tick = 5 * Math.ceil((high - low) / 25);
   const ticks = range(6).map((n) => tick * (Math.ceil(low / tick) + n)).filter((score) => score <= high);
   const line = (seat) => {
-    const points = [...framesShown(), framesShown().at(-1)].map((frame, n) => `${x(n)},${y(frame.seats[seat].score)}`);
+    const points = [...framesShown(), framesShown().at(-1)].map((frame, n) => `${x(n)},${y(frame.standings.scores[seat])}`);
     return svg("polyline", { class: `line seat-${seat}`, points: points.join(" ") });
   };
   return svg(
@@ -94,7 +95,7 @@ function lastItem() {
   const frame = game.frames.at(-1);
   if (!isOver(frame)) return listItem(latest(), html("span", { class: "told" }, seatLabel(frame.on_turn), " is on turn."));
   const awards = game.licences.map(({ kind, name, points }, place) => {
-    const holders = seatLabels(frame.licences[place].holders);
+    const holders = seatLabels(frame.standings.licences[place].holders);
     return kind === "final" && html("span", {}, `${licenceName(name)} (${signed(points)}) goes to `, holders, ".");
   });
   return listItem(latest(), html("span", { class: "told ending" }, awards, html("b", {}, resultWords(frame))));
@@ -117,7 +118,7 @@ function followInList() {
 
 function goTo(frame) {
   look.at = Math.max(0, Math.min(latest(), frame));
-  look.follows = look.at === latest() && Boolean(game.live) && !game.live.is_stopped;
+  look.follows = look.at === latest() && isRunning();
   look.instead = null;
 }
 

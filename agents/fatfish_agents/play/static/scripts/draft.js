@@ -34,7 +34,7 @@ function clearDraft() {
 
 /** Drop a draft that is no legal turn, as one from an old address may be. */
 function checkDraft() {
-  if (!look.slots.length) return;
+  if (!look.slots.length || isCovered()) return;
   const isLegal = game.live?.choices.length && cardsIn(look.slots).every(Boolean) && draftedChoice();
   if (!isLegal || new Set(look.slots).size < look.slots.length) clearDraft();
 }
@@ -89,9 +89,9 @@ Object.assign(commands, {
   },
 
   confirm() {
-    if (isChoosing() && look.slots.length) {
-      look.follows = true;
-      send("turn", { number: latest(), turn: `${cardsIn(look.slots).join(" ")} on row ${look.row}` });
-    }
+    if (!isChoosing() || !look.slots.length || isSending) return;
+    look.follows = true;
+    send("turn", { number: latest(), turn: turnText(draftedChoice()) });
+    coverForNextPerson();
   },
 });

@@ -6,11 +6,33 @@ function drawDock() {
   fill("actions", actions);
   const seat = handOwner();
   byId("hand").ariaLabel = seat === null ? "No hand" : `The hand of seat ${seat}`;
-  fill("hand", seat !== null && (isChoosing() ? ownHand().map(handButton) : handPictures(seat)));
+  if (isCovered()) fill("hand", mayUncover() && uncoverButton());
+  else if (isChoosing()) fill("hand", ownHand().map(handButton));
+  else fill("hand", seat !== null && handNow(seat).map(handPicture));
 }
 
 function handOwner() {
-  return game.viewer ?? (look.follows ? game.live?.seat : null) ?? frameNow().on_turn;
+  if (isCovered()) return null;
+  const person = look.follows && game.live?.people.length === 1 ? game.live.people[0] : null;
+  return game.viewer ?? person ?? frameNow().on_turn;
+}
+
+/** Return the seat whose owner may ask for their hand: the only person, or else the person on turn. */
+function nextPerson() {
+  const { people } = game.live;
+  return people.length === 1 ? people[0] : people.find((seat) => seat === game.frames.at(-1).on_turn);
+}
+
+const mayUncover = () => isCovered() && look.at === latest() && nextPerson() !== undefined && !isSending;
+
+/** Return the button that shows a hand. It lies away from the actions and comes late, so that no double click hits it. */
+function uncoverButton() {
+  const label = [seatBadge(nextPerson()), "Show my cards"];
+  return button(label, "uncover", { class: "primary", "data-key": latest(), "aria-keyshortcuts": "s" });
+}
+
+function coverForNextPerson() {
+  if (game.live.is_shared && game.live.people.length > 1) Object.assign(look, { seat: null, tab: "turns", instead: null });
 }
 
 function handButton(card, slot) {
@@ -27,12 +49,8 @@ function handButton(card, slot) {
   return html("button", attributes, cardPicture(card), html("kbd", {}, slot + 1));
 }
 
-function handPictures(seat) {
-  const laid = seat === frameNow().on_turn ? [...(turnOnTable()?.cards ?? [])] : [];
-  return visibleHand(seat).map((card) => {
-    const isLaid = laid.includes(card) && laid.splice(laid.indexOf(card), 1);
-    return html("span", { class: classes({ "hand-card": true, laid: isLaid }) }, cardPicture(card));
-  });
+function handPicture({ card, isLaid }) {
+  return html("span", { class: classes({ "hand-card": true, laid: isLaid }) }, cardPicture(card));
 }
 
 const headline = (...words) => html("p", { class: "headline" }, words);
@@ -41,21 +59,19 @@ const remark = (...words) => html("p", { class: "remark" }, words);
 function dockContent() {
   const seat = frameNow().on_turn;
   if (turnNow()) return pastTurnContent(turnNow());
+  if (isCovered() && nextPerson() !== undefined) {
+    const next = seat === nextPerson() ? " is on turn." : " plays here.";
+    return { caption: [headline(seatLabel(nextPerson()), next), remark("Go on when only that player can see the screen.")] };
+  }
   if (isOver(frameNow())) return endContent(resultWords(frameNow()));
   if (isChoosing()) return choosingContent();
-  if (isHandingOver()) {
-    return {
-      caption: [headline(seatLabel(seat), " is on turn."), remark("Go on when only that player can see the screen.")],
-      actions: button("Show my cards", "changePlaces", { class: "primary" }),
-    };
-  }
-  if (!game.live || game.live.is_stopped) return endContent(["The game stops here, with ", seatLabel(seat), " on turn."]);
+  if (!isRunning()) return endContent(["The game stops here, with ", seatLabel(seat), " on turn."]);
   return waitingContent(seat);
 }
 
 function resultWords(frame) {
   const best = winners(frame);
-  const points = counted(frame.seats[best[0]].score, "point").replace("-", "\u2212");
+  const points = counted(frame.standings.scores[best[0]], "point");
   if (best.length > 1) return ["Game over: ", seatLabels(best), ` share the win with ${points}.`];
   return ["Game over: ", seatLabel(best[0]), ` wins with ${points}.`];
 }
@@ -88,23 +104,30 @@ function pastTurnContent(turn) {
   const told = headline(seatLabel(turn.seat), " ", withChips(licenceName(turn.told)), ".");
   if (look.follows) return { caption: told, actions: button("Skip ahead", "goToEnd") };
   const isOther = Boolean(shown) && shown.kind !== "played";
-  const title = shown?.kind === "better" ? "Better: " : "Instead: ";
-  const isRunning = game.live && !game.live.is_stopped;
   return {
-    caption: [
-      isOther ? headline(title, turnWords(shown), shown.catches && `, catching\u00a0${signed(shown.worth)}`, ".") : told,
-      turn.verdict && remark(withChips(turn.verdict.text)),
-    ],
+    caption: [told, shown?.kind === "hinted" ? otherTurn("Instead", shown) : turn.verdict && verdictWords(turn.verdict)],
     actions: [
-      isRunning && button("Back to the game", "goToEnd", { class: "primary" }),
-      (isOther || turn.verdict?.better) && button(isOther ? "Show played" : "Show better", "swapTurns"),
+      isRunning() && button("Back to the game", "goToEnd", { class: "primary" }),
+      (isOther || turn.verdict?.better) && button(isOther ? "Show played" : "Show better", "swap", does("swap", "better")),
       exploreButton(),
-    ].filter(Boolean),
+    ],
   };
 }
 
+/** Return a turn that was not played, to stand under the one that was. */
+function otherTurn(title, turn, spread) {
+  const haul = turn.catches && `, catches\u00a0${number(turn.worth)}`;
+  return html("p", { class: "other" }, html("b", {}, title), spread, ": ", turnWords(turn), haul, ".");
+}
+
+function verdictWords({ better, cost, cost_low: low, cost_high: high, comparison, win_chance: chance }) {
+  if (!better) return remark(withChips(comparison), ` Chance to win: ${percent(chance)}.`);
+  const spread = high > low && html("small", {}, ` (${number(low, 1)} to ${number(high, 1)})`);
+  return otherTurn(`Better by ${number(cost, 1)} points`, better, spread);
+}
+
 function exploreButton() {
-  if (!game.live || isOver(frameNow()) || isHandingOver()) return null;
+  if (!game.live || isOver(frameNow()) || isCovered()) return null;
   const isOwn = game.viewer === null || game.viewer === frameNow().on_turn;
   const cards = game.viewer === null ? "on the same deal" : "in which the cards that you cannot see are dealt anew";
   const title = `Opens a second game, ${cards}. This one stays as it is.`;
@@ -112,20 +135,27 @@ function exploreButton() {
 }
 
 function endContent(words) {
-  const download = html("a", { id: "download", class: "button", href: `games/${look.id}/record` }, "Download record");
+  const { live } = game;
+  const download = link("Download", live && urlOf(`${gamePath()}/record`, { seat: look.seat }), { id: "download", title: "The record" });
   return {
-    caption: [headline(words), isGiven(game.live?.seed) && remark(`Deal it again with --seed ${game.live.seed}.`)],
+    caption: [
+      headline(words),
+      isGiven(live?.seed) && remark(`Deal it again with --seed ${live.seed}.`),
+      live?.origin?.is_redealt && remark("The cards that you could not see were dealt anew, so they are not the first game's."),
+    ],
     actions: [
-      game.review && button("Review", "showReview", { class: "primary" }),
-      game.live && game.viewer === null && download,
+      showsResult() && live?.table && button("New game", "dealAgain", { class: "primary", title: "Deals again for the same players" }),
+      showsResult() && game.review && button("Review", "showReview"),
+      showsResult() && live && game.viewer === null && download,
+      !isOver(frameNow()) && button(showsResult() ? "Show rows" : "Show scores", "swap", does("swap", "rows")),
       exploreButton(),
-    ].filter(Boolean),
+    ],
   };
 }
 
 function waitingContent(seat) {
   const { failure, stand_in: standIn } = game.live;
-  const takeOver = button(["Let ", html("bdi", { class: "name" }, standIn), " take over"], "takeOver");
+  const takeOver = button(["Let ", nameLabel(standIn), " take over"], "takeOver");
   if (failure) {
     return {
       caption: [headline(seatLabel(seat), " could not play its turn."), html("p", { class: "objection" }, failure)],
@@ -143,14 +173,16 @@ function waitingContent(seat) {
 }
 
 Object.assign(commands, {
-  swapTurns() {
-    look.instead = look.instead === null ? "better" : null;
+  swap(other) {
+    look.instead = look.instead === null ? other : null;
   },
-  changePlaces() {
-    Object.assign(look, { seat: game.frames.at(-1).on_turn, tab: "turns" });
+  uncover() {
+    if (!mayUncover()) return;
+    look.seat = nextPerson();
     refresh();
   },
+  dealAgain: () => void openNew("games", game.live.table),
   askAgain: () => void send("agent", { number: latest(), take_over: false }),
   takeOver: () => void send("agent", { number: latest(), take_over: true }),
-  explore: () => void openNew(`games/${look.id}/explore`, { number: look.at, seat: look.seat }),
+  explore: () => void openNew(`${gamePath()}/explore`, { number: look.at, seat: look.seat }),
 });

@@ -5,6 +5,7 @@ const CARD_MS = 180;
 const CATCH_MS = 900;
 const DOUBLE_CLICK_MS = 500;
 const PANELS = { turns: null, review: reviewPanel, hint: hintPanel, unseen: unseenPanel };
+const KEYS = { home: ["goTo", 0], end: ["goToEnd"], backspace: ["takeBack"], escape: ["takeBack"], h: ["hint"], s: ["uncover"] };
 
 /** The frame that the list of turns was last scrolled to. */
 let listedFrame = null;
@@ -16,23 +17,27 @@ let scrolling = null;
 let clicked = null;
 
 function receive(news) {
-  if (game && news.live && news.live.version < game.live.version) return;
   const wasChoosing = game && isChoosing();
   const hasMoved = game && news.turns.length > latest();
   game = news;
-  if (hasMoved) clearDraft();
-  if (hasMoved && wasChoosing) look.at += 1; // one's own turn needs no showing
+  if (hasMoved) {
+    clearDraft();
+    coverForNextPerson();
+    if (wasChoosing) look.at += 1; // one's own turn needs no showing
+  }
+  if (isGiven(game.live?.file_game) && !neighbours) findNeighbours();
   look.at = Math.min(look.at, latest());
   checkDraft();
   draw();
 }
 
 function draw() {
-  byId("start").hidden = Boolean(game);
   byId("game").hidden = !game;
+  byId("file").hidden = Boolean(game) || look.list === null;
+  byId("start").hidden = Boolean(game) || look.list !== null;
   drawHeader();
   if (game) {
-    if (look.at === latest() && (!game.live || game.live.is_stopped)) look.follows = false;
+    if (look.at === latest() && !isRunning()) look.follows = false;
     drawTable();
     drawDock();
     drawTimeline();
@@ -43,16 +48,27 @@ function draw() {
   writeAddress();
 }
 
+const whatIfTag = () => html("b", { class: "tag" }, "What if");
+
+function whoseView() {
+  if (isCovered()) return "Hands are covered";
+  if (game.viewer !== null) return [html("span", { class: "wide" }, "As seen by "), seatLabel(game.viewer)];
+  return game.live?.origin?.is_redealt ? "Hands dealt anew" : "Every hand is open";
+}
+
 function drawHeader() {
   const live = game?.live;
-  const view = game && (game.viewer === null ? "Every hand is open" : ["As seen by ", seatLabel(game.viewer)]);
-  fill("whose", live?.origin && html("b", { class: "tag" }, "What if"), view);
+  const origin = live?.origin;
+  const games = link("Games", addressOf({}));
+  fill("whose", origin && whatIfTag(), game && whoseView());
+  fill("unsaved", live?.unsaved && `${sentence(live.unsaved)} The server keeps the games, and tries again after each turn.`);
+  if (!game) return fill("menu", look.list === null ? offer?.has_file && link("The file", addressOf({ list: 0 })) : games);
   fill(
     "menu",
-    game && button("Rules", "showRules"),
-    live?.origin && html("a", { class: "button", href: `#game=${live.origin.id}&turn=${live.origin.number}` }, "Return"),
-    live && !live.is_stopped && button("Stop", "giveUp", { title: "Stop this game, and open every hand" }),
-    live && html("a", { class: "button", href: "#" }, "Games"),
+    button("Rules", "showRules"),
+    origin && link("Return", addressOf(live.way_back)),
+    isRunning() && button("Stop", "giveUp", { title: "Stop this game, and open every hand" }),
+    isGiven(live?.file_game) ? fileLinks() : live && games,
   );
 }
 
@@ -108,11 +124,12 @@ commands.openTab = (name) => {
 
 /** Run a command, draw its effect, and move the focus to the element whose id it returns. */
 function run(command, argument) {
+  commands.dismiss();
   const focus = commands[command](argument);
   if (game) draw();
   const target = focus ? byId(focus) : null;
   if (target?.role === "tabpanel") target.parentNode.scrollIntoView({ block: "nearest" });
-  target?.focus({ preventScroll: target.role === "tabpanel" });
+  target?.focus({ preventScroll: true });
 }
 
 /** Return the command and the argument that a key stands for, if any. */
@@ -125,8 +142,9 @@ function commandFor({ key, target }) {
   }
   if (step) return ["stepBy", step];
   if (/^[1-9]$/.test(key)) return ["pickCard", key - 1];
-  if (key === "Enter" && target === document.body) return ["confirm"];
-  return { Home: ["goTo", 0], End: ["goToEnd"], Backspace: ["takeBack"], Escape: ["takeBack"], h: ["hint"], H: ["hint"] }[key];
+  if (key === "Enter" && target.id === "licences") return ["showLicences"];
+  if (key === "Enter") return target.matches("a, button:not([role='tab'])") ? undefined : ["enter"];
+  return KEYS[key.toLowerCase()];
 }
 
 commands.focus = (id) => id;
@@ -135,14 +153,16 @@ function openAddress() {
   const before = look.id;
   look = readAddress();
   if (embedded) return receive(embedded);
-  if (look.id === null) return showStart();
-  if (look.id !== before) game = listedFrame = null;
+  commands.dismiss();
   scrollTo(0, 0);
+  if (look.id === null) return look.list === null ? showStart() : showFile();
+  if (look.id !== before) game = listedFrame = neighbours = null;
   refresh();
 }
 
 document.addEventListener("click", (event) => {
   const { do: command, with: argument = "null" } = event.target.closest("[data-do]")?.dataset ?? {};
+  if (event.target.closest("a")) return;
   if (event.detail < 2) clicked = `${command} ${argument}`;
   // The second half of a double click must not hit what the first has moved under the pointer.
   if (command && clicked === `${command} ${argument}`) run(command, JSON.parse(argument));

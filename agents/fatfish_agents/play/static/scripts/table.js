@@ -2,25 +2,40 @@
 
 function drawTable() {
   const frame = frameNow();
-  byId("table").className = classes({ "has-licences": game.licences.length, "is-over": isOver(frame) });
+  byId("table").className = classes({ "has-licences": game.licences.length, "shows-result": showsResult(), "is-over": isOver(frame) });
   byId("seats").dataset.count = frame.seats.length;
   fill("seats", frame.seats.map(seatTile));
   fill("stock", stock(frame));
-  fill("rows", isOver(frame) ? scoreTable(frame) : frame.rows.map(rowTile));
+  fill("rows", showsResult() ? scoreTable(frame) : frame.rows.map(rowTile));
   fill("licences", game.licences.map(licenceTile));
 }
 
+/** Return the scores and the licences' holders after the turn that lies on the table. A draft does not count yet. */
+const standings = () => turnOnTable()?.after ?? frameNow().standings;
+
 function seatTile(player, seat) {
-  const cards = visibleHand(seat).map((card) => html("span", { class: "small-card" }, cardPicture(card), chip(card)));
-  const isOnTurn = seat === frameNow().on_turn;
+  const frame = frameNow();
+  const held = handNow(seat).filter(({ isLaid }) => !isLaid);
+  const cards = held.map(({ card }) => html("span", { class: "small-card" }, cardPicture(card), chip(card)));
+  const pile = html("span", { class: "pile", title: "Cards in the pile" }, html("span", {}, "pile "), player.pile);
+  const isOnTurn = seat === frame.on_turn;
   return html(
     "li",
     { class: classes({ seat: true, lit: isOnTurn || player.wins }), "aria-current": isOnTurn && "true" },
     seatLabel(seat),
-    html("b", { class: "score" }, html("span", { class: "unseen-text" }, "score "), number(player.score)),
-    html("span", { class: "cards" }, cards),
-    html("span", { class: "pile" }, isOver(frameNow()) ? player.wins && "wins" : `pile ${player.pile}`),
+    html("b", { class: "score" }, html("span", { class: "unseen-text" }, "score "), number(standings().scores[seat])),
+    isOver(frame) ? player.wins && html("span", { class: "pile" }, "wins") : [html("span", { class: "cards" }, cards), pile],
+    !isOver(frame) && html("span", { class: "last" }, lastTurn(seat)),
   );
+}
+
+/** Return a seat's latest turn in brief: its cards, and their row or what they caught. */
+function lastTurn(seat) {
+  const shown = seat === frameNow().on_turn && turnOnTable();
+  const turn = shown?.after ? shown : game.turns.slice(0, look.at).findLast((each) => each.seat === seat);
+  if (!turn?.cards.length) return null;
+  const place = html("span", { role: "img", "aria-label": `on row ${turn.row}` }, `\u2192${turn.row}`);
+  return [html("span", { class: "label" }, "laid"), turn.cards.map(chip), turn.catches ? pointsMark(turn.worth) : place];
 }
 
 function stock(frame) {
@@ -68,8 +83,7 @@ function rowWords(row, index, turn) {
 /** Return one place of a row. `order` counts from the first card of the turn on the table. */
 function rowPlace(card, place, order, turn) {
   if (!card) return html("span", { class: "place empty" }, place === game.rules.catch_size - 1 && "catch");
-  const isPlus = turn?.plus?.[place];
-  const mark = turn?.catches && html("i", { class: isPlus ? "plus" : "minus" }, signed(card[1] * (isPlus ? 1 : -1)));
+  const mark = turn?.catches && pointsMark(turn.plus[place] ? valueOf(card) : -valueOf(card));
   if (order < 0) return html("span", { class: "place" }, cardPicture(card), mark);
   const delay = turn.kind === "played" && look.follows ? order : 0;
   const attributes = { class: "place fresh", style: `--order: ${delay}`, "data-key": `${look.at} ${card}` };
@@ -77,13 +91,14 @@ function rowPlace(card, place, order, turn) {
 }
 
 function licenceTile(licence, place) {
-  const standing = frameNow().licences[place];
+  const standing = standings().licences[place];
   return html(
     "li",
     { class: classes({ held: standing.holders.length }) },
     html("b", { class: "points" }, signed(licence.points)),
     html("b", { class: "title", title: licence.name }, licenceName(licence.name)),
     html("span", { class: "standing" }, standingWords(standing)),
+    html("span", { class: "holders" }, standing.holders.map(seatBadge)),
     html("p", {}, licence.sentence),
   );
 }
@@ -99,16 +114,17 @@ function scoreTable(frame) {
   const parts = { plus: "Plus", minus: "Minus", licences: "Licences", fiasco: "Fiasco" };
   if (!game.licences.length) delete parts.licences;
   if (!frame.seats.some((player) => player.fiasco)) delete parts.fiasco;
-  const ranking = range(frame.seats.length).sort((a, b) => frame.seats[b].score - frame.seats[a].score);
+  const { scores } = frame.standings;
+  const ranking = range(scores.length).sort((a, b) => scores[b] - scores[a]);
   const line = (seat) =>
     html(
       "tr",
       { class: classes({ lit: frame.seats[seat].wins }) },
       html("th", { scope: "row" }, seatLabel(seat)),
       Object.keys(parts).map((part) => html("td", {}, signed(frame.seats[seat][part]))),
-      html("td", {}, html("b", {}, number(frame.seats[seat].score))),
+      html("td", {}, html("b", {}, number(scores[seat]))),
     );
-  const titles = ["Result", ...Object.values(parts), "Score"].map((title) => html("th", { scope: "col" }, title));
+  const titles = [isOver(frame) ? "Result" : "So far", ...Object.values(parts), "Score"].map((title) => html("th", { scope: "col" }, title));
   const table = html("table", {}, html("thead", {}, html("tr", {}, titles)), html("tbody", {}, ranking.map(line)));
   return html("div", { id: "result" }, table);
 }

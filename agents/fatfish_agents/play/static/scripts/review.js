@@ -1,32 +1,26 @@
 // The review: each seat's worst turns first.
 
 function reviewPanel() {
-  if (!game.review) {
-    const advice = game.live ? "The review comes when the game is over." : "Make this page with --judge ppo to review it.";
-    return html("p", { class: "note" }, advice);
-  }
-  const { judge, playouts, done, costly_points: costly, failure } = game.review;
-  const own = game.live?.seat;
+  if (isCovered() && !isRunning()) return note("Hidden until a player asks for their cards.");
+  if (!game.review) return note(game.live ? "The review comes when the game is over." : "Make this page with --judge td to review it.");
+  const { judge, playouts, is_done: isDone, costly_points: costly, failure } = game.review;
+  if (failure) return html("p", { class: "objection" }, `The review failed: ${failure}`);
+  const isPerson = (seat) => Boolean(game.live?.people.includes(seat));
   const seats = game.viewer === null ? range(game.names.length) : [game.viewer];
+  const judged = game.turns.findLastIndex((turn) => turn.verdict) + 1;
   return [
-    html(
-      "div",
-      { class: "status" },
-      failure ? html("p", { class: "objection" }, `The review failed: ${failure}`) : done < 1 && progress("Judging", done),
-    ),
-    seats.sort((a, b) => (b === own) - (a === own)).map((seat) => seatReview(seat, done === 1)),
-    html(
-      "p",
-      { class: "note" },
+    html("div", { class: "status" }, !isDone && progress("Judging", judged / (latest() + 1))),
+    seats.sort((a, b) => isPerson(b) - isPerson(a)).map(seatReview),
+    note(
       `${game.margin_note} A turn is costly if it gives up ${costly} points of margin or more, beyond chance. `,
-      "Each turn is judged from what its seat knew: ",
       html("bdi", {}, judge),
-      ` plays the game out ${playouts} times after it and after the best other turn. Ranges are 95% intervals.`,
+      " judges each turn from what its seat knew, ",
+      playouts ? `with ${playouts} playouts. Ranges are 95% intervals.` : "without search.",
     ),
   ];
 }
 
-function seatReview(seat, isComplete) {
+function seatReview(seat) {
   const judged = range(latest()).filter((n) => game.turns[n].seat === seat && game.turns[n].verdict);
   const cost = (n) => game.turns[n].verdict.cost;
   const worst = judged.filter((n) => game.turns[n].verdict.better).sort((a, b) => cost(b) - cost(a));
@@ -36,7 +30,7 @@ function seatReview(seat, isComplete) {
     { class: "seat-review" },
     html("h2", {}, seatLabel(seat), html("small", {}, `${costly} costly of ${counted(judged.length, "turn")}`)),
     html("ol", {}, worst.map(reviewItem)),
-    isComplete && !worst.length && html("p", { class: "note" }, "No clearly better turn was found."),
+    game.review.is_done && !worst.length && note("No clearly better turn was found."),
   );
 }
 
