@@ -62,13 +62,14 @@ wheel-check: .venv/has-dev ## Install a built wheel outside the checkout, then t
 git-check: .venv/has-dev ## The same from a git+file:// URL of the last commit
 	$(BIN)/python scripts/check_install.py git
 
-ecosystem: .venv-tianshou/ready .venv-torchrl/ready .venv-rllib/ready .venv-transformers/ready ## Train with Tianshou, TorchRL and RLlib, record a video, and let a language model play and learn
+ecosystem: .venv/has-dev .venv-tianshou/ready .venv-torchrl/ready .venv-rllib/ready .venv-transformers/ready ## Train with Tianshou, TorchRL and RLlib, record a video, and let a language model play and learn; play in Firefox
 	.venv-tianshou/$(SCRIPTS)/python examples/tianshou_dqn.py
 	.venv-torchrl/$(SCRIPTS)/python examples/torchrl_ppo.py
 	.venv-rllib/$(SCRIPTS)/python examples/rllib_ppo.py
 	.venv-torchrl/$(SCRIPTS)/python -m pytest tests/envs/test_rendering.py -k record_video
 	.venv-transformers/$(SCRIPTS)/python examples/language_model.py
 	.venv-transformers/$(SCRIPTS)/python examples/language_grpo.py
+	$(BIN)/python -m pytest tests/play/firefox.py
 
 lowest: ## Test with the lowest versions that pyproject.toml admits
 	$(PYTHON) -m venv --clear .venv-lowest
