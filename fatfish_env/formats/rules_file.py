@@ -27,19 +27,23 @@ _STRING_OR_COMMENT = re.compile(
 _PLAIN = str.maketrans("\u201c\u201d\u201e\u2018\u2019\u2212\u2013\xa0\u202f", '"""\'\'--  ', "\u200b\ufeff")
 
 
-def read_settings(path: Path) -> dict[str, Any]:
-    """Return the arguments of `Rules` that a TOML file gives."""
+def read_toml(path: Path) -> dict[str, Any] | None:
+    """Return the table in a TOML file as people save and type it, or None if the file is blank."""
     lines = []
     size = 0
     try:
         for line in read_lines(path):
             lines.append(line)
-            check_size("the rules file", size := size + len(line))
+            check_size("the file", size := size + len(line))
     except EOFError:
         raise FormatError("the compressed file is cut off") from None
-    if not any(line.strip() for line in lines):
+    return _parse("".join(lines).translate(_PLAIN)) if any(line.strip() for line in lines) else None
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Return the arguments of `Rules` that a TOML file gives."""
+    if (table := read_toml(path)) is None:
         raise FormatError("the rules file is blank: for the printed rules, write a setting such as players = 4")
-    table = _parse("".join(lines).translate(_PLAIN))
     for key, value in table.items():  # first, since a later version may have other keys
         if spelled(key) == "version":
             check_version("rules file", value, VERSION)

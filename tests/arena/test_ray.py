@@ -4,9 +4,11 @@ import ipaddress
 import json
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
+import time
 from unittest.mock import MagicMock
 
 import numpy as np
@@ -16,6 +18,7 @@ import pytest
 from fatfish_agents import AgentFailure, compare, match, tournament, train
 from fatfish_agents.runs.cluster import connected
 from fatfish_agents.runs.workers import run_tasks
+from fatfish_agents.training.state import load_state
 from fatfish_env import FatFishError, Game, Rules
 
 pytest.importorskip("ray")
@@ -89,11 +92,26 @@ def test_local_workers_start_with_the_thread_limit_of_macos(cluster):
     assert raylet.environ()["VECLIB_MAXIMUM_THREADS"] == "1"
 
 
-def test_seeds_train_on_ray_and_their_folders_come_back(cluster, tmp_path):
-    tiny = {"players": 2, "steps": 300, "rollout": 300, "width": 4, "deals": 2, "progress": False}
-    run = train(out=tmp_path, seeds=[3], ray=cluster, **tiny)
-    assert set(run.metrics["seed"]) == {3}
-    assert match(tmp_path / "seed-3", players=2, deals=2, progress=False).mistakes == 0
+def test_seeds_on_ray_keep_their_progress_at_ctrl_c_and_their_folders_come_back(cluster, tmp_path):
+    tiny = {"players": 2, "steps": 600, "rollout": 200, "width": 4, "points": 2, "deals": 2, "progress": False}
+    folder, released, driver = tmp_path / "run", tmp_path / "released", os.getpid()
+
+    def interrupt_once_the_point_has_arrived(metrics, agent):
+        while not (folder / "seed-3" / "metrics.csv").exists():
+            time.sleep(0.01)
+        os.kill(driver, signal.SIGINT)
+        while not released.exists():
+            time.sleep(0.01)
+        return False
+
+    with pytest.raises(KeyboardInterrupt):
+        train(out=folder, seeds=[3], ray=cluster, callback=interrupt_once_the_point_has_arrived, **tiny)
+    released.touch()
+    assert 300 <= load_state(folder / "seed-3").steps < 600
+    run = train(out=folder, resume=True, ray=cluster, deals=2, progress=False)
+    assert run.metrics[["seed", "steps"]].to_numpy().tolist() == [[3, 300], [3, 600]]
+    assert (folder / "seed-3" / "evaluation.csv").exists()
+    assert match(folder / "seed-3", players=2, deals=2, progress=False).mistakes == 0
 
 
 def test_code_and_weights_reach_workers_that_cannot_read_their_files(cluster, tmp_path, rng):

@@ -17,7 +17,8 @@ from fatfish_agents import match, train
 from fatfish_agents.cli import main
 from fatfish_agents.networks.checkpoint import load_network
 from fatfish_env import FatFishError, Games, Rules, make_agent
-from training_helpers import TINY, Net, weights
+from helpers import advance
+from training_helpers import TINY, Awkward, Net, weights
 
 
 def global_states():
@@ -46,6 +47,51 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(run, tmp_path):
     train(out=tmp_path, resume=True, trust=True, deals=0, progress=False)
     assert weights(tmp_path) == weights(run.folder)
     assert global_states() == states
+
+
+@pytest.mark.parametrize("policy", [Awkward, lambda: Net().to(torch.bfloat16)], ids=["awkward", "bfloat16"])
+def test_unusual_modules_resume_to_the_same_weights(tmp_path, policy):
+    settings = TINY | {"policy": policy, "kl": 0.1}
+    whole = train(out=tmp_path / "whole", **settings)
+    stopped = train(out=tmp_path / "stopped", callback=stop_at_once, **settings)
+    assert weights(stopped.folder) != weights(whole.folder)
+    train(out=stopped, resume=True, trust=True, deals=0, progress=False)
+    assert weights(stopped.folder) == weights(whole.folder)
+
+
+class Oracle(nn.Module):
+    """Its critic is told the return itself, and the hidden cards."""
+
+    def __init__(self):
+        super().__init__()
+        self.heads, self.judge = nn.Linear(228, 14), nn.LazyLinear(1)
+
+    def critic_inputs(self, rollout):
+        return {"full_state": rollout.full_state, "result": rollout.returns()}
+
+    def critic(self, full_state, result):
+        return result + 0.01 * self.judge(full_state).squeeze(1)
+
+    def forward(self, observation):
+        outputs = self.heads(observation)
+        return outputs[:, :13], outputs[:, 13]
+
+
+def test_a_critic_sees_hidden_cards_and_its_policy_stays_blind(tmp_path, rng):
+    agents = []
+    settings = TINY | {"gae_lambda": 1, "points": 4, "callback": lambda _, agent: agents.append(agent)}
+    run = train(policy=Oracle, out=tmp_path, **settings)
+    assert (run.metrics["explained_variance"] > 0.99).all()
+    assert (run.metrics["value_loss"] < 0.01).all()
+    first, last = agents[0].module, agents[-1].module
+    assert not torch.equal(first.judge.weight, last.judge.weight)
+    assert first.heads.bias[13] != last.heads.bias[13]  # The blind value, which `evaluate` returns, learns too.
+
+    games = advance(Games(Rules(2), 20, seed=0), rng, 10)
+    twins = games.view().sample(rng)
+    assert (games.full_state() != twins.full_state()).any(1).all()
+    for own, twin in zip(run.agent.evaluate(games.view()), run.agent.evaluate(twins.view()), strict=True):
+        np.testing.assert_array_equal(own, twin)
 
 
 def test_buffers_are_saved_and_follow_the_seed(run, tmp_path):
@@ -257,6 +303,7 @@ class Forgetful(Net):
         (partial(TokenReader, fault="batch"), "TokenReader.* ratios would be wrong"),
         (LearnsOnlyInTrainingMode, "extra loss only if self.training"),
         (Forgetful, "Forgetful gives other outputs once it is saved and loaded"),
+        (type("Broken", (Oracle,), {"critic": lambda self, **_: torch.zeros(3)}), "critic must return a tensor"),
         (dict, "must make a torch.nn.Module"),
         (f"{training_helpers.__file__}:Net?depth=2", "unexpected keyword argument 'depth'"),
     ],

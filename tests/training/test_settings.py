@@ -10,8 +10,12 @@ import pytest
 import torch
 
 from fatfish_agents import exploitability, match, train
+from fatfish_agents.cli import main
 from fatfish_agents.runs.folder import RunFolder
-from fatfish_env import FatFishError, Rules, make_agent
+from fatfish_agents.training import config
+from fatfish_agents.training.run import prepare
+from fatfish_env import FatFishError, Games, Rules, make_agent
+from helpers import advance
 from training_helpers import TINY, weights
 
 QUICK = TINY | {"width": 8, "steps": 500, "points": 2}
@@ -39,7 +43,6 @@ def usual(tmp_path_factory):
         {"gamma": 0.9},
         {"clip_range": 1e-4},
         {"epochs": 2},
-        {"kl": 1, "magnet": "greedy"},
         {"value_weight": 2},
         {"max_grad_norm": 1e-4},
         {"optimiser": torch.optim.SGD},
@@ -49,6 +52,84 @@ def usual(tmp_path_factory):
 )
 def test_a_setting_changes_the_weights(usual, change, tmp_path):
     assert (weights(train(out=tmp_path, **QUICK | change).folder) != usual) == bool(change)
+
+
+def test_the_magnet_pulls_the_policy_towards_it(tmp_path, rng):
+    view = advance(Games(Rules(2), 200, seed=0), rng, 8).view()
+    wanted = make_agent("greedy").probabilities(view)
+    agreement = {}
+    for kl in (0, 10):
+        run = train(out=tmp_path / str(kl), kl=kl, magnet="greedy", epochs=20, **QUICK)
+        agreement[kl] = (run.agent.evaluate(view)[0] * (wanted > 0)).sum(1).mean()
+    assert agreement[10] > agreement[0] + 0.1
+    assert "magnet_kl" in run.metrics
+
+
+def test_the_past_magnet_holds_the_policy_back(tmp_path):
+    settings = QUICK | {"epochs": 20, "rollout": 1000}
+    weak, strong = (train(out=tmp_path / str(kl), kl=kl, **settings).metrics["magnet_kl"].max() for kl in (1e-6, 10))
+    assert 0 < strong < weak / 5
+
+
+def test_a_setting_of_another_algorithm_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setitem(config.LEARNERS, "other", "")
+    monkeypatch.setitem(config.SETTINGS["algorithm"].defaults, "other", "ppo")
+    with pytest.raises(FatFishError, match="entropy is for the algorithm ppo, not other"):
+        train(out=tmp_path, algorithm="other", entropy=0)
+
+
+def test_a_config_file_gives_the_settings_and_arguments_override_it(usual, tmp_path):
+    text = """# as an editor on Windows saves it
+        players = 2
+        Minutes = 3
+        rollout = 400
+        minibatch = 128
+        width = 4
+        learning-rate = [0.004, 1e-4]
+        opponents = {self = 3, past = 1}
+    """
+    (tmp_path / "mine.toml").write_text(text, "utf-8-sig", newline="\r\n")
+    options = ["--config", str(tmp_path / "mine.toml"), "--steps", "500", "--width", "8", "--points", "1"]
+    assert main(["train", *options, "--deals", "0", "--out", str(tmp_path / "first")]) == 0
+    again = train(config=tmp_path / "first" / "run.json", out=tmp_path / "again", deals=0, progress=False)
+    assert weights(tmp_path / "first") == weights(again.folder) == usual
+    changed = prepare(tmp_path / "new", {"policy": "mlp", "players": 3}, again.folder, resume=False, trust=False).config
+    assert (changed.rules, changed.rollout, changed.licence_block) == ((Rules(3),), 400, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("entorpy = 0", "did you mean 'entropy'"),
+        ("gamma = 2", "gamma must be a number from 0 to 1"),
+        ("steps = ", "not valid TOML"),
+        ("", "no settings"),
+        ("policy = 'scoer'", "did you mean 'scorer'"),
+        *((f"{name} = 'code.py:Thing'", "--trust") for name in ("policy", "optimiser", "opponents", "curve_opponent")),
+        ("start = 'code.py:Thing'", "--trust"),
+        ("magnet = 'code.py:Thing'\nkl = 1", "--trust"),
+        ("opponents = ['code.py:Thing?a=1,2']", "--trust"),
+    ],
+)
+def test_a_faulty_config_file_is_refused_and_runs_no_code(tmp_path, monkeypatch, text, message):
+    monkeypatch.chdir(tmp_path)
+    Path("code.py").write_text("open('ran', 'w').close()", "ascii")
+    Path("mine.toml").write_text(text, "ascii")
+    with pytest.raises(FatFishError, match=message):
+        train(config="mine.toml", out="run")
+    assert sorted(os.listdir()) == ["code.py", "mine.toml"]
+
+
+def test_a_resume_shows_no_control_characters(tmp_path):
+    opponent = Lowest()
+    opponent.name = "red\x1b[31m"
+    train(out=tmp_path, **QUICK | {"opponents": opponent, "steps": 50})
+    changed = Lowest(takes_last=True)
+    changed.name = opponent.name
+    for opponents in (None, "greedy", changed):
+        with pytest.raises(FatFishError, match="red") as refusal:
+            train(out=tmp_path, resume=True, opponents=opponents)
+        assert "\x1b" not in str(refusal.value)
 
 
 def test_a_budget_of_steps_is_met_exactly(tmp_path):
@@ -102,6 +183,21 @@ def test_no_evaluation_outlives_its_weights(tmp_path):
     assert (tmp_path / "evaluation.csv").exists()
     train(out=tmp_path, resume=True, steps=700, deals=0, progress=False)
     assert not (tmp_path / "evaluation.csv").exists()
+
+
+def test_the_joint_evaluation_goes_when_one_seed_trains_on(tmp_path):
+    train(out=tmp_path, seeds=[0], **QUICK | {"deals": 2})
+    assert pd.read_csv(tmp_path / "evaluation.csv")["steps"].tolist() == [500] * 3
+    train(out=tmp_path / "seed-0", resume=True, steps=700, deals=0, progress=False)
+    assert not (tmp_path / "evaluation.csv").exists()
+
+
+def test_the_weights_stay_while_their_evaluation_cannot_be_removed(usual, tmp_path):
+    train(out=tmp_path, **QUICK)
+    (tmp_path / "evaluation.csv").mkdir()
+    with pytest.raises(FatFishError, match=r"cannot remove .*evaluation\.csv"):
+        train(out=tmp_path, resume=True, steps=700, deals=0, progress=False)
+    assert weights(tmp_path) == usual
 
 
 def test_the_metrics_file_is_only_output(tmp_path):

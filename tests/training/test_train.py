@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams import metadata
 
 from fatfish_agents import exploit, match, train
 from fatfish_agents.cli import main
@@ -20,6 +21,7 @@ from fatfish_agents.training.run import read_run
 from fatfish_env import FatFishError, make_agent
 
 TINY = {"players": 2, "steps": 3000, "rollout": 500, "minibatch": 128, "width": 8, "deals": 0, "progress": False}
+TINY |= {"points": 3}
 
 
 def weights(folder):
@@ -41,7 +43,7 @@ def at_rollout(monkeypatch, number, event):
 def test_a_short_run_learns_and_leaves_a_whole_folder(tmp_path, capsys):
     folder = tmp_path / "first run é"
     arguments = ["--players", "2", "--steps", "60000", "--rollout", "2000", "--minibatch", "200", "--deals", "200"]
-    assert main(["train", *arguments, "--out", str(folder)]) == 0
+    assert main(["train", *arguments, "--points", "4", "--out", str(folder)]) == 0
     printed = capsys.readouterr()
     assert "heuristic" in printed.out
     assert "against greedy" in printed.err
@@ -51,8 +53,11 @@ def test_a_short_run_learns_and_leaves_a_whole_folder(tmp_path, capsys):
     assert match(str(folder), "random", players=5, licences=2, deals=50, progress=False).win_rate > 0.5
     assert (folder / "curve.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads((folder / "run.json").read_bytes())["versions"]["torch"] == torch.__version__
-    logged = EventAccumulator(str(folder / "tensorboard")).Reload().Scalars("win_rate")
-    assert [event.step for event in logged] == pd.read_csv(folder / "metrics.csv")["steps"].tolist()
+    board = EventAccumulator(str(folder / "tensorboard")).Reload()
+    assert [event.step for event in board.Scalars("win_rate")] == [15_000, 30_000, 45_000, 60_000]
+    stored = board.PluginTagToContent("hparams")[metadata.SESSION_START_INFO_TAG]
+    hparams = metadata.parse_session_start_info_plugin_data(stored).hparams
+    assert (hparams["rollout"].number_value, hparams["policy"].string_value) == (2000, "scorer")
 
 
 def test_the_mlp_learns(tmp_path):
@@ -170,6 +175,9 @@ def test_a_stored_reference_to_code_needs_trust(tmp_path):
         ("--optimiser adamm", "did you mean 'adam'"),
         ("--optimiser adam?moment=1", "unexpected keyword argument 'moment'"),
         ("--curve-opponent pop", "did you mean 'ppo'"),
+        ("--magnet greedy", "needs the weight of its penalty"),
+        ("--kl 1 --magnet search", "must have evaluate(view) or probabilities(view)"),
+        ("--algorithm po", "did you mean 'ppo'"),
         ("--gamma 1.5", "gamma must be a number from 0 to 1"),
     ],
 )
@@ -178,13 +186,6 @@ def test_mistakes_get_one_line_and_leave_nothing(tmp_path, capsys, arguments, me
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (tmp_path / "run").exists()
-
-
-def test_several_seeds(tmp_path, finished):
-    run = train(out=tmp_path, seeds=[0, 1], **TINY | {"steps": 500, "deals": 2})
-    assert set(run.metrics["seed"]) == set(run.evaluation["seed"]) == {0, 1}
-    assert weights(tmp_path / "seed-0") == weights(finished) != weights(tmp_path / "seed-1")
-    assert (tmp_path / "curve.png").exists()
 
 
 def test_the_number_of_threads_changes_no_weight(tmp_path, monkeypatch):

@@ -11,18 +11,31 @@ import psutil
 import pytest
 import torch
 
-from fatfish_agents import train
+from fatfish_agents import AgentFailure, train
+from fatfish_agents.training import trainer
 from fatfish_agents.training.state import load_state
-from training_helpers import Net, weights
+from training_helpers import TINY, weights
 
-SETTINGS = {"players": 2, "steps": 12_000, "rollout": 300, "minibatch": 128, "deals": 0, "opponents": "self=3,past=1"}
-ARGUMENTS = [f"--{name}={value}" for name, value in (SETTINGS | {"policy": "training_helpers:Net"}).items()]
+SETTINGS = {"players": 2, "steps": 6000, "rollout": 300, "minibatch": 128, "deals": 0, "points": 5, "kl": 0.1}
+SETTINGS |= {"policy": "training_helpers:Awkward", "opponents": "self=3,past=1,training_helpers:MIXTURE=1"}
+ARGUMENTS = [f"--{name}={value}" for name, value in SETTINGS.items()]
 
 
 @pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    torch.optim.Adam(Net().actor.parameters())  # From now on torch runs Muon's step hooks twice, in this process only.
-    return train(policy=Net, workers=2, out=tmp_path_factory.mktemp("shared"), progress=False, **SETTINGS)
+def noted():
+    """What the leader's callback sees."""
+    yield {}
+    os.environ.pop("SET_BY_A_CALLBACK", None)
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory, noted):
+    def callback(metrics, agent):
+        os.environ["SET_BY_A_CALLBACK"] = "kept"
+        noted["timeout"] = torch.distributed.group.WORLD._get_backend(torch.device("cpu")).options._timeout
+
+    noted["environ"] = dict(os.environ)
+    return train(workers=2, out=tmp_path_factory.mktemp("shared"), progress=False, callback=callback, **SETTINGS)
 
 
 def start_ranks(*arguments):
@@ -47,8 +60,38 @@ def start_ranks(*arguments):
 
 def test_the_workers_steps_add_up_to_the_budget(shared):
     state = load_state(shared.folder)
-    assert state.steps == 12_000
+    assert state.steps == 6000
     assert state.steps / state.rollouts == pytest.approx(300, rel=0.3)
+
+
+def test_a_parameter_without_a_gradient_stays_and_the_others_learn(shared):
+    module = shared.agent.module
+    assert (module.unused.weight == 1).all()
+    assert module.note == "updated"
+    assert {"guess.weight", "judge.weight", "transposed"} < load_state(shared.folder).optimiser.keys()
+
+
+def test_a_rank_waits_for_days_and_the_environment_keeps_its_changes(shared, noted):
+    assert noted["timeout"].days >= 7
+    changed = {name for name, _ in noted["environ"].items() ^ os.environ.items()}
+    assert changed - {"PYTEST_CURRENT_TEST"} == {"SET_BY_A_CALLBACK"}
+
+
+def test_a_resume_keeps_its_workers_unless_it_is_told_otherwise(shared, monkeypatch):
+    monkeypatch.setattr(trainer, "run_training", lambda run: run.config.workers)
+    assert [train(out=shared, resume=True, trust=True, workers=workers) for workers in (None, 3)] == [2, 3]
+
+
+def test_the_error_of_a_worker_reaches_the_caller(tmp_path):
+    class FailsElsewhere:
+        home = os.getpid()
+
+        def act(self, view, rng):
+            assert os.getpid() == self.home or len(view) == 1, "far from home"
+            return view.action_mask().argmax(1)
+
+    with pytest.raises(AgentFailure, match="far from home"):
+        train(out=tmp_path, workers=2, policy="mlp", **TINY | {"opponents": FailsElsewhere()})
 
 
 def test_a_killed_rank_stops_the_run_which_resumes_to_the_same_weights(shared, tmp_path):
@@ -67,7 +110,7 @@ def test_a_killed_rank_stops_the_run_which_resumes_to_the_same_weights(shared, t
     assert "lost another of the run's 2 workers" in printed
     assert "--resume" in printed.splitlines()[-1]
     assert "Traceback" not in printed
-    assert 0 < load_state(tmp_path).steps < 12_000
+    assert 0 < load_state(tmp_path).steps < 6000
 
     ranks = start_ranks("--resume", "--trust", "--deals=0", f"--out={tmp_path}")
     printed = [rank.communicate(timeout=240)[0] for rank in ranks]

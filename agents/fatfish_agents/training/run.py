@@ -1,7 +1,6 @@
 """From the arguments of `train`, a config file or a stored run, to a checked `Config` and the objects that it names."""
 
 import os
-import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ from fatfish_agents import migrations
 from fatfish_agents.arena.entrants import enter
 from fatfish_agents.networks.architectures import (
     PICKLED,
+    PICKLED_MARK,
     Architecture,
     is_same_class,
     named_architecture,
@@ -47,9 +47,10 @@ from fatfish_agents.training.optimiser import optimiser_name
 from fatfish_agents.training.state import STATE, load_state
 from fatfish_env import Agent, Rules, make_agent
 from fatfish_env.errors import ArgumentError, FormatError, error_context, escaped, shown
-from fatfish_env.formats.reading import keyed, read_lines
+from fatfish_env.formats.reading import keyed
+from fatfish_env.formats.rules_file import read_toml
 from fatfish_env.players.agent import agent_name
-from fatfish_env.players.registry import registered, runs_code, split_options
+from fatfish_env.players.registry import is_code_reference, registered, runs_code, split_options
 from fatfish_env.rules import resolve_rules, rules_from_table
 from fatfish_env.utils.checks import flag, one_of, real_number, whole_number
 from fatfish_env.utils.files import read_json, write_atomically, write_json
@@ -207,11 +208,7 @@ def read_config_file(path: Path) -> dict[str, Any]:
         changed = {name: value for name, value in config.settings.items() if value != defaults[name]}
         return changed | {"algorithm": config.algorithm, "rules": config.rules}
     with error_context(path):
-        try:
-            table = tomllib.loads("".join(read_lines(path)))
-        except (ValueError, RecursionError, EOFError) as cause:
-            raise FormatError(f"not valid TOML: {cause}") from None
-        if not table:
+        if not (table := read_toml(path)):
             raise FormatError("it has no settings")
         return keyed(table.items(), [*TABLES, *SETTINGS])
 
@@ -347,6 +344,7 @@ def _with_network(run: Run, chosen: dict[str, Any], names: "_Names") -> Run:
         if not (source / PICKLED).exists() and (folders[0] / PICKLED).exists():
             source = folders[0]
         architecture = stored_architecture(config.policy, source, names.trust)
+        config = replace(config, policy=architecture.name)  # with the absolute path of its file
     if run.resume and not architecture.is_shipped:
         with suppress(FormatError):  # A resume needs no checkpoint, but opening one refuses a class that was edited.
             ModuleAgent(load_network(folders[0]), architecture, str(folders[0]))
@@ -363,6 +361,10 @@ def _shaped_like(start: Network, rules: tuple[Rules, ...], chosen: dict[str, Any
         licences = "with" if start.licence_block else "without"
         raise ArgumentError(f"start is a {escaped(start.policy)}{size} {licences} licences, unlike this run")
     return config
+
+
+def _names_a_class(policy: object) -> bool:
+    return isinstance(policy, str) and (is_code_reference(policy) or policy.endswith(PICKLED_MARK))
 
 
 class _Names:
@@ -392,7 +394,7 @@ class _Names:
             named["optimiser"] = optimiser_name(chosen["optimiser"])
         if isinstance(policy := chosen.get("policy"), str) and policy.strip().lower() in POLICIES:
             named["policy"] = policy.strip().lower()
-        elif "policy" in self._given:
+        elif policy is not None and ("policy" in self._given or not _names_a_class(policy)):
             self.architecture = named_architecture(policy)
             named["policy"] = self.architecture.name
         return named

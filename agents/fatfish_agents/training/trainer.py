@@ -151,7 +151,7 @@ def _on_ray(runs: list[Run], address: str) -> Generator[tuple[int, TrainingResul
     with connected(address, with_gpus=gpus > 0), ThreadPoolExecutor(1) as thread:
         from ray.util.queue import Queue
 
-        inbox = Queue()
+        inbox = Queue(actor_options={"num_cpus": 0})
         receiving = thread.submit(_receive, inbox)
         try:
             tasks = ((run, _read_files(run.folder)) for run in runs)
