@@ -7,11 +7,11 @@ import torch
 from fatfish_agents import train
 from fatfish_agents.networks.module_agent import load_weights, read_inputs, run_module, weights_of
 from fatfish_agents.training import ppo
-from fatfish_agents.training.buffer import ArrayLog
 from fatfish_agents.training.group import ProcessGroup
 from fatfish_agents.training.league import LEARNER, League, opponent_shares
 from fatfish_agents.training.loop import Iteration
 from fatfish_agents.training.run import prepare
+from fatfish_agents.training.updates import ArrayLog
 from fatfish_env import Games, Rules, collect
 from helpers import advance
 from training_helpers import TINY

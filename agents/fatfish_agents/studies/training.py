@@ -13,35 +13,36 @@ from fatfish_env.players.registry import AgentLike
 
 def standings(agents: Mapping[str, AgentLike], opponent: AgentLike, players: int, deals: int) -> pd.DataFrame:
     """Return each agent's win rate and margin against a table of one opponent."""
-    lines = []
+    rows = []
     for name, agent in agents.items():
         result = match(agent, opponent, players=players, deals=deals, progress=False)
         wins = columns("win_rate", result.win_rate, result.win_rate_interval)
-        lines.append({"agent": name, **wins, **columns("margin", result.margin, result.margin_interval)})
-    return pd.DataFrame(lines)
+        rows.append({"agent": name, **wins, **columns("margin", result.margin, result.margin_interval)})
+    return pd.DataFrame(rows)
 
 
 def standing_answer(table: pd.DataFrame, opponent: str, players: int) -> str:
     """Say who beats the opponent."""
     words = {1: "beats", 0: "cannot be told from", -1: "loses to"}
     return bullets(
-        f"**{line['agent']}** {words[sign(line, 'win_rate', 1 / players)]} `{opponent}`: it wins"
-        f" {figure(line, 'win_rate', '.1%')} of the games, where par is {1 / players:.0%}."
-        for line in lines_of(table)
+        f"**{row['agent']}** {words[sign(row, 'win_rate', 1 / players)]} `{opponent}`: it wins"
+        f" {figure(row, 'win_rate', '.1%')} of the games, where par is {1 / players:.0%}."
+        for row in lines_of(table)
     )
 
 
 def cross_table(agents: Mapping[str, AgentLike], deals: int) -> pd.DataFrame:
     """Return the win rate of each agent against each other one, at two players."""
-    lines = []
+    rows = []
     for first, second in combinations(agents, 2):
         (own,) = lines_of(standings({first: agents[first]}, agents[second], 2, deals))
-        rate, low, high = own["win_rate"], own["win_rate_low"], own["win_rate_high"]
-        lines.append({"agent": first, "opponent": f"against {second}", **columns("win_rate", rate, (low, high))})
-        lines.append(
+        rate = own["win_rate"]
+        low, high = own["win_rate_low"], own["win_rate_high"]
+        rows.append({"agent": first, "opponent": f"against {second}", **columns("win_rate", rate, (low, high))})
+        rows.append(
             {"agent": second, "opponent": f"against {first}", **columns("win_rate", 1 - rate, (1 - high, 1 - low))}
         )
-    return pd.DataFrame(lines)
+    return pd.DataFrame(rows)
 
 
 def cross_answer(table: pd.DataFrame) -> str:
@@ -50,14 +51,11 @@ def cross_answer(table: pd.DataFrame) -> str:
     for agent in table.groupby("agent")["win_rate"].mean().sort_values(ascending=False).index:
         own = lines_of(table[table["agent"] == agent])
         beaten, level = (
-            [line["opponent"].removeprefix("against ") for line in own if sign(line, "win_rate", 0.5) == side]
+            [row["opponent"].removeprefix("against ") for row in own if sign(row, "win_rate", 0.5) == side]
             for side in (1, 0)
         )
-        sentences.append(
-            f"**{agent}** beats {listed(beaten, 'nobody')}"
-            + f", and cannot be told from {listed(level)}" * bool(level)
-            + "."
-        )
+        unclear = f", and cannot be told from {listed(level)}" if level else ""
+        sentences.append(f"**{agent}** beats {listed(beaten, 'nobody')}{unclear}.")
     return bullets(sentences)
 
 
@@ -77,7 +75,7 @@ def curve_answer(table: pd.DataFrame, marks: Mapping[str, float]) -> str:
         for what, mark in marks.items():
             firsts = [curve.loc[curve["win_rate_low"] > mark, "steps"].min() for curve in seeds]
             steps = [f"{first:,.0f}" for first in firsts if not pd.isna(first)]
-            misses = f" (but not in {len(seeds) - len(steps)} of the seeds)" * (len(steps) < len(seeds))
+            misses = f" (but not in {len(seeds) - len(steps)} of the seeds)" if len(steps) < len(seeds) else ""
             passes.append(
                 f"passes {what} within {listed(steps)} steps{misses}" if steps else f"never clearly passes {what}"
             )

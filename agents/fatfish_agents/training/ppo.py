@@ -1,12 +1,11 @@
 """PPO (Schulman et al., 2017) on the whole games that `collect` plays. The update is sb3-contrib's, unchanged.
 
-The module is in evaluation mode in play and in updates alike. With dropout or batch statistics the two would differ,
-and PPO's probability ratios would be wrong before any weight had changed.
+The penalty towards a magnet is that of magnetic mirror descent (Sokota et al., 2023).
 """
 
 import inspect
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -15,15 +14,13 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.logger import Logger
-from torch import Tensor, nn
+from torch import nn
 
 from fatfish_agents.networks.architectures import seeded
 from fatfish_agents.networks.checkpoint import save_network
 from fatfish_agents.networks.module_agent import (
     ModuleAgent,
-    as_tensors,
     checked_arrays,
     finite_arrays,
     load_weights,
@@ -34,7 +31,6 @@ from fatfish_agents.networks.module_agent import (
     weights_of,
 )
 from fatfish_agents.networks.player import POLICIES, WIN_SCALE, Network, NetworkAgent, PolicyAgent, Weights
-from fatfish_agents.training.buffer import ArrayLog, Arrays, DecisionBuffer, Decisions, rows
 from fatfish_agents.training.config import PAST, SELF, scheduled
 from fatfish_agents.training.group import ProcessGroup
 from fatfish_agents.training.league import LEARNER, League, opponent_shares
@@ -42,6 +38,7 @@ from fatfish_agents.training.loop import Iteration
 from fatfish_agents.training.optimiser import optimiser_arrays, optimiser_factory, restore_optimiser, trained_parameters
 from fatfish_agents.training.run import Run
 from fatfish_agents.training.state import State
+from fatfish_agents.training.updates import ArrayLog, Arrays, DecisionBuffer, Decisions, Heads, Policy, rows
 from fatfish_env import Agent, Games, Rollout, View, collect
 from fatfish_env.actions import ACTIONS
 from fatfish_env.contracts import Evaluating, Stochastic, has_memory
@@ -123,16 +120,12 @@ class PPO:
                 snapshot = iteration.snapshots[rng.integers(len(iteration.snapshots))]
                 opponents[PAST] = self.agent(snapshot, sampling=True)
             league = League(self._explorer(self._magnet(iteration.snapshots)), shares, opponents)
-            decisions = self._play(
-                league, self._games_per_table(league, iteration.steps_left), iteration.first_deal, rng
-            )
+            games = self._games_per_table(league, iteration.steps_left)
+            decisions = self._play(league, games, iteration.first_deal, rng)
 
-            played = len(decisions.columns["action"])
-            used = (
-                np.arange(played)
-                if played <= iteration.steps_left
-                else rng.permutation(played)[: int(iteration.steps_left)]
-            )
+            used = np.arange(len(decisions.columns["action"]))
+            if len(used) > iteration.steps_left:
+                used = rng.permutation(used)[: int(iteration.steps_left)]
             counts = self.group.gather(len(used))
             whole_minibatches = sum(counts) // (self.group.size * self.config.minibatch)
             steps_per_epoch = max(min(whole_minibatches, min(counts) // 2), 1)  # alike for all workers
@@ -166,7 +159,9 @@ class PPO:
     def _play(self, league: League, games_per_table: int, first_deal: int, rng: np.random.Generator) -> Decisions:
         """Play whole games at each table, and return the learner's decisions in the order in which it made them."""
         config = self.config
-        columns, targets, critic_inputs = ArrayLog(), ArrayLog(), ArrayLog()
+        columns = ArrayLog()
+        targets = ArrayLog()
+        critic_inputs = ArrayLog()
         for rules, repeats in Counter(config.rules).items():
             games = games_per_table * repeats
             rollout = collect(
@@ -185,7 +180,7 @@ class PPO:
             own_rows = np.flatnonzero(rollout.agent == LEARNER)
             own = rollout[own_rows]
             targets.append(rows(self._hindsight("targets", rollout), own_rows))
-            hidden = rows(self._hindsight("critic_inputs", rollout), own_rows)
+            hidden = rows(self._hindsight("critic_inputs", rollout) or self._default_critic_inputs(rollout), own_rows)
             critic_inputs.append(hidden)
             extras = {name: own.extras[name] for name in league.agents[LEARNER].extras}
             if hidden:
@@ -199,17 +194,16 @@ class PPO:
 
     def _hindsight(self, name: str, rollout: Rollout) -> Arrays:
         """Return the arrays of the module's `targets` or `critic_inputs`, or none if it lacks that method."""
+        if (method := getattr(self.module, name, None)) is None:
+            return {}
         with guard(self.config.policy, name):
-            if (method := getattr(self.module, name, None)) is not None:
-                return checked_arrays(f"{name}(rollout)", method(rollout), len(rollout))
+            return checked_arrays(f"{name}(rollout)", method(rollout), len(rollout))
+
+    def _default_critic_inputs(self, rollout: Rollout) -> Arrays:
+        """Return the full state if a method `critic` asks for it. A mere layer with that name does not."""
         critic = getattr(self.module, "critic", None)
-        if (
-            name == "critic_inputs"
-            and inspect.ismethod(critic)
-            and "full_state" in inspect.signature(critic).parameters
-        ):
-            return {"full_state": rollout.full_state}
-        return {}
+        asks = inspect.ismethod(critic) and "full_state" in inspect.signature(critic).parameters
+        return {"full_state": rollout.full_state} if asks else {}
 
     @torch.no_grad()
     def _critic_values(self, hidden: Arrays, count: int) -> Array:
@@ -303,124 +297,6 @@ class PPO:
             )
         if not self.architecture.is_shipped:
             new_probe(saved, self.config.rules[0])
-
-
-class Heads(nn.Module):
-    """All that an update asks of a module, in one `forward`, which is how `DistributedDataParallel` needs it."""
-
-    def __init__(self, module: nn.Module, device: torch.device, value_weight: float) -> None:
-        super().__init__()
-        self.module: Any = module
-        self.device = device
-        self.value_weight = value_weight
-        self._use_evaluation_mode()
-
-    def forward(self, batch: Decisions) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
-        """Return the logits, the values, and by their names the losses to add to PPO's."""
-        logits, values, extra_loss = run_module(self.module, batch.inputs, batch.columns["mask"], self.device)
-        losses = {} if extra_loss is None else {"extra_loss": extra_loss.float()}
-        if batch.critic_inputs:
-            # The critic's values replace these, which still learn: `evaluate` and the searches have no others.
-            returns = torch.from_numpy(batch.columns["return"]).to(self.device)
-            losses["blind_value_loss"] = self.value_weight * nn.functional.mse_loss(values, returns)
-            values = self.critic_values(batch.critic_inputs)
-        return logits, values, losses
-
-    def critic_values(self, inputs: Arrays) -> Tensor:
-        """Return the values of the module's critic, which may see hidden cards."""
-        values = self.module.critic(**as_tensors(self.module, inputs, self.device))
-        count = len(next(iter(inputs.values())))
-        if not torch.is_tensor(values) or values.shape != (count,):
-            raise AgentError(f"its critic must return a tensor of the shape (decisions,), not {shown(values)}")
-        return values.float()
-
-    @torch.no_grad()
-    def update_running_statistics(self, batch: Decisions) -> None:
-        """Between two rollouts, show a batch to the layers with buffers, such as batch norm, in training mode."""
-        if layers := [layer for layer in self.module.modules() if list(layer.buffers(recurse=False))]:
-            for layer in layers:
-                layer.training = True
-            self(batch)
-            self._use_evaluation_mode()
-
-    def refuse_loss_of_training_mode(self, batch: Decisions) -> None:
-        """Refuse a module whose extra loss would silently be left out."""
-        has_loss = []
-        for training in (False, True):
-            self.module.train(training)
-            loss = self(batch)[2].get("extra_loss")
-            has_loss.append(loss is not None and loss.requires_grad)
-        self._use_evaluation_mode()
-        if has_loss == [False, True]:
-            raise AgentError(
-                "it has an extra loss only if self.training, which is never so: test torch.is_grad_enabled()"
-            )
-
-    def _use_evaluation_mode(self) -> None:
-        for layer in self.module.eval().modules():
-            if isinstance(layer, nn.RNNBase):  # cuDNN has their gradients only in training mode.
-                layer.train().dropout = 0.0
-
-
-class Policy(MaskableActorCriticPolicy):
-    """`Heads` behind the one method that MaskablePPO's update calls. It builds no slow `Categorical`."""
-
-    def __init__(self, *arguments: Any, heads: nn.Module, optimiser: torch.optim.Optimizer) -> None:
-        super().__init__(*arguments)
-        self.heads = heads
-        self.optimizer = optimiser
-
-    def _build(self, lr_schedule: Any) -> None:
-        """Make none of the usual layers."""
-
-    def set_training_mode(self, mode: bool) -> None:
-        """Leave the module in the mode in which it played."""
-
-    def begin_update(self, kl_weight: float, ratio_error: float) -> None:
-        """Set the weight of the pull towards the magnet, and the error that the next minibatch's ratios may have."""
-        self.kl_weight = kl_weight
-        self.ratio_error: float | None = ratio_error
-        self.statistics: dict[str, list[float]] = defaultdict(list)
-
-    def evaluate_actions(self, obs: Any, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the values, the log-probabilities of the actions, and the entropies, for the `Decisions` in `obs`."""
-        logits, values, losses = self.heads(obs)
-        by_action = logits.T.contiguous()  # A softmax along a last axis this short is many times slower.
-        log_probs = by_action.log_softmax(0)
-        chosen = log_probs.gather(0, actions[None]).squeeze(0)
-        probabilities = by_action.softmax(0)
-        if self.ratio_error is not None:
-            if np.abs(chosen.numpy(force=True) - obs.columns["log_prob"]).mean() > self.ratio_error:
-                raise AgentError(
-                    "it gives other outputs in an update than in play, so PPO's ratios would be wrong. A game's "
-                    "outputs must not depend on chance, on the other games of its batch (try batch_first=True), on "
-                    "earlier calls, on targets, or on the zeros that pad its inputs (use the lengths, or "
-                    "history_tokens with a width)"
-                )
-            self.ratio_error = None  # From here on the weights differ.
-        for name, loss in losses.items():
-            self.statistics[name].append(loss.item())
-        added = list(losses.values())
-        if "magnet" in obs.columns:
-            magnet = torch.from_numpy(obs.columns["magnet"]).to(actions.device).T
-            divergence = (probabilities * (log_probs - magnet)).sum(0).mean()
-            self.statistics["magnet_kl"].append(divergence.item())
-            added.append(self.kl_weight * divergence)
-        if added:
-            chosen = _WithExtraLoss.apply(chosen, sum(added))  # type: ignore[no-untyped-call]
-        return values, chosen, -(probabilities * log_probs).sum(0)
-
-
-class _WithExtraLoss(torch.autograd.Function):
-    """Passes a tensor on, and gives a loss the gradient 1. That adds it to the loss of the unchanged update."""
-
-    @staticmethod
-    def forward(ctx: Any, tensor: Tensor, loss: Tensor) -> Tensor:
-        return tensor.clone()
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        return gradient, gradient.new_ones(())
 
 
 class Explorer:

@@ -5,7 +5,7 @@ import tempfile
 import time
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -148,18 +148,21 @@ def _by_seed(tables: dict[int, pd.DataFrame]) -> pd.DataFrame:
 def _on_ray(runs: list[Run], address: str) -> Generator[tuple[int, TrainingResult], None, None]:
     """Train on a cluster that shares no disk with us. Each run takes its files along, and sends them at every save."""
     gpus = int(runs[0].device.startswith("cuda"))
-    with connected(address, with_gpus=gpus > 0), ThreadPoolExecutor(1) as thread:
+    with connected(address, with_gpus=gpus > 0) as ray, ThreadPoolExecutor(1) as thread:
+        from ray.exceptions import RayError
         from ray.util.queue import Queue
 
         inbox = Queue(actor_options={"num_cpus": 0})
         receiving = thread.submit(_receive, inbox)
+        # Without the queue a run fails at its next save, so none trains on when its files can no longer be kept.
+        receiving.add_done_callback(lambda _: ray.kill(inbox.actor))
         try:
             tasks = ((run, _read_files(run.folder)) for run in runs)
             yield from run_tasks(partial(_train_elsewhere, inbox), tasks, ray=address, gpus=gpus)
         finally:
-            inbox.put(None)
+            with suppress(RayError):
+                inbox.put(None)
             receiving.result()
-            inbox.shutdown()
 
 
 def _train_elsewhere(outbox: Any, task: tuple[Run, Files]) -> TrainingResult:
