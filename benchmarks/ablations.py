@@ -7,9 +7,9 @@ import argparse
 import tempfile
 
 import numpy as np
+from scipy.stats import ttest_1samp
 
 from fatfish_agents import match, train
-from fatfish_agents.arena.statistics import mean_interval
 
 PLAYERS, SEEDS, TUNING_SEED = 4, (1, 2, 3), 1000
 VARIANTS = {
@@ -30,7 +30,7 @@ def trial(**settings):
 
 
 def with_spread(values):
-    low, high = mean_interval(len(values), values.sum(), (values**2).sum(), size=0)
+    low, high = ttest_1samp(values, 0).confidence_interval()
     return f"{values.mean():.1f}% ± {(high - low) / 2:.1f}"
 
 

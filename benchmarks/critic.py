@@ -12,9 +12,9 @@ from functools import partial
 
 import numpy as np
 import torch
+from scipy.stats import ttest_1samp
 
 from fatfish_agents import match, train
-from fatfish_agents.arena.statistics import mean_interval
 from fatfish_agents.networks.modules import Scorer
 
 SEEDS, DEALS, MATCH_SEED = (1, 2, 3), 4000, 1001
@@ -51,7 +51,7 @@ def trial(**settings):
 
 
 def with_spread(values):
-    low, high = mean_interval(len(values), values.sum(), values @ values, size=0)
+    low, high = ttest_1samp(values, 0).confidence_interval()
     return f"{values.mean():.1f}% ± {(high - low) / 2:.1f} ({', '.join(f'{value:.1f}' for value in values)})"
 
 

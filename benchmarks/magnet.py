@@ -3,8 +3,7 @@
     python benchmarks/magnet.py [--steps N] [--seeds N...] [--temperature 1] [NAME...]
 
 By default it measures the checkpoint, which takes its likeliest action. With --temperature 1 it measures the policy as
-a distribution, which takes several times as long. Exploitability is about winning, so all but the first variant are
-rewarded for the win alone.
+a distribution, which takes several times as long.
 """
 
 import argparse
@@ -16,9 +15,8 @@ from fatfish_env import make_agent
 
 VARIANTS = {
     "the defaults": {},
-    "win_weight=1": {"win_weight": 1},
-    "win_weight=1, kl=0.05": {"win_weight": 1, "kl": 0.05, "magnet": "past"},
-    "win_weight=1, kl=0.5": {"win_weight": 1, "kl": 0.5, "magnet": "past"},
+    "kl=0.05": {"kl": 0.05, "magnet": "past"},
+    "kl=0.5": {"kl": 0.5, "magnet": "past"},
 }
 
 

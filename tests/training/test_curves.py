@@ -71,7 +71,7 @@ def band(values, metric):
 
 def test_the_band_covers_seeds_and_deals_and_never_claims_certainty():
     assert band([0.6, 0.6, 0.6], "win_rate") == pytest.approx([0.55, 0.65])
-    assert band([1, 2, 4], "entropy") == pytest.approx(stats.ttest_1samp([1, 2, 4], 0).confidence_interval())
+    assert band([1, 2, 4], "entropy") == pytest.approx([*stats.ttest_1samp([1, 2, 4], 0).confidence_interval()])
     low, high = band([0.5, 0.6, 0.7], "win_rate")
     assert high - low > 2 * stats.t.ppf(0.975, 2) * 0.1 / 3**0.5
     assert band([0.3, 0.3, 0.3], "entropy") == []

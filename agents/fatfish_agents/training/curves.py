@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
+from scipy.special import stdtrit
 
 from fatfish_agents.arena.display import flattened
 from fatfish_agents.arena.matches import match
-from fatfish_agents.arena.statistics import average_interval, mean_interval
+from fatfish_agents.arena.statistics import average_interval
 from fatfish_agents.exact.best_response import exploitability
 from fatfish_agents.runs.folder import RunFolder
 from fatfish_agents.training.config import EXACT, Config
@@ -227,7 +228,7 @@ def _mean_curve(seeds: list[pd.DataFrame], metric: str, x: str) -> np.ndarray:
     mean = values.mean(0)
     over_seeds = np.zeros(len(places))
     if len(seeds) > 1:
-        over_seeds = [mean_interval(len(seeds), point.sum(), point @ point, size=0)[1] for point in (values - mean).T]
+        over_seeds = stdtrit(len(seeds) - 1, 0.975) * values.std(0, ddof=1) / len(seeds) ** 0.5  # Student's
     # All seeds play the same deals, so the deals' error neither shows in their spread nor shrinks with their number.
     below = np.hypot(over_seeds, mean - lows.mean(0))
     above = np.hypot(over_seeds, highs.mean(0) - mean)
