@@ -107,7 +107,7 @@ class Game:
 
     @property
     def licence_block(self) -> bool:
-        """Whether observations have the licence block."""
+        """Whether observations describe the licences."""
         return self._games.licence_block
 
     @property

@@ -12,6 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fatfish_env import Agent, Game, Games
+
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "api.md"
 PACKAGES = ("fatfish_env", "fatfish_agents")
 CONSTANTS = ("fatfish_env.actions", "fatfish_env.cards", "fatfish_env.layout")
@@ -38,19 +40,35 @@ INTRODUCTION = """\
 
 Every name that the two packages export, and the results that their functions return. `make docs` writes this page
 from the docstrings. It says what a method does or returns, and `help` has the details. Array shapes stand in
-brackets, such as (games, players)."""
+brackets, such as (games, players). A result's `to_dict()` is what its command prints with `--json`.
+
+These arguments mean the same everywhere:"""
 _SHORT = 3
 """A text of so few words is repeated, since a reference to it would be no shorter."""
-TABLED = {
+IN_MANUAL = {
+    ("advise", "Args"): "studying.md#advice",
+    ("match", "Args"): "arena.md",
     ("Licence", "Attributes"): "formats.md#rules-files",
     ("Rollout", "Attributes"): "own-algorithm.md#collect-whole-games",
     ("Rules", "Args"): "formats.md#rules-files",
     ("SelfPlayEnv", "Args"): "environments.md#arguments",
     ("Step", "Attributes"): "environments.md#selfplayenv",
 }
-"""The sections of docstrings for which the manual has a table."""
-PLUMBING = ("close", "fields", "from_dict", "of")
-"""Methods that a user has no need to look up."""
+"""The sections of docstrings that would repeat a page of the manual."""
+COMMON = {
+    "engine": '`"numba"` (the default) or `"numpy"`. The results are the same.',
+    "licence_block": "Whether observations also describe the licences. By default they do if the rules have any.",
+    "licences": "How many to draw with each deal, or their names.",
+    "players": "2 to 6; by default 4, or what `rules` says.",
+    "progress": "Show a progress bar on standard error.",
+    "reward": '`"margin"`, `"score"` or `"win"`, or a weighted sum such as `{"margin": 0.5, "win": 2}`.',
+    "rules": '`Rules`, a file of house rules, `"tiny"` or `"small"`. `Game` and `Games` take only `Rules`.',
+}
+"""The arguments that are described once, at the top. Only `train` has its own text for those that it can mix."""
+MIXED_BY_TRAIN = ("licences", "players", "rules")
+PLUMBING = ("close", "fields", "from_dict", "of", "to_dict")
+"""Methods that a user has no need to look up, or that the introduction covers."""
+OF_ANY_AGENT = ("act", "batched", "end", "repeatable", "reported_counts", "spawn", "weights")
 Described = dict[tuple[str, str], str]
 """For the name and the text of an argument or a member, the entry in which they first stood."""
 
@@ -64,13 +82,15 @@ def page() -> str:
     sections["Results"] = {
         name: getattr(importlib.import_module(module), name) for module, names in RESULTS.items() for name in names
     }
-    blocks = [INTRODUCTION]
     described: Described = {}
+    blocks = [INTRODUCTION, listing({f"`{key}`": text for key, text in COMMON.items()}, "", described)]
     for title, things in sections.items():
-        names = sorted(things, key=str.lower)
-        blocks += [f"## {title}", wrapped(", ".join(f"[`{name}`](#{name.lower()})" for name in names))]
-        for name in names:
+        blocks.append(f"## {title}")
+        errors = {f"`{name}`": things.pop(name).__doc__ for name in sorted(things) if name.endswith("Error")}
+        for name in sorted(things, key=str.lower):
             blocks += [f"### `{name}`", *entry(name, things[name], described)]
+        if errors:
+            blocks += ["### Errors", listing(errors, "Errors", described)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -83,17 +103,23 @@ def entry(name: str, thing: Any, described: Described) -> Iterator[str]:
         yield f"```text\n{wrapped(signature(name, thing), '    ')}\n```"
     for paragraph in (inspect.getdoc(thing) or "").split("\n\n"):
         title, _, body = paragraph.partition(":\n")
-        if (name, title) in TABLED:
-            yield f"See the [table of {title.replace('Args', 'arguments').lower()}]({TABLED[name, title]})."
-        elif title in ("Args", "Attributes", "Raises"):
-            if title != "Args":
-                yield f"{title}:"
+        if (name, title) in IN_MANUAL:
+            yield f"The manual has its [{title.replace('Args', 'arguments').lower()}]({IN_MANUAL[name, title]})."
+        elif title in ("Args", "Attributes"):
             items = (" ".join(item.split()).split(": ", 1) for item in re.split(r"\n(?=\S)", textwrap.dedent(body)))
-            yield listing({f"`{key}`": text for key, text in items}, name, described)
-        else:
+            own = {f"`{key}`": text for key, text in items if title == "Attributes" or not is_common(key, name)}
+            if title == "Attributes":
+                yield "Attributes:"
+            yield listing(own, name, described)
+        elif title != "Raises":
             yield markdown(paragraph)
     if inspect.isclass(thing):
         yield listing(members(thing), name, described)
+
+
+def is_common(argument: str, entry_name: str) -> bool:
+    """Return whether the list at the top says all there is to say about an entry's argument."""
+    return argument in COMMON and not (entry_name == "train" and argument in MIXED_BY_TRAIN)
 
 
 def listing(items: dict[str, str], entry_name: str, described: Described) -> str:
@@ -121,13 +147,20 @@ def is_made_by_users(kind: type) -> bool:
 def members(kind: type) -> dict[str, str]:
     """Return the first paragraph on each public method and property that a class has from our packages."""
     ours = [base for base in kind.__mro__ if base.__module__.startswith("fatfish_")]
+    names = {name for base in ours for name in vars(base) if name[0] != "_"}.difference(PLUMBING)
+    if "act" in names and kind is not Agent:
+        names.difference_update(OF_ANY_AGENT)
     found = {}
-    for name in sorted({name for base in ours for name in vars(base) if name[0] != "_" and name not in PLUMBING}):
+    for name in sorted(names):
         member = getattr(kind, name)
         if inspect.isroutine(member) or isinstance(member, property):
             is_attribute = isinstance(member, property | cached_property)
             summary = (inspect.getdoc(member) or "").partition("\n\n")[0]
             found[f"**`{name if is_attribute else signature(name, member)}`**"] = as_phrase(summary)
+    if kind is Game:
+        shared = [key for key in found if re.match(r"\W*(\w+)", key)[1] in dir(Games)]
+        found = {key: text for key, text in found.items() if key not in shared}
+        found[", ".join(shared)] = "As in `Games`, for this one game. Cards are `Card` objects, and licences `Licence`."
     return found
 
 

@@ -230,8 +230,7 @@ class RecordWriter:
 
     Args:
         path: The file. A name that ends in ``.gz`` is compressed.
-        overwrite: Allow replacing a file that holds anything. The first good record replaces it, so it stays as it is
-            if an error comes before that.
+        overwrite: Allow replacing a file that holds anything. It stays as it is until the first good record.
         keep: Continue the file after its first `keep` records, and drop whatever follows them.
 
     Attributes:
@@ -299,9 +298,8 @@ def write_records(path: FilePath, records: Iterable[Record] | Record) -> int:
     """Write records to a file, compressed if its name ends in ``.gz``, and return how many.
 
     Args:
-        path: The file. If it exists, it is replaced only once all records are written. It is refused while another
-            writer has it open.
-        records: One record or many. They are taken a few at a time, and may come from that same file.
+        path: The file. If it exists, it is replaced only once all records are written.
+        records: One record or many. They may come from that same file.
     """
     path = file_path(path)
     with ExitStack() as stack:

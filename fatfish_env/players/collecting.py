@@ -44,21 +44,18 @@ def collect(
 ) -> Rollout:
     """Play whole games, and return every decision of every seat.
 
-    An agent that has ``decide(view, rng) -> (actions, extras)`` is asked that in place of `act`. `extras` is a dict
-    of arrays with the view's games first, such as log-probabilities and values, and ends up in `Rollout.extras`.
+    An agent that has `decide` is asked that in place of `act`, and its arrays end up in `Rollout.extras`.
 
     Args:
-        agents: One agent for all seats, or a line-up with one for each seat, which moves one seat on with each deal.
-            An agent is anything that `make_agent` takes. One at several places is asked about all its games at once.
+        agents: One for all seats, or a line-up with one for each seat, which moves one seat on with each deal.
         rules: The rules, or their name or file; by default the usual ones.
-        games: How many games. Each has a deal of its own.
-        seed: It fixes the deals, and the agents' choices unless `rng` is given. None takes a fresh seed.
+        games: How many games.
+        seed: Fixes the deals, and the agents' choices unless `rng` is given.
         reward: ``"margin"``, ``"score"`` or ``"win"``, or a weighted sum such as ``{"margin": 0.5, "win": 2}``.
         rng: The generator that the agents draw from.
         first_deal: The id of the first game's deal. Raise it by `games` to get new deals from the same seed.
-        stream: As in `Games`. No match plays the deals of the default stream.
-        line_ups: Integers (games, players) that say which of `agents` sits at each seat of each game, for a league.
-            There may then be any number of agents.
+        stream: As in `Games`. No match plays the default one.
+        line_ups: (games, players): which of any number of `agents` sits at each seat of each game, for a league.
         licence_block: Whether observations also describe the licences. By default they do if the rules have any.
         engine: ``"numba"`` (the default) or ``"numpy"``.
     """

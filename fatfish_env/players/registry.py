@@ -42,7 +42,7 @@ def make_agent(agent: AgentLike, /, **options: Any) -> Agent:
         agent: Such a text or path. An agent object is returned as it is. A function ``(observation, mask) -> action``
             and a `MaskablePPO` model are wrapped.
         options: The agent's settings. They may also follow its name, as in ``"search?playouts=2000"``. A function
-            takes ``licence_block``, which fixes whether its observations have that block at every table.
+            takes ``licence_block``.
     """
     if isinstance(agent, os.PathLike):
         return _call(_load_path(Path(agent).expanduser()), os.fspath(agent), options)

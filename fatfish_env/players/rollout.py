@@ -129,8 +129,7 @@ class Rollout:
     """Whole games as arrays with one entry for each decision, by game and then in the order of play.
 
     `collect` and `Rollout.from_records` make one. Indexing selects some decisions: ``rollout[rollout.agent == 0]``.
-    An *episode* is the decisions of one seat in one game. The arrays that are properties take no time or memory until
-    they are first read.
+    An *episode* is the decisions of one seat in one game. The properties cost nothing until they are first read.
 
     Attributes:
         game: The game's place among those played, from 0.
