@@ -42,7 +42,7 @@ Every name that the two packages export, and the results that their functions re
 from the docstrings. It says what a method does or returns, and `help` has the details. Array shapes stand in
 brackets, such as (games, players). A result's `to_dict()` is what its command prints with `--json`.
 
-These arguments mean the same everywhere:"""
+Many entries share these arguments:"""
 _SHORT = 3
 """A text of so few words is repeated, since a reference to it would be no shorter."""
 IN_MANUAL = {
@@ -66,7 +66,7 @@ COMMON = {
 }
 """The arguments that are described once, at the top. Only `train` has its own text for those that it can mix."""
 MIXED_BY_TRAIN = ("licences", "players", "rules")
-PLUMBING = ("close", "fields", "from_dict", "of", "to_dict")
+PLUMBING = ("chooses", "close", "counts", "fields", "from_dict", "has_printed_sizes", "of", "to_dict")
 """Methods that a user has no need to look up, or that the introduction covers."""
 OF_ANY_AGENT = ("act", "batched", "end", "repeatable", "reported_counts", "spawn", "weights")
 Described = dict[tuple[str, str], str]
