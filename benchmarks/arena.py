@@ -1,6 +1,6 @@
-"""The arena's figures: its speed beside the bare engine, two workers, memory, and the games that duplicate deals save.
+"""The arena's figures: its speed beside the bare engine, two workers, memory, what duplicate deals save, and coverage.
 
-python benchmarks/arena.py [speed] [workers] [memory] [duplicates]
+python benchmarks/arena.py [speed] [workers] [memory] [duplicates] [seeds]
 """
 
 import subprocess
@@ -10,7 +10,7 @@ import time
 import numpy as np
 import psutil
 
-from fatfish_agents import match
+from fatfish_agents import compare, match
 from fatfish_agents.arena.statistics import reach
 from fatfish_env import Games, Rules, make_agent
 from fatfish_env.players.seating import Seating
@@ -90,7 +90,35 @@ def duplicates(count=12_000):
             print(f"{' against '.join(names)}, {rules}: {saved[0]:.0%} fewer games (win rate), {saved[1]:.0%} (margin)")
 
 
+class Sloppy:
+    """Stands in for a training seed: it plays like `heuristic`, apart from its own share of random actions."""
+
+    def __init__(self, share):
+        self.share, self.good, self.bad = share, make_agent("heuristic"), make_agent("random")
+
+    def act(self, view, rng):
+        return np.where(rng.random(len(view)) < self.share, self.bad.act(view, rng), self.good.act(view, rng))
+
+
+def seeds(trials=300):
+    """Count how often the intervals over seeds and deals hold the truth, in real games of the tiny game."""
+    rng, options = np.random.default_rng(0), {"rules": "tiny", "deals": 300, "block_size": 300, "progress": False}
+
+    def drawn(count):
+        return [Sloppy(share) for share in rng.beta(3, 3, count)]
+
+    for count in (3, 5, 10):
+        results = [match(drawn(count), seed=trial, **options) for trial in range(trials)]
+        truth = np.mean([result.win_rate for result in results])
+        held = np.mean([low <= truth <= high for low, high in (result.win_rate_interval for result in results)])
+        print(f"match, {count} seeds: {held:.1%} of {trials} intervals hold the mean of all")
+    for count in (1, 3):
+        results = [compare(drawn(count), drawn(count), seed=trial, **options) for trial in range(trials)]
+        held = np.mean([low <= 0 <= high for low, high in (result.difference_interval for result in results)])
+        print(f"compare, {count} seeds each of equal training: {held:.1%} of {trials} intervals hold 0")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, workers, memory, duplicates)}
+    parts = {part.__name__: part for part in (speed, workers, memory, duplicates, seeds)}
     for name in sys.argv[1:] or parts:
         parts[name]()

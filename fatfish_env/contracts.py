@@ -25,6 +25,7 @@ class Agent(Protocol):
     - ``evaluate(view)`` returns a network's policy, (games, 13), and its values, (games,).
     - ``rate_turns(view)`` returns the `Turns` that it considers, and the win chance and final margin after each.
     - ``reported_counts`` is a dict of running totals, such as repeated requests, which the arena reports.
+    - ``weights`` is a dict of NumPy arrays, whose hash names the agent's weights in results.
     - ``repeatable = False`` says that the same view and `rng` may give other actions, as under a time budget.
     - ``batched = True`` says that a call costs much more than a game in it, so it should get many games at once.
     """

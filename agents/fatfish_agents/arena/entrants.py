@@ -10,6 +10,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+from fatfish_agents.baselines.language import TextAgent
 from fatfish_agents.baselines.scripted import ScriptedAgent
 from fatfish_agents.runs.fingerprints import weights_hash
 from fatfish_agents.runs.processes import pack
@@ -39,6 +40,11 @@ class Entrant:
     def is_ours(self) -> bool:
         """Whether its class comes with this package."""
         return type(self.agent).__module__.startswith("fatfish_agents.")
+
+    @property
+    def may_compile(self) -> bool:
+        """Whether its first move in a process may have to wait for Numba."""
+        return self.is_ours and not isinstance(self.agent, TextAgent)
 
     @cached_property
     def weights(self) -> str | None:

@@ -50,7 +50,7 @@ def read_entry(file: Path) -> tuple[SuiteResult, list[Figures]]:
         opponents = [opponent for opponent in suite["opponents"] if not opponent.get("optional")]
         names = [opponent["agent"] for opponent in opponents]
         rows = [row for row in result.rows if row.figures.opponent in names]
-        most_deals = max((row.figures.deals for row in rows), default=0)
+        most_deals = whole_number("deals", max((row.figures.deals for row in rows), default=1), 1, error=FormatError)
         matchups = suite_matchups(suite, opponents, MAX_DEALS if result.complete else most_deals)
         if len(rows) != len(matchups):
             raise FormatError(f"it has {len(rows)} of the suite's {len(matchups)} tables")

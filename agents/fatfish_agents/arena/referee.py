@@ -156,7 +156,7 @@ class Referee:
             if self.move_timeout is None:
                 actions = ask(player, view, rng)
             else:
-                may_compile = entrant.is_ours and type(player) not in _has_moved
+                may_compile = entrant.may_compile and type(player) not in _has_moved
                 _has_moved.add(type(player))
                 actions = _ask_singly(player, view, rng, self.move_timeout, may_compile)
             for name, count in _reported_counts(player).items():
