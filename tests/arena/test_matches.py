@@ -76,7 +76,7 @@ def test_a_mixture_plays_the_same_across_workers_and_between_its_members():
 
 def test_numpys_numbers_are_settings_too(tmp_path):
     settings = {"deals": np.int64(2), "seed": np.uint8(1), "until_precision": np.float32(0.25)}
-    assert match("greedy", move_timeout=np.int64(50), out=tmp_path, progress=False, **settings).deals == 2
+    assert match("greedy", out=tmp_path, progress=False, **settings).deals == 2
 
 
 @pytest.mark.parametrize("name", ["games.jsonl", "games.jsonl.gz"])

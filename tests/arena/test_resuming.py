@@ -222,7 +222,7 @@ def test_adding_a_timeout_does_not_make_an_agent_look_changed(tmp_path):
     """This agent draws one number for a whole batch, so it plays otherwise when it is asked game by game."""
     agent = SimpleNamespace(act=lambda view, rng: (view.action_mask() * rng.random(13)).argmax(1))
     whole = match(agent, out=tmp_path, **OPTIONS)
-    assert match(agent, out=tmp_path, resume=True, move_timeout=60, progress=False) == whole
+    assert match(agent, out=tmp_path, resume=True, move_timeout=np.int64(60), progress=False) == whole
 
 
 def test_a_fingerprint_tells_agents_apart_by_their_games():

@@ -22,13 +22,15 @@ def mean_interval(deals: float, total: float, squares: float, size: float = 1.0)
     """Return Student's interval for a mean, with two imagined deals that lie `size` above and below it.
 
     `size` is how far a rare deal may be from the usual ones. If all deals came out alike, the interval reaches about
-    ``3 * size / deals`` to each side: an outcome that was never seen can have a chance of up to ``3 / deals``.
+    ``3 * size / deals`` to each side: an outcome that was never seen can have a chance of up to ``3 / deals``. With
+    a `size` of 0 there are no imagined deals.
     """
     if deals < 2:
         return UNBOUNDED
     mean = total / deals
     spread = max(squares - total * mean, 0) + 2 * size**2
-    half = _quantile(deals + 1) * math.sqrt(spread / (deals + 1) / deals)
+    count = deals + 2 if size else deals
+    half = _quantile(count - 1) * math.sqrt(spread / (count - 1) / deals)
     return mean - half, mean + half
 
 
