@@ -1,5 +1,6 @@
 """The whole turns that a seat can choose from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,6 +47,9 @@ class Turns:
         chosen = selected(selection, len(self))
         return Turns(**{name: column.take(chosen, axis=0) for name, column in vars(self).items()})
 
+    def __iter__(self) -> Iterator["Turns"]:
+        return (self[index] for index in range(len(self)))
+
     def distinct(self) -> "Turns":
         """Return the first of each set of turns that leave the same table and hand."""
         return self[np.sort(np.unique(self.outcomes(), return_index=True)[1])]
@@ -69,4 +73,4 @@ class Turns:
         A finished game has none. For one action for every game, use `View.best_actions`.
         """
         order = np.lexsort((-np.asarray(values, float), self.game))
-        return np.asarray(order[np.diff(self.game, prepend=-1) != 0])
+        return np.asarray(order[np.diff(self.game[order], prepend=-1) != 0])

@@ -132,6 +132,8 @@ class View(PublicState):
             if not is_legal[actions != NO_ACTION].all():
                 raise ArgumentError("these turns belong to another view: some of them are not legal in this one")
             self._kernels.step(states, self._packed_rules, log, actions, SCORE)
+        if states["laid"].any():
+            raise ArgumentError("these turns belong to another view: some of them do not end the turn in this one")
         states["reserve"] = reserve
         states["legal"] = 0
         return self._kernels.observe(states, self._packed_rules, self._seats[turns.game], block)

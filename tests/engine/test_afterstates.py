@@ -1,5 +1,7 @@
 """Distinct turns and their afterstates agree with really playing each turn, and show no hidden card."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -80,3 +82,15 @@ def test_the_turns_of_another_view_are_refused(games):
         view[::-1].observe_after(turns)
     with pytest.raises(ArgumentError, match=r"must come from view\.turns"):
         view.observe_after(turns.actions)
+    if (turns.actions == 12).any():
+        with pytest.raises(ArgumentError, match="do not end"):
+            view.observe_after(replace(turns, actions=np.where(turns.actions == 12, -1, turns.actions)))
+
+
+def test_turns_may_be_taken_in_any_order_or_one_by_one(games, rng):
+    view = games.view()
+    turns = view.turns()
+    values = rng.random(len(turns))
+    order = rng.permutation(len(turns))
+    np.testing.assert_array_equal(order[turns[order].best(values[order])], turns.best(values))
+    np.testing.assert_array_equal([view.observe_after(turn)[0] for turn in turns[:3]], view.observe_after(turns)[:3])
