@@ -11,7 +11,7 @@ from fatfish_agents.inputs.afterstates import INPUT_COUNT, INPUTS
 from fatfish_agents.networks import td_kernels
 from fatfish_agents.networks.checkpoint import MODELS
 from fatfish_agents.training.td import ValueNetwork
-from fatfish_env import Games, Rules, make_agent
+from fatfish_env import ActionError, ArgumentError, Game, Games, Rules, make_agent
 from fatfish_env.engine.compiled import engine_arrays
 from helpers import CUSTOM, MANY_RULES, SMALL_RULES, advance, midgame
 
@@ -72,6 +72,32 @@ def test_the_last_turn_has_its_exact_value(td, games):
     assert len(last)
     np.testing.assert_allclose(win[last], after.win_shares[last, seats[last]])
     np.testing.assert_allclose(margin[last], after.margins[last, seats[last]])
+
+
+@EVERY_RULES
+def test_of_any_actions_only_a_legal_turn_has_a_value(td, games, rng):
+    view = games.view(np.where(rng.random(len(games)) < 0.1, 0, np.maximum(games.current_player, 0)))
+    turns = view.turns()
+    owners = np.append(turns.game, rng.integers(len(view), size=4000))
+    noise = np.where(np.arange(4) < rng.integers(5, size=(4000, 1)), rng.integers(-1, 13, size=(4000, 4)), -1)
+    actions = np.vstack([turns.actions, noise])
+    lays = list(zip(owners.tolist(), map(tuple, np.where(actions == 12, -1, actions).tolist()), strict=True))
+    legal = set(lays[: len(turns)])
+    win, margin = td.value_turns(view[owners], actions)
+    assert np.isfinite(win).tolist() == np.isfinite(margin).tolist() == [turn in legal for turn in lays]
+
+
+def test_bad_input_is_refused(td):
+    games = Games(Rules(2), 3, seed=0)
+    for actions in (np.zeros((2, 4), int), np.zeros((3, 3), int), np.zeros((3, 4)), np.full((3, 4), 256), None):
+        with pytest.raises(ActionError, match=r"from -1 to 12 in the shape \(3, 4\)"):
+            td.value_turns(games, actions)
+    for wrong in (Game(Rules(2), seed=0), games.observe(), None):
+        for method in (td.rate_turns, td.best_turns, td.expected_hand, td.probabilities):
+            with pytest.raises(ArgumentError, match="td needs a View"):
+                method(wrong)
+    with pytest.raises(ArgumentError, match="td needs a View, such"):
+        td.rate_turns(games)
 
 
 def test_it_finishes_the_turn_that_it_began(td, rng):

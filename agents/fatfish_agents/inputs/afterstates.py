@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from fatfish_agents.inputs import next_hand
-from fatfish_agents.inputs.next_hand import clip
+from fatfish_agents.inputs.next_hand import bucket
 from fatfish_env.cards import CATCH, COLOUR_OF, NO_CARD, NO_COLOUR, OWN_CARDS, ROWS, SLOTS, VALUE_OF, VALUES
 from fatfish_env.engine.compiled import (
     COLOUR_COUNT,
@@ -159,14 +159,14 @@ def encode(game: Struct, rules: Struct, outlook: Struct, inputs: Struct) -> None
     states = _state(game, rules, ranked[0]), _state(game, rules, ranked[1]), _state(game, rules, ranked[2])
     table = _TABLES[states]
     for rank in range(ROWS):
-        _add(inputs, _ROW[int64(others > 1), rank, states[rank], clip(game.worth[ranked[rank]], -6, 17)], 1)
+        _add(inputs, _ROW[int64(others > 1), rank, states[rank], bucket(game.worth[ranked[rank]], -6, 17)], 1)
     _encode_cards(game, outlook, inputs, ranked, states)
 
     own = game.left[game.seat]
     theirs = game.left[outlook.seat] if outlook.seat != NOBODY else 0
     remainder = (to_come - own) % (rules.catch_size - 1) if to_come <= OWN_CARDS else CATCH - 1
     _add(inputs, _CARDS_LEFT[own, theirs], 1)
-    _add(inputs, _CARDS_AHEAD[clip(own - theirs, -8, 8)], 1)
+    _add(inputs, _CARDS_AHEAD[bucket(own - theirs, -8, 8)], 1)
     _add(inputs, _CARDS_TO_COME[to_come], 1)
     _add(inputs, _TABLE_AND_OTHERS[table, others], 1)
     _add(inputs, _TABLE_AND_CARDS[table, min(own, 5), min(theirs, 5)], 1)
@@ -220,12 +220,12 @@ def _encode_seats(game: Struct, rules: Struct, outlook: Struct, inputs: Struct, 
             _add(inputs, _LATER_CARDS[others, game.left[seat]], others > 0)
             others += 1
     _add(inputs, _PLAYERS[rules.players, stage], 1)
-    _add(inputs, _LEAD[clip(lead >> 1, -20, 20)], 1)
+    _add(inputs, _LEAD[bucket(lead >> 1, -20, 20)], 1)
     _add(inputs, _LEAD_BY_STAGE[stage], min(max(lead, -60), 60) / 10)
     if rules.players > 2:
         _add(inputs, _RIVAL[rival, game.left[seat_after(rules, int64(game.seat), rival)]], 1)
         _add(inputs, _MEAN_LEAD[stage], min(max(total_lead / (rules.players - 1), -60), 60) / 10)
-        _add(inputs, _SECOND_LEAD[clip(second_lead // 3, -10, 10)], 1)
+        _add(inputs, _SECOND_LEAD[bucket(second_lead // 3, -10, 10)], 1)
     return others
 
 
@@ -257,7 +257,7 @@ def _encode_cards(
     for slot in range(SLOTS):
         card = uint8(hand[slot])
         colour = COLOUR_OF[card]
-        alike = clip(counts >> ROWS * colour & 7, 1, 3)
+        alike = bucket(counts >> ROWS * colour & 7, 1, 3)
         place = _CARD[card % uint8(VALUES), alike, may_go >> ROWS * colour & 7, at_an_end >> colour & 1]
         _add(inputs, place, card != NO_CARD)
 
@@ -279,8 +279,8 @@ def _encode_row(
         place = _COLOUR_IN_ROW[rank, state, _access(game, row, colour, at_an_end), top]
         _add(inputs, place, np.float32(is_telling * NO_COLOUR) * outlook.share[1 << colour])
     new_colours = colours & ~present
-    _add(inputs, _NEXT_CATCHES[rank, state, clip(worth, -6, 17)], 2 * _enough(outlook, state, colours))
-    _add(inputs, _NEXT_ADDS_COLOURS[rank, state, clip(worth >> 1, -4, 8)], 2 * _enough(outlook, state, new_colours))
+    _add(inputs, _NEXT_CATCHES[rank, state, bucket(worth, -6, 17)], 2 * _enough(outlook, state, colours))
+    _add(inputs, _NEXT_ADDS_COLOURS[rank, state, bucket(worth >> 1, -4, 8)], 2 * _enough(outlook, state, new_colours))
     _add(inputs, _NEXT_GAIN[rank, state], gain)
 
     followers = 0
@@ -299,7 +299,7 @@ def _encode_row(
         second = max(second, min(best, change))
         best = max(best, change)
     reach = worth + best * (followers > 0) + second * ((followers > 1) & (state > 0))
-    _add(inputs, _OWN_PLAN[rank, state, clip(followers - state - 1, -1, 1), clip(reach >> 1, -2, 10)], 1)
+    _add(inputs, _OWN_PLAN[rank, state, bucket(followers - state - 1, -1, 1), bucket(reach >> 1, -2, 10)], 1)
     return uint8(present)
 
 
@@ -339,7 +339,7 @@ def _encode_licence(game: Struct, rules: Struct, outlook: Struct, inputs: Struct
     for row in range(ROWS):
         if game.length[row] > 0:
             gap = (low if has_low else high) - _figure_so_far(game, rules, place, row)
-            gap = clip(gap - _LEAST_GAP[measure], 0, 15)
+            gap = bucket(gap - _LEAST_GAP[measure], 0, 15)
             _add(inputs, _LICENCE_IN_ROW[goal, is_own, _state(game, rules, row), gap], weight)
     if measure == COUNT:
         counted = 0
@@ -384,5 +384,5 @@ def _encode_final_licence(game: Struct, rules: Struct, inputs: Struct, licence: 
     is_most = int64(direction > 0)
     weight = rules.points[place] / 10
     steps = round(lead / _TALLY_STEP[tally])
-    _add(inputs, _FINAL_LEAD[tally, is_most, clip(steps, -6, 6), stage], weight)
-    _add(inputs, _FINAL_RACE[tally, is_most, clip(round(steps / 3), -2, 2), clip(cards_ahead, -3, 3)], weight)
+    _add(inputs, _FINAL_LEAD[tally, is_most, bucket(steps, -6, 6), stage], weight)
+    _add(inputs, _FINAL_RACE[tally, is_most, bucket(round(steps / 3), -2, 2), bucket(cards_ahead, -3, 3)], weight)

@@ -58,14 +58,14 @@ READING = np.dtype(
 
 
 @inner
-def clip(number: int, low: int, high: int) -> int:
-    """Return the nearest number from `low` to `high`, counted from `low`, for use as an index."""
+def bucket(number: int, low: int, high: int) -> int:
+    """Return an index: 0 for `low` or less, and one more for each number up to `high`."""
     return int64(min(max(number, low), high) - low)
 
 
 @inner
 def read_next_hand(game: Struct, rules: Struct, log_likelihoods: Array, reading: Struct, tables: Array) -> None:
-    """Fill in a `READING` from what the seat on turn may know. `tables` is room for two states."""
+    """Fill in a `READING` from what the seat on turn may know. The history is replayed in `tables`, two states."""
     _share_unseen(game, reading)
     reading.seat = NOBODY
     reading.held = 0
@@ -139,7 +139,7 @@ def _replay(game: Struct, rules: Struct, log_likelihoods: Array, reading: Struct
 def _kind_of_turn(laid: int, lacks: int, worth: int) -> int:
     """Class a turn by the cards that its catch took or that its row still lacks, and by the row's worth."""
     outcome = min(laid, 3) - 1 if lacks == 0 else 2 + lacks
-    return 4 * outcome + clip((worth + 1) // 4, 0, 3)
+    return 4 * outcome + bucket((worth + 1) // 4, 0, 3)
 
 
 @inner
@@ -157,7 +157,7 @@ def _find_clues(table: Struct, rules: Struct, chosen_row: int, last_card: int, c
             first_clue = _ON_ROW[int64(row == chosen_row), lacks, 0]
             for place in range(VALUES):
                 worth = table.worth[row] + worth_change(table.highest[row, colour], place + 1)
-                level = clip(worth >> 1, -2, _WORTH_LEVELS - 3) if follows else _WORTH_LEVELS
+                level = bucket(worth >> 1, -2, _WORTH_LEVELS - 3) if follows else _WORTH_LEVELS
                 clues[first + place, row] = first_clue + level
         first_clue = _BESIDE_LAID[int64(colour == COLOUR_OF[last_card]), VALUE_OF[last_card] - 1, 0]
         for place in range(VALUES):

@@ -4,12 +4,13 @@ from functools import cache
 from types import ModuleType
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fatfish_agents.networks.player import Network, Shapes, Weights
 from fatfish_env import Games, Turns, View
 from fatfish_env.actions import ACTIONS, END_TURN, NO_ACTION
 from fatfish_env.cards import CARDS, SLOTS
-from fatfish_env.errors import AgentError
+from fatfish_env.errors import ActionError, AgentError, ArgumentError, shown
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_actions
 from fatfish_env.utils.checks import real_number
@@ -30,7 +31,9 @@ def _kernels() -> ModuleType:
 class TDAgent:
     """Plays the turn of the highest utility, which is its chance of the win plus its final margin over 70.
 
-    With a `temperature` above 0 it draws from the softmax of the utilities instead; 0.02 varies its play a little.
+    To save time it lays several cards without a catch only among the game's last six cards; `rate_turns` rates such
+    turns too. With a `temperature` above 0, each action is the first of a turn that is drawn from the softmax of all
+    turns' utilities; 0.02 varies its play a little.
     """
 
     win_weight = 0.7
@@ -86,15 +89,26 @@ class TDAgent:
 
     def rate_turns(self, view: View) -> tuple[Turns, Array, Array]:
         """Return the distinct turns of all games, and after each the seat's chance of the win and its final margin."""
+        _require(view, View)
         turns = view.turns().distinct()
         return turns, *self._values(view, turns.game, turns.actions)
 
-    def value_turns(self, batch: View | Games, actions: Array) -> tuple[Array, Array]:
-        """Return the chance of the win and the final margin after one legal turn of each game, given as (games, 4)."""
-        return self._values(batch, np.arange(len(batch)), actions)
+    def value_turns(self, batch: View | Games, actions: ArrayLike) -> tuple[Array, Array]:
+        """Return the chance of the win and the final margin after one turn of each game, or NaN if it is not legal.
+
+        Args:
+            batch: A view, or complete games, of which it reads only what the seat on turn may know.
+            actions: (games, 4), padded with -1, as in `Turns`. A closing action 12 may be left out.
+        """
+        _require(batch, View, Games)
+        turns = np.asarray(actions)
+        shape = (len(batch), SLOTS)
+        if turns.shape != shape or turns.dtype.kind not in "iu" or ((turns < NO_ACTION) | (turns > END_TURN)).any():
+            raise ActionError(f"actions must be integers from -1 to 12 in the shape {shape}, not {shown(actions)}")
+        return self._values(batch, np.arange(len(batch)), turns)
 
     def _values(self, batch: View | Games, games: Array, actions: Array) -> tuple[Array, Array]:
-        values = np.empty((len(games), 2))
+        values = np.full((len(games), 2), np.nan)
         _kernels().rate(batch, games, np.ascontiguousarray(actions, np.int8), values, self._layers)
         return values[:, 0], values[:, 1]
 
@@ -107,16 +121,27 @@ class TDAgent:
         return self._choose(batch, needs_values=True)
 
     def _choose(self, batch: View | Games, needs_values: bool) -> tuple[Array, Array, Array]:
+        _require(batch, View, Games)
         actions = np.full((len(batch), SLOTS), NO_ACTION)
         values = np.zeros((len(batch), 2))
         _kernels().choose(batch, actions, values, self._layers, needs_values)
         return actions, values[:, 0], values[:, 1]
 
     def expected_hand(self, view: View) -> Array:
-        """Return (games, 30): the copies of each card that it expects the next seat to hold; zeros off turn."""
+        """Return (games, 30): the copies of each card that it expects in the hand of the next seat that has any.
+
+        They are zeros where the view's seat is not on turn, or is the last with cards.
+        """
+        _require(view, View)
         copies = np.zeros((len(view), CARDS))
         _kernels().read_hands(view, copies, self._layers)
         return copies
+
+
+def _require(batch: object, *kinds: type) -> None:
+    if not isinstance(batch, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise ArgumentError(f"td needs a {wanted}, such as games.view(), not {shown(batch)}")
 
 
 def _aligned(array: Array) -> Array:

@@ -81,7 +81,7 @@ _ROOM = np.dtype(
         ("second", "f4", (SECOND_WIDTH,)),
         ("outputs", "f4", (2,)),
         ("values", "f4", (MAX_TURNS, 2)),  # of the candidates
-        ("outcomes", "i8", (MAX_TURNS,)),  # tell equivalent candidates
+        ("outcomes", "i8", (MAX_TURNS,)),  # equal for candidates that leave the same table and hand
         ("turns", TURN, (MAX_TURNS,)),
         ("states", STATE, (2,)),
         ("reading", READING),
@@ -133,8 +133,8 @@ def _actions(line: Array) -> Actions:
 
 
 @lean_kernel
-def _look(game: Struct, rules: Struct, layers: Layers, room: Struct) -> None:
-    """Work out what all turns of the seat on turn have in common."""
+def _read_next_seat(game: Struct, rules: Struct, layers: Layers, room: Struct) -> None:
+    """Write into `room` what is expected of the next seat's hand, which no turn of the seat on turn changes."""
     read_next_hand(game, rules, layers.log_likelihoods, room.reading, room.states)
     summarise(room.reading, room.outlook)
 
@@ -203,7 +203,7 @@ def _utility(values: Array, index: int) -> float:
 @inner
 def _rate_candidates(game: Struct, rules: Struct, layers: Layers, room: Struct, count: int) -> int:
     """Write the candidates' values into `room.values`, and return the place of the best."""
-    _look(game, rules, layers, room)
+    _read_next_seat(game, rules, layers, room)
     best = 0
     for index in range(count):
         actions = _actions(room.turns[index].actions)
@@ -216,6 +216,25 @@ def _rate_candidates(game: Struct, rules: Struct, layers: Layers, room: Struct, 
 @inner
 def _is_on_turn(game: Struct) -> bool:
     return bool(game.seat != NOBODY and game.legal != 0)
+
+
+@inner
+def _is_legal_turn(game: Struct, rules: Struct, actions: Actions, room: Struct) -> bool:
+    """Return whether the seat on turn may lay these cards and stop. Nothing else may be handed to `_value`."""
+    if not _is_on_turn(game):
+        return False
+    room.states[0] = game
+    after = room.states[0]
+    after.reserve = 0
+    has_stopped = False
+    for action in actions:
+        if not NO_ACTION < action < END_TURN:
+            has_stopped = True
+        elif has_stopped or not after.legal >> action & 1:
+            return False
+        else:
+            has_stopped = lay(after, rules, int64(action))
+    return bool(after.laid > 0)
 
 
 def choose(batch: PublicState, actions: Array, values: Array, layers: Layers, needs_values: bool) -> None:
@@ -245,7 +264,7 @@ def _choose(
 
 
 def rate(batch: PublicState, games: Array, actions: Array, values: Array, layers: Layers) -> None:
-    """Write the values of legal turns, each given by its game and its int8 actions."""
+    """Write the values of turns, each given by its game and its int8 actions. Those of illegal turns are left alone."""
     run_split(_rate, 256, (games, actions, values), *engine_arrays(batch), layers)
 
 
@@ -253,12 +272,16 @@ def rate(batch: PublicState, games: Array, actions: Array, values: Array, layers
 def _rate(games: Array, actions: Array, values: Array, states: Array, packed_rules: Array, layers: Layers) -> None:
     rules = packed_rules[0]
     rooms = np.empty(1, _ROOM)
+    last_read = -1
     for index in range(len(games)):
         game = states[games[index]]
         room = rooms[0]
-        if index == 0 or games[index] != games[index - 1]:
-            _look(game, rules, layers, room)
-        values[index, WIN], values[index, MARGIN] = _value(game, rules, _actions(actions[index]), layers, room)
+        turn = _actions(actions[index])
+        if _is_legal_turn(game, rules, turn, room):
+            if games[index] != last_read:
+                _read_next_seat(game, rules, layers, room)
+                last_read = games[index]
+            values[index, WIN], values[index, MARGIN] = _value(game, rules, turn, layers, room)
 
 
 def read_hands(batch: PublicState, copies: Array, layers: Layers) -> None:
@@ -272,7 +295,7 @@ def _read_hands(states: Array, packed_rules: Array, copies: Array, layers: Layer
     for index in range(len(states)):
         room = rooms[0]
         if _is_on_turn(states[index]):
-            _look(states[index], packed_rules[0], layers, room)
+            _read_next_seat(states[index], packed_rules[0], layers, room)
             for card in range(CARDS):
                 copies[index, card] = room.reading.held * room.reading.chance[card]
 

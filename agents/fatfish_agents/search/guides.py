@@ -169,7 +169,8 @@ class TDGuide(RatingGuide):
     def _losses(self, games: Games, actions: Array) -> Array:
         _, win, margin = self.agent.best_turns(games)
         players = games.rules.players
-        return utility(win, margin, players) - utility(*self.agent.value_turns(games, actions), players)
+        losses = utility(win, margin, players) - utility(*self.agent.value_turns(games, actions), players)
+        return np.where(np.isnan(losses), np.inf, losses)  # A past that was made up may hold illegal turns.
 
 
 class PolicyGuide(Guide):

@@ -146,7 +146,7 @@ class TD:
         loss.backward()  # type: ignore[no-untyped-call]
         td_kernels.add_first_gradient(inputs, np.asarray(sums.grad), self.gradients.first)
         self.gradients.log_likelihoods[...] /= len(inputs)
-        self.group.all_reduce(self.gradient)  # Adam's step does not depend on the scale of the sum.
+        self.group.all_reduce(self.gradient)  # Adam's step hardly depends on the scale of the sum.
         self.optimiser.step()
         self.gradient.zero_()
         return loss.item()
