@@ -6,12 +6,13 @@ python benchmarks/td.py training       # three minutes from nothing, against ppo
 python benchmarks/td.py small          # the exact exploitability of what it learns there
 """
 
+import argparse
 import os
-import sys
 import tempfile
 import time
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fatfish_agents import exploitability, match, train
 from fatfish_env import Games, Rules, make_agent
@@ -25,7 +26,8 @@ def time_for_a_move():
     os.environ["FATFISH_THREADS"] = "1"
     print("| Players | Licences | `td`, microseconds a step | `ppo` | Ratio |\n|---|---|---|---|---|")
     for rules in TABLES:
-        rounds = [[_seconds_a_step(name, rules) for name in ("td", "ppo")] for _ in range(5)]
+        with threadpool_limits(1):  # Idle BLAS threads would add to ppo's processor time.
+            rounds = [[_seconds_a_step(name, rules) for name in ("td", "ppo")] for _ in range(5)]
         td, ppo = 1e6 * np.min(rounds, axis=0)
         print(f"| {rules.players} | {rules.licence_count} | {td:.1f} | {ppo:.1f} | {td / ppo:.2f} |")
 
@@ -89,5 +91,8 @@ def small():
 PARTS = {"time": time_for_a_move, "calibration": calibration, "training": training, "small": small}
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("part", nargs="?", choices=PARTS, help="by default all")
+    chosen = parser.parse_args().part
+    for part in [chosen] if chosen else PARTS:
         PARTS[part]()

@@ -45,6 +45,6 @@ if __name__ == "__main__":
         learning_rate=(3e-3, 0),
         curve_opponent="ppo",
         out=out,
-        resume=out.exists(),
+        resume=(out / "run.json").exists(),
     )
     print(result)
