@@ -42,7 +42,7 @@ DRAWN = Rules(2, colours=3, cards_each=2, hand_size=2, rows=2, catch_size=3, lic
     [
         (Rules(6, licences=6, licence_pool=(*BUILT_IN, *CUSTOM)), "margin"),
         (SMALL_RULES[1], "win"),
-        (Rules(2, copies=(15, 0, 0, 1, 0, 20)), "score"),
+        (Rules(2, copies=(15, 0, 0, 1, 0, 20)), {"score": 0.5, "win": 2}),
     ],
     ids=["six with licences", "small", "two"],
 )
@@ -162,6 +162,14 @@ def test_bad_traced_values_give_nan_and_change_nothing():
     )
     assert after._step_count.tolist() == [1, 0, 0, 0, 0]
     np.testing.assert_array_equal(after.observation[1:], first.observation[1:])
+    assert after.legal_action_mask[3:].all() and (after._game.seat[3:] == -1).all()  # over, also for `auto_reset`
+
+
+def test_traced_licences_must_be_those_that_the_rules_name():
+    env = jax_env(DRAWN, licences="two_tone, rainbow")
+    deck = Games(env.rules, 1, seed=0, engine="numpy").decks[0]
+    is_refused = jax.jit(jax.vmap(lambda places: env.from_deck(deck, places).terminated))
+    assert is_refused(np.array([[1, 2], [2, 1], [1, 3], [1, 1]])).tolist() == [False, False, True, True]
 
 
 def test_a_deal_is_given_as_to_a_game():
@@ -213,6 +221,7 @@ def test_a_policy_is_an_agent(rng):
     np.testing.assert_allclose(agent.probabilities(view), odds / odds.sum(1, keepdims=True), atol=1e-5)
     shares = np.bincount(agent.act(view[[0] * 4000], rng), minlength=13) / 4000
     np.testing.assert_allclose(shares, odds[0] / odds[0].sum(), atol=0.03)
+    assert (agent.act(Games(env.rules, 2, seed=0, engine="numpy").view([1, 0]), rng) == 12).tolist() == [True, False]
     assert len(shapes) == 1
 
     best = cloudpickle.loads(cloudpickle.dumps(env.agent(policy, deterministic=True)))

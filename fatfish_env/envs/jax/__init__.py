@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from fatfish_env.errors import ArgumentError
+from fatfish_env.games import Reward
 from fatfish_env.rules import RulesLike, resolve_rules
 
 if TYPE_CHECKING:
@@ -11,13 +12,13 @@ if TYPE_CHECKING:
 
 
 def jax_env(
-    rules: RulesLike = None, *, reward: str = "margin", licence_block: bool | None = None, **rule_fields: Any
+    rules: RulesLike = None, *, reward: Reward = "margin", licence_block: bool | None = None, **rule_fields: Any
 ) -> "JaxEnv":
     """Return the game as pure JAX functions, in the shape of a Pgx environment. It needs the extra ``jax``.
 
     Args:
         rules: A `Rules` object, a file's path, ``"tiny"`` or ``"small"``. Its settings, as keywords, change it.
-        reward: ``"margin"``, ``"score"`` or ``"win"``.
+        reward: ``"margin"``, ``"score"`` or ``"win"``, or a weighted sum as in `Games`.
         licence_block: Whether observations have the licence block; by default, if the rules have licences.
     """
     if find_spec("jax") is None:

@@ -16,15 +16,16 @@ from scipy.special import softmax
 from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.cards import CARDS, NO_CARD, Cards
 from fatfish_env.deals import deck_codes, licence_places
-from fatfish_env.engine.state import FINAL, POINTS_PER_REWARD, REWARDS
+from fatfish_env.engine.state import FINAL, POINTS_PER_REWARD
 from fatfish_env.envs.jax import game as play
 from fatfish_env.envs.jax.game import EACH_ROW, SEATS, Game, Setup, count, select
 from fatfish_env.errors import ActionError, AgentError, ArgumentError, CardError, FatFishError, RulesError, shown
+from fatfish_env.games import Reward, checked_reward
 from fatfish_env.layout import CARD_NUMBERS, PARTS, observation_layout, observation_size
 from fatfish_env.licences import LicenceNames
 from fatfish_env.rules import MAX_LICENCES, NOBODY, Rules
 from fatfish_env.utils.chance import draw_actions
-from fatfish_env.utils.checks import flag, one_of, whole_number
+from fatfish_env.utils.checks import flag, whole_number
 from fatfish_env.view import View
 
 Policy = Callable[[Array, Array], Array]
@@ -72,16 +73,17 @@ class JaxEnv:
         num_players, num_actions, observation_shape: The sizes of a state's arrays, under Pgx's names.
     """
 
-    def __init__(self, rules: Rules, reward: str, licence_block: bool | None) -> None:
+    def __init__(self, rules: Rules, reward: Reward, licence_block: bool | None) -> None:
         if rules.illegal == "raise":
             raise RulesError('jax_env needs illegal="fiasco": compiled JAX code cannot raise an error at a mistake')
         self.rules = rules
-        self.reward = one_of("reward", reward, REWARDS)
+        self.reward = checked_reward(reward)
         self.licence_block = flag("licence_block", licence_block, rules.licence_count > 0)
         self.num_players = rules.players
         self.num_actions = ACTIONS
         self.observation_shape = (observation_size(self.licence_block),)
         self._setup = play.setup_of(rules)
+        self._draws_licences = isinstance(rules.licences, int)
 
     def __repr__(self) -> str:
         return f"<JaxEnv: {self.rules}>"
@@ -92,9 +94,11 @@ class JaxEnv:
         box = jnp.array(np.repeat(np.arange(CARDS), rules.card_copies), jnp.int8)
         deck_key, licence_key = jax.random.split(key)
         deck = box[play.draw(deck_key, len(box), rules.deal_size)]
-        if isinstance(rules.licences, int):
-            return self._start(deck, play.draw(licence_key, len(rules.licence_pool), rules.licences))
-        return self._start(deck, self._places(None))
+        if self._draws_licences:
+            places = play.draw(licence_key, len(rules.licence_pool), rules.licence_count)
+        else:
+            places = self._places(None)
+        return self._describe(play.start(self._setup, deck, places))
 
     def from_deck(self, cards: Cards | Array, licences: LicenceNames | Array | None = None) -> JaxState:
         """Return a new game with a given deal, as in `Game`. If the rules draw licences, name this deal's.
@@ -108,11 +112,12 @@ class JaxEnv:
             deck = jnp.array(deck_codes(self.rules, [_on_host(cards)])[0, : self.rules.deal_size], jnp.int32)
         places = self._places(licences)
         copies = play.copies_among(deck)
-        in_play = places[:, None] == np.arange(len(self.rules.licence_pool))
+        allowed = np.arange(len(self.rules.licence_pool)) if self._draws_licences else self._places(None)
         is_possible = (copies <= self._setup.copies).all() & (copies.sum() == len(deck))
-        is_possible &= count(in_play.any(0)) == len(places)
-        state = self._start(deck, places)
-        return state.replace(terminated=~is_possible, rewards=jnp.where(is_possible, state.rewards, jnp.nan))
+        is_possible &= count((places[:, None] == allowed).any(0)) == len(places)
+        game = play.start(self._setup, deck, places)
+        state = self._describe(game._replace(seat=jnp.where(is_possible, game.seat, NOBODY)))
+        return state.replace(rewards=jnp.where(is_possible, state.rewards, jnp.nan))
 
     def step(self, state: JaxState, action: ArrayLike, key: Array | None = None) -> JaxState:
         """Return the state after an action, 0 to 12. Play needs no `key`; Pgx's wrappers pass one.
@@ -162,9 +167,6 @@ class JaxEnv:
             licences = [pool[whole_number("a licence", place, 0, len(pool) - 1)] for place in licences.tolist()]
         return jnp.array(licence_places(self.rules, licences, 1)[0, :number], jnp.int32)
 
-    def _start(self, deck: Array, licences: Array) -> JaxState:
-        return self._describe(play.start(self._setup, deck, licences))
-
     def _describe(self, game: Game) -> JaxState:
         """Return the state of a game, before any steps and rewards are counted."""
         is_over = game.seat == NOBODY
@@ -191,7 +193,7 @@ class JaxAgent:
         self.name = name
 
     def act(self, view: View, rng: np.random.Generator) -> np.ndarray:
-        """Return one legal action for each game."""
+        """Return one legal action for each game, and 12 where the seat is not on turn."""
         logits = self._logits(view)
         return np.asarray(logits.argmax(1)) if self.deterministic else draw_actions(logits, rng)
 
@@ -203,6 +205,7 @@ class JaxAgent:
     def _logits(self, view: View) -> np.ndarray:
         observations = view.observe(licence_block=self.licence_block)
         masks = view.action_mask()
+        masks[view.current_player != view.seat, END_TURN] = True
         logits = np.empty(masks.shape)
         for first in range(0, len(view), _AGENT_BATCH):
             games = np.arange(first, first + _AGENT_BATCH) % len(view)  # The last batch is filled up with repeats.
@@ -239,8 +242,10 @@ def _index(name: str, value: ArrayLike, last: int, error: type[FatFishError] = A
     return jnp.array(whole_number(name, _on_host(value), 0, last, error), jnp.int32)
 
 
-def rewards(setup: Setup, before: Game, after: Game, kind: str) -> Array:
+def rewards(setup: Setup, before: Game, after: Game, kind: Reward) -> Array:
     """Return (6,): what the step between two states of a game brings each seat."""
+    if not isinstance(kind, str):
+        return jnp.asarray(sum(weight * rewards(setup, before, after, part) for part, weight in kind.items()))
     players = setup.players
     change = after.scores - before.scores
     if kind == "score":

@@ -16,7 +16,7 @@ from jax import Array
 from fatfish_env.actions import END_TURN
 from fatfish_env.cards import CARDS, COLOURS, NO_CARD, NO_COLOUR, VALUES
 from fatfish_env.engine.state import FINAL, ROAMING, pack_rules
-from fatfish_env.licences import MAX_POOL, TALLIES
+from fatfish_env.licences import MAX_POOL
 from fatfish_env.rules import CATCH, FIASCO_POINTS, MAX_MISTAKES, MAX_PLAYERS, NO_ROW, NOBODY, ROWS, SLOTS, Rules
 
 Tree = TypeVar("Tree")
@@ -105,14 +105,9 @@ def setup_of(rules: Rules) -> Setup:
     pool = {name: packed[name] for name in ("kind", "measure", "low", "high", "points", "direction")}
     pool["counted"] = packed["counted"] @ (1 << np.arange(CARDS + 1))
     pool["place"] = np.arange(MAX_POOL)
+    sizes = ("players", "cards_each", "hand_size", "rows", "catch_size", "reserve_size", "deal_size")
     return Setup(
-        players=rules.players,
-        cards_each=rules.cards_each,
-        hand_size=rules.hand_size,
-        rows=rules.rows,
-        catch_size=rules.catch_size,
-        reserve_size=rules.reserve_size,
-        deal_size=rules.deal_size,
+        **{name: getattr(rules, name) for name in sizes},
         copies=jnp.array(rules.card_copies, jnp.int32),
         pool=Licences(**{name: jnp.array(column, jnp.int32) for name, column in pool.items()}),
         traits=jnp.array(packed["traits"]),
@@ -206,7 +201,7 @@ def licences_won(game: Game, rows: Array, cards: Array, catch: Catch) -> tuple[A
     licences = game.licences
     counted = count(licences.counted >> rows[..., None] & 1, axis=-2) + (licences.counted >> cards[..., None] & 1)
     measures = [measure[..., None] for measure in (catch.worth, catch.total, catch.colours, count(game.is_laid) + 1)]
-    figures = pick(licences.measure, [*measures, counted])
+    figures = pick(licences.measure, [*measures, counted])  # in the order of CATCH_MEASURES
 
     meets = (licences.kind != FINAL) & (licences.low <= figures) & (figures <= licences.high)
     is_free = ~game.holders.any(1)
@@ -224,12 +219,6 @@ def hand_over(game: Game, moves: Array, holders: Array) -> Game:
     holders = jnp.where(moves[:, None], holders, game.holders)
     change = game.licences.points[:, None] * (holders.astype(jnp.int32) - game.holders)
     return game._replace(holders=holders, scores=game.scores + change.sum(0, dtype=jnp.int32))
-
-
-def score_final_licences(setup: Setup, game: Game) -> Game:
-    """Give each final licence to the seats with the most or the fewest."""
-    licences = game.licences
-    return hand_over(game, licences.kind == FINAL, leaders(setup, game.tallies * licences.direction[:, None]))
 
 
 def leaders(setup: Setup, standing: Array) -> Array:
@@ -378,24 +367,19 @@ def score_catch(setup: Setup, game: Game, row: Array, card: Array) -> Game:
     is_mover = game.seat == SEATS
     catch = split(row, card, jnp.bool_(True))
     won, figures = licences_won(game, row, card, catch)
-    gains = {
-        "catches": jnp.int32(1),
-        "plus_cards": catch.plus_cards,
-        "minus_cards": setup.catch_size - catch.plus_cards,
-        "plus_points": catch.plus_points,
-        "minus_points": catch.total - catch.plus_points,
-    }
-    gain = pick(game.licences.measure, [gains[name] for name in TALLIES])
+    minus_cards = setup.catch_size - catch.plus_cards
+    minus_points = catch.total - catch.plus_points
+    gains = [jnp.int32(1), catch.plus_cards, minus_cards, catch.plus_points, minus_points]  # in the order of TALLIES
     game = game._replace(
         scores=game.scores + is_mover * catch.worth,
         figures=jnp.where(won, figures, game.figures),
-        tallies=game.tallies + is_mover * gain[:, None],
+        tallies=game.tallies + is_mover * pick(game.licences.measure, gains)[:, None],
     )
     return hand_over(game, won, is_mover)
 
 
 def end_turn(setup: Setup, game: Game) -> Game:
-    """Refill the hand, and pass the turn to the next seat that has cards, or end the game."""
+    """Refill the hand, and pass the turn to the next seat that has cards, or end the game with its final licences."""
     hand = hand_of(game, game.seat)
     pile = game.left[game.seat] - count(hand != NO_CARD)
     earlier_gaps = count(game.is_laid & np.tri(SLOTS, k=-1, dtype=bool))
@@ -414,4 +398,5 @@ def end_turn(setup: Setup, game: Game) -> Game:
         face_down_before=game.face_down,
         mistakes=jnp.int32(0),
     )
-    return update_legal(select(is_over, score_final_licences(setup, game), game))
+    winners = leaders(setup, game.tallies * game.licences.direction[:, None])
+    return update_legal(hand_over(game, is_over & (game.licences.kind == FINAL), winners))
