@@ -418,7 +418,8 @@ def test_a_file_is_listed_sorted_and_gone_through_game_by_game(page, make_lobby,
     games.play_out(rng)
     records = games.records([f"runs/a-long-experiment/seed-{seed}/model.safetensors" for seed in (1, 2)])
     order = sorted(range(52), key=lambda game: -abs(records[game].scores[0] - records[game].scores[1]))
-    page.goto(address_of(make_lobby(Rules(2), records=records, judge="td", playouts=0)) + "#list=0")
+    lobby = make_lobby(Rules(2), records=records, judge="td", playouts=0)
+    page.goto(f"{address_of(lobby).partition('?')[0]}?ticket={lobby.ticket}#list=0")  # as the command opens it
     page.get_by_role("link", name="Result").click()
     titles = page.locator("#file tbody a")
     expect(titles).to_have_text([str(game) for game in order[:50]])
@@ -440,6 +441,9 @@ def test_a_file_is_listed_sorted_and_gone_through_game_by_game(page, make_lobby,
         expect(kept).to_be_in_viewport(ratio=1)
     page.click("#to-list")
     expect(titles.first).to_have_text(str(order[0]))
+    page.get_by_label("Go to game").fill("37")
+    page.keyboard.press("Enter")
+    expect(page.locator("#to-list")).to_have_text("Game 37")
 
 
 @pytest.fixture(scope="module")

@@ -178,26 +178,30 @@ def replay_command(
     from fatfish_agents.play.server import Lobby, serve
     from fatfish_agents.play.terminal import tell_game
     from fatfish_agents.search.guides import DEFAULT_AGENT
+    from fatfish_env import Record
     from fatfish_env.utils.checks import whole_number
 
+    def checked(record: Record) -> Record:
+        insist_on_rules(record.replay().view(), rules, None, licences)
+        if seat is not None:
+            whole_number("seat", seat, 0, record.rules.players - 1)
+        return record
+
+    number = whole_number("game", game or 0, 0)
     if web:
         _refuse_options("does not go with --web", ["html", "overwrite"])
-    else:
-        _refuse_options("goes with --web", ["port", "browser"])
-    if html:
-        _refuse_to_replace(html, records, overwrite)
-    record = nth_record(records, game or 0)
-    insist_on_rules(record.replay().view(), rules, None, licences)
-    if seat is not None:
-        whole_number("seat", seat, 0, record.rules.players - 1)
-
-    if web:
+        nth_record(records, 0)  # A file without records is refused before a thread reads it.
         judge = judge or DEFAULT_AGENT
         adviser = Adviser(Roster([judge]), judge, playouts, seed)
         file = HostedFile(records, adviser, seat)
-        lobby = Lobby(record.rules, [Player(PERSON), Player(judge, judge)], adviser, file=file)
-        serve(lobby, port, browser, "#list=0" if game is None and file.has(1) else f"#game={game or 0}")
+        lobby = Lobby(checked(file.record(number)).rules, [Player(PERSON), Player(judge, judge)], adviser, file=file)
+        serve(lobby, port, browser, "#list=0" if game is None and file.has(1) else f"#game={number}")
         return
+
+    _refuse_options("goes with --web", ["port", "browser"])
+    if html:
+        _refuse_to_replace(html, records, overwrite)
+    record = checked(nth_record(records, number))
     page = replay(record, seat=seat, judge=judge, playouts=playouts, seed=seed, progress=True)
     if html:
         html.parent.mkdir(parents=True, exist_ok=True)

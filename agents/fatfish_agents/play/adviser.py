@@ -154,7 +154,7 @@ class Adviser:
         seat = int(holding[0])
         hands = belief.sample(np.random.default_rng(0), np.zeros(_SAMPLED_HANDS, int)).hands[:, seat]
         chances = [float((hands // VALUES == colour).any(1).mean()) for colour in range(view.rules.colours)]
-        size = min(view.rules.hand_size, int(view.cards_left[0, seat]))
+        size = int(view.hand_sizes[0, seat])
         unseen = view.unseen[0].reshape(-1, VALUES).sum(1).tolist()[: view.rules.colours]
         blind = [1 - comb(sum(unseen) - count, size) / comb(sum(unseen), size) for count in unseen]
         return seat, chances, blind

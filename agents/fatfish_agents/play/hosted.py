@@ -62,7 +62,7 @@ class _Watched:
         self._changed.wait_for(lambda: self._version != version, _WAIT_SECONDS)
 
     def _in_background(
-        self, work: Callable[[], Iterable[Result]], take: Callable[[Result], object], status: Data
+        self, status: Data, work: Callable[[], Iterable[Result]], take: Callable[[Result], None] = lambda result: None
     ) -> None:
         """Pass each result of some work to `take`, under the lock. `status` gets ``is_done`` and any ``failure``."""
 
@@ -149,11 +149,11 @@ class HostedGame(_Watched):
                     self.go_on()
 
             if self.controller.game.done:
-                self._in_background(lambda: [self.controller.tell_agents_the_end()], bool, {})
+                self._in_background({}, lambda: [self.controller.tell_agents_the_end()])
                 self.stop()
             elif self.controller.agent_on_turn:
                 thinking["since"] = time.monotonic()
-                self._in_background(lambda: [self.controller.ask_agent()], take_turn, thinking)
+                self._in_background(thinking, lambda: [self.controller.ask_agent()], take_turn)
             self._announce()
 
     def stop(self) -> None:
@@ -164,7 +164,7 @@ class HostedGame(_Watched):
             self.is_stopped = True
             self._thinking = {}
             self._review = review_data(self._adviser.agent, self._adviser.playouts)
-            self._in_background(self._judge, self._verdicts.update, self._review)
+            self._in_background(self._review, self._judge, self._verdicts.update)
             self._announce()
 
     def _judge(self) -> Iterator[dict[int, Verdict]]:
@@ -208,7 +208,7 @@ class HostedGame(_Watched):
             if number not in answers or answers[number]["failure"]:
                 answer = answers[number] = {"agent": escaped(self._adviser.agent)}
                 work = self._hints if question == "hint" else self._colours
-                self._in_background(lambda: work(game), answer.update, answer)
+                self._in_background(answer, lambda: work(game), answer.update)
                 self._announce()
 
     def _hints(self, game: Game) -> Iterator[Data]:
@@ -334,12 +334,12 @@ class HostedFile(_Watched):
         self._wanted: list[int] = []
         self._reading: Data = {}
         self._judging: Data = {"is_done": True, "failure": None}
-        self._in_background(self._read, bool, self._reading)
+        self._in_background(self._reading, self._read)
 
     def _read(self) -> Iterator[None]:
         for record in read_records(self._path):
             self._records.append(record)  # at once, so that a bad line loses no game before it
-            if len(self._records) in (2, PAGE_SIZE) or len(self._records) % _NEWS_EVERY == 0:
+            if len(self._records) == PAGE_SIZE or len(self._records) % _NEWS_EVERY == 0:
                 yield
 
     def has(self, game: int) -> bool:
@@ -365,7 +365,7 @@ class HostedFile(_Watched):
             needs_all = sort.endswith("lost")
             self._wanted = [game for game in (order if needs_all else on_page) if game not in self._lost]
             if self._wanted and self._judging["is_done"] and not self._judging["failure"]:
-                self._in_background(self._judge, self._lost.update, self._judging)
+                self._in_background(self._judging, self._judge, self._lost.update)
             return {
                 "version": self._version,
                 "is_busy": not (self._reading["is_done"] and self._judging["is_done"]),

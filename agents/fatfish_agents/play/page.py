@@ -216,7 +216,11 @@ def hint_data(hint: Hint, game: Game) -> Data:
         }
         for opinion in hint.opinions
     ]
-    turns = [vars(rated) | _tried(game, rated.turn) | {"turn": None} for rated in (hint.turns[each] for each in places)]
+    turns = []
+    for place in places:
+        figures = vars(hint.turns[place]).copy()
+        turn = figures.pop("turn")
+        turns.append(_tried(game, turn) | figures)
     return {"turns": turns, "playouts": hint.playouts, "networks": networks, "network_failures": hint.failures}
 
 

@@ -176,6 +176,10 @@ document.addEventListener("keydown", (event) => {
 });
 byId("chart").addEventListener("click", (event) => run("goTo", turnAtPointer(event)));
 byId("slider").addEventListener("input", (event) => run("goTo", Number(event.target.value)));
+byId("file").addEventListener("submit", (event) => {
+  event.preventDefault();
+  run("openGame", event.target.elements.game.valueAsNumber);
+});
 byId("new-game").addEventListener("change", showFields);
 byId("new-game").addEventListener("submit", deal);
 window.addEventListener("hashchange", openAddress);

@@ -19,8 +19,10 @@ function showFile() {
 }
 
 function fileHeading({ name, count, is_read: isRead, failure, judged }) {
+  const field = html("input", { name: "game", type: "number", min: 0, max: count - 1, required: true, placeholder: "Go to game", "aria-label": "Go to game" });
+  const jump = html("form", {}, field);
   return [
-    html("h2", {}, nameLabel(name), html("small", {}, counted(count, "game"), !isRead && " so far")),
+    html("h2", {}, nameLabel(name), html("small", {}, counted(count, "game"), !isRead && " so far"), jump),
     html(
       "div",
       { class: "status" },
