@@ -109,7 +109,7 @@ def deal(page, address):
 
 @both_sizes
 def test_a_whole_game_from_the_start_screen_to_a_second_try(page, make_lobby, address_of, tmp_path):
-    page.goto(address_of(make_lobby(Rules(2))))
+    page.goto(address_of(make_lobby(Rules(2), judge="td", playouts=0)))
     expect(page.locator("#primer")).to_contain_text("Card number 5 catches the row")
     page.select_option("#players", "6")
     page.select_option("#licence-count", "6")
