@@ -32,7 +32,7 @@ function hintPanel() {
     note(
       html("bdi", {}, hint.agent),
       hint.playouts
-        ? ` chose the first turn by search, and then rated each with ${hint.playouts} fresh playouts, so close turns may seem out of order. Ranges are 95% intervals.`
+        ? ` chose the first turn by search, and then rated each with ${hint.playouts} fresh playouts, so close turns may seem out of order. Ranges are 95% intervals; a turn without one was not searched.`
         : " gives its own opinion, without search.",
       ` ${game.margin_note}`,
       network &&
