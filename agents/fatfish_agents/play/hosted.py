@@ -149,12 +149,16 @@ class HostedGame(_Watched):
                     self.go_on()
 
             if self.controller.game.done:
-                self._in_background({}, lambda: [self.controller.tell_agents_the_end()])
+                self._in_background({}, self._tell_agents_the_end)
                 self.stop()
             elif self.controller.agent_on_turn:
                 thinking["since"] = time.monotonic()
                 self._in_background(thinking, lambda: [self.controller.ask_agent()], take_turn)
             self._announce()
+
+    def _tell_agents_the_end(self) -> Iterator[None]:
+        self.controller.tell_agents_the_end()
+        yield
 
     def stop(self) -> None:
         """End the game where it is, and begin the review."""
