@@ -93,7 +93,7 @@ def test_local_workers_start_with_the_thread_limit_of_macos(cluster):
 
 
 def test_seeds_on_ray_keep_their_progress_at_ctrl_c_and_their_folders_come_back(cluster, tmp_path):
-    tiny = {"players": 2, "steps": 600, "rollout": 200, "width": 4, "points": 2, "deals": 2, "progress": False}
+    tiny = {"players": 2, "steps": 600, "rollout": 200, "policy": "mlp", "points": 2, "deals": 2, "progress": False}
     folder, released, driver = tmp_path / "run", tmp_path / "released", os.getpid()
 
     def interrupt_once_the_point_has_arrived(metrics, agent):
