@@ -46,6 +46,8 @@ def read_lines(path: Path) -> Iterator[str]:
         if stream.peek(2).startswith(_GZIP_MARK):
             stream = stack.enter_context(gzip.open(stack.enter_context(_without_padding(stream))))
         sample = stream.peek(_SAMPLE).partition(bytes(8))[0]  # without the zeros that a crash leaves
+        if sample == _GZIP_MARK[:1]:
+            raise EOFError("the compressed file ends after its first byte")
         encoding = chardet.detect(sample, max_bytes=_SAMPLE, include_encodings=_ENCODINGS)["encoding"]
         if encoding is None:
             raise FormatError("it is not a text file")

@@ -71,7 +71,7 @@ def test_a_record_that_is_cut_off_anywhere_is_continued(tmp_path, name):
     options = OPTIONS | {"deals": 8, "out": tmp_path / "out", "record": (record := tmp_path / name)}
     whole = match("random", "random", **options)
     written, games = record.read_bytes(), list(read_records(record))
-    for size in (2, 11, 20, 300, len(written) // 2, len(written) - 3):
+    for size in (1, 2, 11, 20, 300, len(written) // 2, len(written) - 3):
         record.write_bytes(written[:size])
         with warnings.catch_warnings(action="ignore"):
             assert match(resume=True, **options) == whole
