@@ -7,7 +7,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 from scipy import stats
 
-from fatfish_agents import AgentFailure, compare, match, read_result
+from fatfish_agents import AgentFailure, compare, match, read_result, train
 from fatfish_agents.cli import main
 from fatfish_agents.networks.checkpoint import MODELS
 from fatfish_env import FatFishError, make_agent
@@ -74,6 +74,35 @@ def test_the_opponents_seeds_widen_the_intervals_too():
     alike, varied = (match("heuristic", seeds(*shares), **OPTIONS) for shares in [(0.3, 0.3, 0.3), (0, 0.3, 0.9)])
     assert np.ptp(varied.margin_interval) > 3 * np.ptp(alike.margin_interval)
     assert len(compare("heuristic", "greedy", against=seeds(0, 1), **OPTIONS).opponent_figures.seeds) == 2
+
+
+def test_a_comparisons_opponent_counts_each_deal_once():
+    """Both agents play the same games here, so the second match can add no certainty."""
+    twice = compare("heuristic", "heuristic", against=seeds(0.3, 0.3), **OPTIONS).opponent_figures
+    once = match("heuristic", seeds(0.3, 0.3), **OPTIONS).opponent_figures
+    for found, expected in zip((twice, *twice.seeds), (once, *once.seeds), strict=True):
+        assert (found.deals, found.games) == (expected.deals, 2 * expected.games)
+        assert found.win_rate_interval == pytest.approx(expected.win_rate_interval)
+        assert found.margin_interval == pytest.approx(expected.margin_interval)
+
+
+def test_seeds_whose_training_was_interrupted_are_refused_until_it_is_finished(tmp_path):
+    def interrupt_the_second_seed(metrics, agent):
+        if (tmp_path / "seed-1" / "model.json").exists():
+            raise KeyboardInterrupt
+
+    tiny = {"rules": "tiny", "policy": "mlp", "steps": 400, "rollout": 200, "width": 4, "points": 2}
+    with pytest.raises(KeyboardInterrupt):
+        train(out=tmp_path, seeds=[0, 1], callback=interrupt_the_second_seed, deals=0, progress=False, **tiny)
+    with pytest.raises(FatFishError, match=r"has not finished.*--resume"):
+        match(tmp_path, rules="tiny", deals=2, progress=False)
+    train(out=tmp_path, resume=True, deals=0, progress=False)
+    assert len(match(tmp_path, rules="tiny", deals=2, progress=False).seeds) == 2
+
+
+def test_seeds_cannot_share_one_models_statistics(folder):
+    with pytest.raises(FatFishError, match="vec_normalize fits one model"):
+        match(f"{folder}?vec_normalize=stats.pkl", **OPTIONS)
 
 
 def test_a_folder_of_seeds_is_played_saved_and_resumed(folder, tmp_path, capsys):

@@ -15,7 +15,7 @@ from fatfish_agents.baselines.scripted import ScriptedAgent
 from fatfish_agents.runs.fingerprints import weights_hash
 from fatfish_agents.runs.processes import pack
 from fatfish_env import Agent, make_agent
-from fatfish_env.errors import AgentError, ArgumentError, shown
+from fatfish_env.errors import AgentError, ArgumentError, escaped, shown
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike, registered, split_options, takes_trust
 
@@ -90,13 +90,21 @@ def seeds_of(agent: Seeds) -> list[AgentLike]:
     one: list[Any] = [agent]
     if (source := source_of(agent)) is None:
         return one
-    name = split_options(source)[0]
+    name, options = split_options(source)
     if not name or name.lower() in registered() or not os.path.isdir(os.path.expanduser(name)):
         return one
+    folder = Path(name).expanduser()
+    if (folder / "seeds.json").exists() and not (folder / "metrics.csv").exists():  # `train` writes that last.
+        raise ArgumentError(
+            f"the training in {escaped(name)} has not finished, so some seeds are half trained or missing: "
+            "continue it with fatfish train --resume, or name one seed, such as FOLDER/seed-0"
+        )
     numbered = []
-    for path in Path(name).expanduser().glob("seed-*"):
+    for path in folder.glob("seed-*"):
         if found := re.fullmatch(r"seed-(\d+)(\.zip)?", path.name):
             numbered.append((int(found[1]), os.path.join(name, path.name) + source.removeprefix(name)))
+    if len(numbered) > 1 and options.get("vec_normalize"):
+        raise ArgumentError("vec_normalize fits one model: give the seeds as a list in Python, each with its own file")
     return [seed for _, seed in sorted(numbered)] or one
 
 

@@ -292,9 +292,13 @@ def _figures(sides: list[_Side], board: Scoreboard, place: int, opponent: str) -
 
 
 def _pooled(grid: Array, place: int, name: str, opponent: str, weights: str | None) -> Figures:
-    figures = Figures.of(reduce(add, grid.flat), place, name, opponent, weights)
-    if place < 2 and grid.ndim == 3:  # The seeds of the agent that it is compared with have no part in its games.
+    total = reduce(add, grid.flat)
+    is_comparison = grid.ndim == 3
+    if is_comparison and place == 2:  # The opponent played each deal twice, and the two are not independent.
+        total = replace(total, moments=total.moments / 2)
+    elif is_comparison:  # The seeds of the agent that it is compared with have no part in its games.
         grid = grid.sum(axis=1 - place, keepdims=True)
+    figures = Figures.of(total, place, name, opponent, weights)
     win_rate = _with_seeds(figures.win_rate_interval, grid, lambda tally: tally.moments[place, WIN_RATE])
     margin = _with_seeds(figures.margin_interval, grid, lambda tally: tally.moments[place, MARGIN])
     score = _with_seeds(figures.score_interval, grid, lambda tally: tally.moments[place, SCORE])
