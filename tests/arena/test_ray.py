@@ -71,6 +71,24 @@ def test_no_local_instance_starts_if_ray_lacks_a_name_that_keeps_it_local(monkey
     assert not started and not (tmp_path / "out").exists()
 
 
+def test_what_keeps_ray_local_holds_while_it_starts_and_is_undone_afterwards(monkeypatch):
+    from ray._private import ray_constants, services
+
+    def pretend_to_start(address, **options):
+        assert not ray_constants.ENABLE_RAY_CLUSTER and services.start_api_server is not usual[1]
+        assert os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
+        assert options["resources"] == {"TPU": 0} and not options["include_dashboard"]
+        os.environ["PYTHONBREAKPOINT"] = "ray.util.rpdb._driver_set_trace"
+
+    monkeypatch.setattr("ray.init", pretend_to_start)
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    monkeypatch.setattr("ray.shutdown", lambda: None)
+    usual = (ray_constants.ENABLE_RAY_CLUSTER, services.start_api_server, dict(os.environ))
+    with connected("local"):
+        assert "rpdb" in os.environ["PYTHONBREAKPOINT"]
+    assert usual == (ray_constants.ENABLE_RAY_CLUSTER, services.start_api_server, dict(os.environ))
+
+
 def test_tasks_ask_for_their_gpus(monkeypatch):
     ray = MagicMock(is_initialized=lambda: True, cluster_resources=lambda: {"CPU": 1, "GPU": 1})
     monkeypatch.setitem(sys.modules, "ray", ray)

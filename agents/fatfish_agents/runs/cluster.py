@@ -67,8 +67,11 @@ def connected(address: str, with_gpus: bool = False) -> Iterator[Any]:
     with ExitStack() as stack:
         options: dict[str, Any] = {}
         stack.enter_context(temporary_environ(RAY_USAGE_STATS_ENABLED="0"))
-        # Ray's notices would go to standard output, and a busy machine would starve its nice workers.
-        defaults = {"RAY_BACKEND_LOG_LEVEL": "warning", "RAY_worker_niceness": "0"}
+        defaults = {
+            "RAY_BACKEND_LOG_LEVEL": "warning",  # or its notices go to standard output
+            "RAY_worker_niceness": "0",  # or a busy machine starves its workers
+            "PYTHONBREAKPOINT": "",  # Ray sets this to its own debugger, and would leave it so.
+        }
         stack.enter_context(temporary_environ(**{name: os.environ.get(name, text) for name, text in defaults.items()}))
         if address == "local" or (address != "auto" and _reachable_host(address) in _LOOPBACK):
             # Otherwise Ray listens on the machine's outer address, which it finds by a socket aimed at public DNS.
