@@ -7,8 +7,8 @@ import pytest
 
 from fatfish_agents import AgentFailure, tournament
 from fatfish_agents.arena import suite as suites
-from fatfish_agents.arena.leaderboard import leaderboard
 from fatfish_agents.arena.results import read_result
+from fatfish_agents.arena.suite import leaderboard
 from fatfish_agents.cli import main
 from fatfish_env import FatFishError, make_agent
 
@@ -21,7 +21,6 @@ def small_suite(monkeypatch, no_plot):
     first, second = (opponent | {"games": 24, "block_games": 12} for opponent in SUITE["opponents"][:2])
     suite = SUITE | {"opponents": [first, second | {"optional": True}]}
     monkeypatch.setattr(suites, "read_suite", lambda: suite)
-    monkeypatch.setattr("fatfish_agents.arena.leaderboard.read_suite", lambda: suite)
     return suite
 
 

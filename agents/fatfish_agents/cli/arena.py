@@ -112,7 +112,7 @@ def leaderboard_command(path: Path, agent: str | None, tables: int | None, worke
     A result is what fatfish tournament --standard AGENT --json prints.
     """
     from fatfish_agents.arena.hosting import Host
-    from fatfish_agents.arena.leaderboard import check_entry, leaderboard
+    from fatfish_agents.arena.suite import check_entry, leaderboard
 
     if not path.is_dir():
         click.echo(check_entry(path, agent, tables, Host("replay", workers, trust=trust)))
