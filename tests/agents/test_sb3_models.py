@@ -20,7 +20,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNorm
 from fatfish_agents import match
 from fatfish_agents.arena.entrants import enter
 from fatfish_agents.networks import sb3
-from fatfish_agents.runs.fingerprints import weights_hash
+from fatfish_agents.runs.folder import weights_hash
 from fatfish_agents.runs.processes import pack
 from fatfish_env import FatFishError, Games, Rules, make_agent, sb3_env
 from helpers import advance

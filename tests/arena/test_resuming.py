@@ -12,7 +12,7 @@ import pytest
 
 from fatfish_agents import AgentFailure, match, read_result, tournament
 from fatfish_agents.cli import main
-from fatfish_agents.runs.fingerprints import fingerprint, refuse_changed
+from fatfish_agents.runs.folder import fingerprint, refuse_changed
 from fatfish_env import FatFishError, Rules, make_agent, read_records
 from helpers import DATA
 

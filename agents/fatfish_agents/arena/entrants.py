@@ -12,7 +12,7 @@ from typing import Any
 
 from fatfish_agents.baselines.language import TextAgent
 from fatfish_agents.baselines.scripted import ScriptedAgent
-from fatfish_agents.runs.fingerprints import weights_hash
+from fatfish_agents.runs.folder import weights_hash
 from fatfish_agents.runs.processes import pack
 from fatfish_env import Agent, make_agent
 from fatfish_env.errors import AgentError, ArgumentError, escaped, shown

@@ -20,8 +20,7 @@ from fatfish_agents.arena.hosting import Host, listed
 from fatfish_agents.arena.referee import DEALS, MARGIN, SCORE, SUM, WIN_RATE, Tally
 from fatfish_agents.arena.results import ComparisonResult, Figures, MatchResult
 from fatfish_agents.arena.statistics import UNBOUNDED, Interval, clipped, mean_interval, widened_for_seeds
-from fatfish_agents.runs.fingerprints import digest
-from fatfish_agents.runs.folder import rules_data
+from fatfish_agents.runs.folder import digest, rules_data
 from fatfish_env import ArgumentError, Rules
 from fatfish_env.rules import LicenceNames, RulesLike
 from fatfish_env.utils.arrays import Array

@@ -16,7 +16,7 @@ import numpy as np
 
 from fatfish_agents.arena.contest import Block, Contest, PlayedBlock
 from fatfish_agents.arena.referee import Tally
-from fatfish_agents.runs.fingerprints import Rerun, refuse_as_changed, rerun, warn_unchecked
+from fatfish_agents.runs.folder import Rerun, refuse_as_changed, rerun, warn_unchecked
 from fatfish_env import FormatError, Record, RecordWriter, Rules, read_records
 from fatfish_env.contracts import is_repeatable
 from fatfish_env.errors import error_context

@@ -24,8 +24,7 @@ from fatfish_agents.arena.entrants import Entrant, enter
 from fatfish_agents.arena.hosting import Host, listed
 from fatfish_agents.arena.results import Figures, SuiteResult, SuiteRow, read_result
 from fatfish_agents.arena.statistics import Interval, average_interval, rate_interval
-from fatfish_agents.runs.fingerprints import digest, weights_hash
-from fatfish_agents.runs.folder import versions
+from fatfish_agents.runs.folder import digest, versions, weights_hash
 from fatfish_env import Games, Rules, make_agent
 from fatfish_env.contracts import is_repeatable
 from fatfish_env.errors import AgentError, FormatError, error_context, escaped, shown

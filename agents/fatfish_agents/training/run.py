@@ -29,8 +29,7 @@ from fatfish_agents.networks.checkpoint import (
 from fatfish_agents.networks.module_agent import ModuleAgent
 from fatfish_agents.networks.modules import MLP, Scorer
 from fatfish_agents.networks.player import POLICIES, Network, Weights
-from fatfish_agents.runs.fingerprints import fingerprint, refuse_changed
-from fatfish_agents.runs.folder import RunFolder, rules_data, versions
+from fatfish_agents.runs.folder import RunFolder, fingerprint, refuse_changed, rules_data, versions
 from fatfish_agents.training.config import (
     DEFAULT_MINUTES,
     EXACT,
