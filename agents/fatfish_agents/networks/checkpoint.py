@@ -8,18 +8,16 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from fatfish_agents.networks.player import MAX_WIDTH, Network, NetworkAgent, Shapes, Weights
+from fatfish_agents.networks.player import MAX_WIDTH, Network, NetworkAgent, PolicyAgent, Shapes, Weights
 from fatfish_agents.networks.td import TDAgent
-from fatfish_env import View
 from fatfish_env.errors import AgentError, FatFishError, FormatError, error_context, shown
 from fatfish_env.formats.reading import keyed
-from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import one_of, real_number, whole_number
 from fatfish_env.utils.files import read_json, write_atomically, write_json
 
@@ -32,27 +30,9 @@ RUN_FORMAT, RUN_VERSION, RUN_SETTINGS = "fatfish-run", 3, "run.json"
 MODELS = Path(__file__).parents[1] / "models"
 """The folder of the checkpoints that come with the package."""
 
+CheckpointAgent = PolicyAgent | TDAgent
 
-class CheckpointAgent(Protocol):
-    """An agent that plays a network, whose values predict a reward with this share of `win`."""
-
-    win_weight: float
-
-    def act(self, view: View, rng: np.random.Generator) -> Array:
-        """Return one action for each game of the view."""
-
-
-class Kind(Protocol):
-    """The class of an agent that plays one kind of network from its float32 arrays, without torch."""
-
-    def __call__(self, network: Network, name: str, *, temperature: float) -> CheckpointAgent:
-        """Return the agent."""
-
-    def weight_shapes(self, network: Network) -> Shapes:
-        """Return the shape that each array of weights must have. The network's own weights are not read."""
-
-
-KINDS: dict[str, Kind] = {"scorer": NetworkAgent, "mlp": NetworkAgent, "td": TDAgent}
+KINDS: dict[str, type[NetworkAgent | TDAgent]] = {"scorer": NetworkAgent, "mlp": NetworkAgent, "td": TDAgent}
 """The agent for each ``policy`` in ``model.json``. Any other policy names a torch module, which `ModuleAgent` plays."""
 
 
