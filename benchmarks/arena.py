@@ -112,7 +112,7 @@ def seeds(trials=300):
         truth = np.mean([result.win_rate for result in results])
         held = np.mean([low <= truth <= high for low, high in (result.win_rate_interval for result in results)])
         print(f"match, {count} seeds: {held:.1%} of {trials} intervals hold the mean of all")
-    for count in (1, 3):
+    for count in (1, 3, 5, 10):
         results = [compare(drawn(count), drawn(count), seed=trial, **options) for trial in range(trials)]
         held = np.mean([low <= 0 <= high for low, high in (result.difference_interval for result in results)])
         print(f"compare, {count} seeds each of equal training: {held:.1%} of {trials} intervals hold 0")
