@@ -248,8 +248,8 @@ class RecordWriter:
             if keep:
                 with replacing(self.path) as draft:
                     _write_all(draft, self.path, _first_records(self.path, keep))
-            elif not overwrite and self.path.is_file() and _holds_anything(self.path):
-                raise ArgumentError("it exists already: choose another name, or give --overwrite or overwrite=True")
+            elif not overwrite:
+                _refuse_used(self.path)
             self._is_new = not self.path.exists()
             self._file = stack.enter_context(self.path.open("ab", buffering=0))
             self._stack = stack.pop_all()
@@ -294,18 +294,21 @@ class RecordWriter:
                 self._append(encoded_records(self.path, []))
 
 
-def write_records(path: FilePath, records: Iterable[Record] | Record) -> int:
+def write_records(path: FilePath, records: Iterable[Record] | Record, *, overwrite: bool = False) -> int:
     """Write records to a file, compressed if its name ends in ``.gz``, and return how many.
 
     Args:
-        path: The file. If it exists, it is replaced only once all records are written.
+        path: The file.
         records: One record or many. They may come from that same file.
+        overwrite: Allow replacing a file that holds anything. It stays as it is until all records are written.
     """
     path = file_path(path)
     with ExitStack() as stack:
         with error_context(f"cannot write {path}"):
             if not (is_stream := _is_stream(path)):
                 stack.enter_context(sole_writer(path))
+            if not overwrite:
+                _refuse_used(path)
             stream = stack.enter_context(path.open("ab") if is_stream else replacing(path))
         count = _write_all(stream, path, records)  # An error that comes from `records` passes as it is.
         with error_context(f"cannot write {path}"):
@@ -316,6 +319,11 @@ def write_records(path: FilePath, records: Iterable[Record] | Record) -> int:
 def _is_stream(path: Path) -> bool:
     """Return whether `path` is a pipe or a device, which cannot be replaced and holds nothing to lose."""
     return os.path.exists(path) and not os.path.isfile(path)
+
+
+def _refuse_used(path: Path) -> None:
+    if path.is_file() and _holds_anything(path):
+        raise ArgumentError("it exists already: choose another name, or give --overwrite or overwrite=True")
 
 
 def _holds_anything(path: Path) -> bool:

@@ -19,7 +19,7 @@ def test_bad_input_leaves_a_file_as_it_was(file_with, records, tmp_path):
     path = file_with("precious")
     for bad in ([*records * 400, "no record"], None, "text"):
         with pytest.raises(FatFishError):
-            write_records(path, bad)
+            write_records(path, bad, overwrite=True)
     for target in (path, tmp_path / "new"):
         with pytest.raises(FatFishError), RecordWriter(target, overwrite=True) as writer:
             writer.write([None])
@@ -28,7 +28,7 @@ def test_bad_input_leaves_a_file_as_it_was(file_with, records, tmp_path):
 
 def test_a_file_can_be_rewritten_from_itself_or_emptied(file_with, records):
     path = file_with("".join(LINES))
-    write_records(path, (record for record in read_records(path) if record.licences))
+    write_records(path, (record for record in read_records(path) if record.licences), overwrite=True)
     assert list(read_records(path)) == records[:2]
     with RecordWriter(path, overwrite=True) as writer:
         pass
@@ -52,7 +52,7 @@ def test_a_replaced_file_keeps_its_link_and_its_mode(file_with, records, tmp_pat
     path, link = file_with("old"), tmp_path / "link"
     path.chmod(0o640)
     link.symlink_to(path)
-    write_records(link, records)
+    write_records(link, records, overwrite=True)
     assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o640 and list(read_records(path)) == records
     with RecordWriter(path, overwrite=True), pytest.raises(FatFishError, match="another writer"):
         RecordWriter(link)
@@ -76,7 +76,7 @@ def test_a_second_writer_is_refused_and_harms_nothing(tmp_path, records, second)
         for record in with_rivals():
             writer.write(record)
     assert list(read_records(path)) == records
-    write_records(path, with_rivals())
+    write_records(path, with_rivals(), overwrite=True)
     assert list(read_records(path)) == records and list(tmp_path.iterdir()) == [path]
 
 
@@ -89,6 +89,8 @@ def test_by_default_a_file_that_holds_anything_is_refused(tmp_path, records, nam
         path.write_bytes(content)
         with pytest.raises(FatFishError, match="exists already"):
             RecordWriter(path)
+        with pytest.raises(FatFishError, match="exists already"):
+            write_records(path, records)
         assert path.read_bytes() == content
 
 

@@ -111,7 +111,7 @@ class RulesFiles:
 
 class Records(RulesFiles):
     def __init__(self):
-        write_records("good.jsonl", [game.records()[0] for game in _some_games()])
+        write_records("good.jsonl", [game.records()[0] for game in _some_games()], overwrite=True)
         lines = Path("good.jsonl").read_text("ascii").splitlines(keepends=True)
         self.samples = [*lines, lines[0] + lines[5]]
 
@@ -120,7 +120,8 @@ class Records(RulesFiles):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* is cut off")
             records = list(read_records("games.jsonl"))
-        _must_work(lambda: write_records("again", records) == len(records) and list(read_records("again")) == records)
+        _must_work(lambda: write_records("again", records, overwrite=True) == len(records))
+        _must_work(lambda: list(read_records("again")) == records)
 
 
 class Results(RulesFiles):

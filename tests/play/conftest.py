@@ -29,7 +29,7 @@ def make_lobby(roster, tmp_path):
         adviser = Adviser(roster, judge, playouts)
         file = None
         if records:
-            write_records(tmp_path / "file.jsonl", records)
+            write_records(tmp_path / "file.jsonl", records, overwrite=True)
             file = HostedFile(tmp_path / "file.jsonl", adviser, seat)
         lobbies.append(Lobby(rules, [Player("Ann"), Player("heuristic", "heuristic")], adviser, 1, saved, file))
         return lobbies[-1]

@@ -70,7 +70,7 @@ def test_the_command_serves_one_game_or_the_list_of_several(blunder, tmp_path, m
     path = tmp_path / "games.jsonl"
     command = ["replay", str(path), "--web", "--seat=1", "--judge=greedy", "--playouts=2"]
     for games, options in ((1, []), (2, []), (2, ["--game=1"])):
-        write_records(path, [blunder] * games)
+        write_records(path, [blunder] * games, overwrite=True)
         assert main([*command, *options]) == 0
     assert [screen for screen, _ in served] == ["#game=0", "#list=0", "#game=1"]
     state = served[-1][1]["1"].state(None)
