@@ -14,8 +14,17 @@ from fatfish_env.utils.arrays import Array
 from fatfish_env.view import View
 
 
+class _Contract(type(Protocol)):  # type: ignore[misc]
+    """Lets `isinstance` see what a wrapper forwards by ``__getattr__``, which from Python 3.12 on it would not."""
+
+    def __instancecheck__(cls, thing: object) -> bool:
+        if Protocol not in cls.__bases__:  # a user's class that inherits from a contract
+            return bool(super().__instancecheck__(thing))
+        return all(getattr(thing, name, None) is not None for name in vars(cls) if not name.startswith("_"))
+
+
 @runtime_checkable
-class Agent(Protocol):
+class Agent(Protocol, metaclass=_Contract):
     """Anything with `act` is an agent. It may also have any of the following.
 
     - ``spawn()`` returns a fresh agent, and is called once for each seat that an agent with memory plays.
@@ -35,7 +44,7 @@ class Agent(Protocol):
 
 
 @runtime_checkable
-class Spawning(Protocol):
+class Spawning(Protocol, metaclass=_Contract):
     """An agent with memory, of which each seat needs a copy of its own."""
 
     def spawn(self) -> Agent:
@@ -43,7 +52,7 @@ class Spawning(Protocol):
 
 
 @runtime_checkable
-class Ending(Protocol):
+class Ending(Protocol, metaclass=_Contract):
     """An agent that is told when its games are over."""
 
     def end(self, view: View) -> None:
@@ -51,7 +60,7 @@ class Ending(Protocol):
 
 
 @runtime_checkable
-class Deciding(Protocol):
+class Deciding(Protocol, metaclass=_Contract):
     """An agent that returns more than its actions, for `collect` to keep."""
 
     def decide(self, view: View, rng: np.random.Generator) -> tuple[Array, Mapping[str, Any]]:
@@ -59,7 +68,7 @@ class Deciding(Protocol):
 
 
 @runtime_checkable
-class Stochastic(Protocol):
+class Stochastic(Protocol, metaclass=_Contract):
     """An agent that states how it chooses."""
 
     def probabilities(self, view: View) -> Array:
@@ -67,7 +76,7 @@ class Stochastic(Protocol):
 
 
 @runtime_checkable
-class Evaluating(Protocol):
+class Evaluating(Protocol, metaclass=_Contract):
     """An agent with a policy over single actions, and a value of the position."""
 
     def evaluate(self, view: View) -> tuple[Array, Array]:
@@ -75,7 +84,7 @@ class Evaluating(Protocol):
 
 
 @runtime_checkable
-class TurnRating(Protocol):
+class TurnRating(Protocol, metaclass=_Contract):
     """An agent that values the table after each whole turn."""
 
     def rate_turns(self, view: View) -> tuple[Turns, Array, Array]:
@@ -83,7 +92,7 @@ class TurnRating(Protocol):
 
 
 @runtime_checkable
-class Counting(Protocol):
+class Counting(Protocol, metaclass=_Contract):
     """An agent with running totals of its own, such as repeated requests, which the arena reports."""
 
     @property

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -100,11 +100,10 @@ def _play(log: StepLog, seating: Seating, line_ups: Array, extras: list[ExtrasLo
     """
     games = log.games.copy() if seating.batched else log.games
     step = games._apply if seating.batched else log.step
-    decides = cache(lambda index, seat: isinstance(seating.at_seat(index, seat), Deciding))  # The check is slow.
     while asked := list(seating.views(games, line_ups)):
         actions = np.full(len(games), NO_ACTION, np.int8)
         for index, agent, view in asked:
-            if decides(index, int(view.seat[0])):
+            if isinstance(agent, Deciding):
                 actions[view.game_id], arrays = call(agent, "decide", view, rng)
                 extras[index].add(arrays, view, games.steps[view.game_id] if seating.batched else len(log.actions))
             else:

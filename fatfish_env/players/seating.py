@@ -28,7 +28,7 @@ class Seating:
 
     @cached_property
     def _is_spawning(self) -> list[bool]:
-        """Asked once for each agent, since a protocol's check costs more than a step."""
+        """Asked once for each agent, since it would slow a single game's every step."""
         return [isinstance(agent, Spawning) for agent in self.agents]
 
     @cached_property

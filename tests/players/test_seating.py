@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fatfish_env import Games, Rules
+from fatfish_env.contracts import Agent, Ending, Spawning
 from fatfish_env.errors import AgentError, ArgumentError
 from fatfish_env.players.seating import Seating
 
@@ -85,6 +86,18 @@ def test_an_agent_that_chooses_no_action_is_refused(engine, rng, count, action):
     with pytest.raises(AgentError, match="Wild"):
         Seating([Wild()]).play(games, np.zeros((count, 3), int), rng)
     assert not games.steps.any()
+
+
+def test_a_contract_is_met_by_forwarded_methods_but_a_subclass_only_by_its_instances():
+    class Wrapper:
+        def __getattr__(self, name):
+            return getattr(Lowest(), name)
+
+    class Inheriting(Agent):
+        pass
+
+    assert [isinstance(Wrapper(), kind) for kind in (Agent, Ending, Spawning, Inheriting)] == [True, True, False, False]
+    assert isinstance(Inheriting(), Inheriting)
 
 
 def test_a_line_up_that_names_no_agent_is_refused(rng):
