@@ -12,13 +12,14 @@ from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import Cards
 from fatfish_env.deals import deck_codes, licence_places
 from fatfish_env.engine import engine_name
-from fatfish_env.engine.state import DECK, LOG_BITS, REWARDS, STATE, Outputs, new_states, take
+from fatfish_env.engine.numpy_engine.play import win_shares
+from fatfish_env.engine.state import DECK, LOG_BITS, POINTS_PER_REWARD, REWARDS, STATE, Outputs, new_states, take
 from fatfish_env.errors import ActionError, ArgumentError, IllegalActionError, RulesError, shown
 from fatfish_env.full_state import full_state
 from fatfish_env.layout import observation_size
 from fatfish_env.licences import LicenceNames
 from fatfish_env.public import PublicState
-from fatfish_env.rules import NOBODY, Rules
+from fatfish_env.rules import NOBODY, Rules, margins
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_keys, stream_key
 from fatfish_env.utils.checks import (
@@ -212,19 +213,24 @@ class Games(PublicState):
         self._log_room -= 1
         if isinstance(self.reward, str):
             return self._kernels.step(self._states, self._packed_rules, self._log, actions, REWARDS.index(self.reward))
-        *others, (last_kind, weight) = self.reward.items()
-        paid = self._preview_rewards(actions, others)
-        last = self._kernels.step(self._states, self._packed_rules, self._log, actions, REWARDS.index(last_kind))
-        return paid + weight * last
+        return self._weighted_step(self._states, actions, self.reward)
 
-    def _preview_rewards(self, actions: Array, weights: Iterable[tuple[str, float]]) -> Array:
-        """Return the weighted sum of some kinds of reward that a step will pay. A kernel pays one kind a call."""
-        paid = np.zeros((len(self), self.rules.players), np.float32)
-        for kind, weight in weights:
-            states = take(self._states, np.arange(len(self)))
-            # It logs the very actions that the real step will.
-            paid += weight * self._kernels.step(states, self._packed_rules, self._log, actions, REWARDS.index(kind))
-        return paid
+    def _weighted_step(self, states: Array, actions: Array, weights: Mapping[str, float]) -> Array:
+        """Step `states`, and return a weighted sum of rewards. The kernel pays one kind, and the others follow."""
+        players = self.rules.players
+        was_live = states["seat"] != NOBODY
+        first = "score" if "score" in weights else "margin"
+        paid = {first: self._kernels.step(states, self._packed_rules, self._log, actions, REWARDS.index(first))}
+        if first == "score" and "margin" in weights:
+            points = np.rint(paid["score"] * POINTS_PER_REWARD)
+            paid["margin"] = (margins(points) / POINTS_PER_REWARD).astype(np.float32)
+        total = np.zeros((len(states), players), np.float32)
+        for kind, weight in weights.items():
+            if kind != "win":
+                total += weight * paid[kind]
+            elif len(ended := np.flatnonzero(was_live & (states["seat"] == NOBODY))):
+                total[ended] += weight * (win_shares(take(states, ended), players) - 1 / players).astype(np.float32)
+        return total
 
     def _advance(self, actions: Array, out: Outputs) -> None:
         """Step with checked actions, deal finished games anew, and write what follows into `out`."""
@@ -235,7 +241,8 @@ class Games(PublicState):
             kind = REWARDS.index(self.reward)
             self._kernels.advance(self._states, self._packed_rules, self._log, actions, kind, deals, out)
         else:
-            paid = self._preview_rewards(actions, self.reward.items())
+            # The kernel deals finished games anew, so a copy shows the rewards. Both log the same actions.
+            paid = self._weighted_step(take(self._states, np.arange(len(self))), actions, self.reward)
             self._kernels.advance(self._states, self._packed_rules, self._log, actions, 0, deals, out)
             out.rewards[:] = paid
 

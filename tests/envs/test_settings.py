@@ -244,11 +244,11 @@ def test_supersuits_copies_play_different_deals():
 
 
 def test_self_play_pays_a_weighted_reward(engine):
-    rewards = ({"margin": 0.5, "win": 2}, "margin", "win")
+    rewards = ({"margin": 0.5, "win": 2, "score": -1}, "margin", "win", "score")
     envs = [SelfPlayEnv(3, "small", seed=0, reward=reward, engine=engine) for reward in rewards]
     mix, *_ = [env.reset() for env in envs]
     for _ in range(15):
         actions = mix.action_mask.argmax(1)
-        mix, margin, win = (env.step(actions) for env in envs)
-        np.testing.assert_allclose(mix.rewards, 0.5 * margin.rewards + 2 * win.rewards, atol=1e-6)
+        mix, margin, win, score = (env.step(actions) for env in envs)
+        np.testing.assert_array_equal(mix.rewards, 0.5 * margin.rewards + 2 * win.rewards - score.rewards)
     assert envs[0].games.episode.all() and envs[0].games.records() == envs[1].games.records()
