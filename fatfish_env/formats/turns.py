@@ -8,6 +8,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -34,12 +35,14 @@ _DECLARED_CARDS = re.compile(
     rf"\b(?:i(?: will|.ll)? (?:{_CHOICE})|my (?:{_CHOICE}) is|first|(?:start|begin) with)((?:\W+(?:and\W+)?{_CARD})+)"
 )
 _ANNOUNCES = re.compile(rf"\b(?:{_CHOICE}|so|therefore)\b")
+_LABEL_WORD = re.compile(rf"{_FILLER.pattern}|therefore|here|s|chosen|selected|optimal|legal|should|be|following|this")
+_LABEL_STARTS = frozenset(("i", "my", "the", "final", "so", "therefore"))
 _IS_FINAL = re.compile(r"\b(?:final|answer|boxed|choose|choice|decision)\b")
 _GOES_ON = re.compile(r"\b(?:and|then|also|too|next|followed|plus)\b")
 _DOUBTS = re.compile(
     r"\?|~~|n['\u2019]t\b|\b(?:no|not|never|but|however|wait|hm+|actually|instead|or|if|maybe|perhaps|could|might|would|try|"
     r"reject\w*|avoid\w*|consider\w*|alternative\w*|option|example|other|opponent|last|previous|bad|worse|worst|"
-    r"they|their|seat|second|wrong|illegal|mistake|sorry)\b"
+    r"against|rather|they|their|seat|second|wrong|illegal|mistake|sorry)\b"
 )
 _REASON_KEY = re.compile(r"reason|thought|think|expla|analysis|rationale")
 
@@ -154,9 +157,17 @@ def _after_lead_in(lead_in: str, statement: str) -> str:
     if is_label and all(map(_is_number, _key_words(lead_in))):
         return f"{lead_in} {statement}"
     is_reasoning = not is_label and _NAMES_CARDS.search(lead_in)
-    if (is_label and not _ANNOUNCES.search(lead_in)) or (_DOUBTS.search(lead_in) and not is_reasoning):
+    if (is_label and not _announces(lead_in)) or (_DOUBTS.search(lead_in) and not is_reasoning):
         raise ArgumentError(f"after {shown(lead_in)} it is not clear that this is the turn that you choose")
     return statement
+
+
+def _announces(label: str) -> bool:
+    """Return whether a label ends in words that announce the choice, as "my move is:" does and "weakest move:" not."""
+    words = _WORD.findall(label.rpartition(",")[2])
+    ending = list(takewhile(_LABEL_WORD.fullmatch, reversed(words)))
+    stands_alone = len(ending) == len(words) or not _LABEL_STARTS.isdisjoint(ending)
+    return stands_alone and bool(_ANNOUNCES.search(" ".join(ending)))
 
 
 def _is_final(lead_in: str, sentence: str) -> bool:

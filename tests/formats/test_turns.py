@@ -64,6 +64,8 @@ FIRST_TURN = Game(Rules(players=2), seed=0).view()  # The hand is R2 G2 G6 B1, a
         "I play G6 on row 0 to keep G2.\nG6 on row 0",
         "I play G6 on row 0 because it is high. Good luck!",
         "Row 0:\nG6",
+        "After some thought my chosen move is: G6 on row 0",
+        "The optimal turn is:\nG6 on row 0",
     ],
 )
 def test_a_clear_answer_is_read_whatever_surrounds_it(text):
@@ -85,6 +87,10 @@ def test_a_clear_answer_is_read_whatever_surrounds_it(text):
         "Answer: G6 on row 0\nAnswer: G2 on row 0",
         "G6 on row 0. G2 on row 0.",
         "Your legal turns:\nR2 on row 0",
+        "G6 looks strong. Weakest move: G2 on row 0",
+        "So the move that loses is:\nG2 on row 0",
+        "G6 wins.\nNext best move:\nG2 on row 0",
+        "I decided against\nG2 on row 0",
         "Seat 1 played: G2 on row 0",
         "Seat 1's best move: G2 on row 0",
         "G6 on row 0 (the highest)\nG2 on row 0",
