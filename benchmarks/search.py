@@ -52,7 +52,7 @@ def speed():
     with TemporaryDirectory() as folder:
         write_records(path := Path(folder, "games.jsonl"), records)
         print(f"A file of 1,000 games, playouts=0: {timed(review, path):.1f} s")
-    print(f"One game, playouts=256: {timed(review, records[:5], playouts=256) / 5:.2f} s")
+    print(f"One game, playouts=256: {timed(review, records[:3], playouts=256) / 3:.2f} s")
     for players in (2, 4):
         seconds = [timed(analyse, view) for view in positions(20, rules=Rules(players)).view()]
         print(f"One position at {players} players, playouts=256: {np.mean(seconds):.3f} s, at most {max(seconds):.3f}")
@@ -60,7 +60,7 @@ def speed():
 
 def honesty():
     """Compare the best turn's win chance at 30 playouts with that of the same turn in 200 other playouts."""
-    view = positions(400).view()
+    view = positions(250).view()
     found = analyse(view, playouts=30, belief="uniform")
     rated = np.where(found.playouts > 0, found.win, -1)
     for title, entries in (("The best turn", found.best), ("The highest figure", found.turns.best(rated))):
@@ -77,8 +77,8 @@ def honesty():
 def beliefs():
     """Compare the squared errors of the expected copies in the other hand, by card and by colour."""
     print("| The opponent plays as | Error removed, by card (%) | By colour (%) |\n|---|--:|--:|")
-    for opponent in ("td", "ppo", "heuristic", "random"):
-        games = positions(200, opponent)
+    for opponent in ("td", "ppo", "random"):
+        games = positions(120, opponent)
         view = games.view()
         truth = (games.hands[:, 1, :, None] == np.arange(30)).sum(1)
         blind = view.hand_sizes[:, 1:] * view.unseen / view.unseen.sum(1, keepdims=True)

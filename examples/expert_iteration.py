@@ -1,6 +1,6 @@
 """Expert iteration from nothing: a network guides a search, and then learns the search's policy and the games' results.
 
-python examples/expert_iteration.py [--rounds 6] [--games 128] [--playouts 64] [--deals 500]
+python examples/expert_iteration.py [--rounds 3] [--games 96] [--playouts 32] [--deals 500]
 
 The method is that of Anthony, Tian and Barber (2017), and of AlphaZero. After each round the network plays alone,
 without the search, against `heuristic`.
@@ -86,9 +86,9 @@ def report(title, network, deals):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=6)
-    parser.add_argument("--games", type=int, default=128, help="of self-play in each round")
-    parser.add_argument("--playouts", type=int, default=64, help="the search's budget for each action")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--games", type=int, default=96, help="of self-play in each round")
+    parser.add_argument("--playouts", type=int, default=32, help="the search's budget for each action")
     parser.add_argument("--deals", type=int, default=500, help="of each match")
     args = parser.parse_args()
 

@@ -85,6 +85,17 @@ def test_no_games_give_no_rows_and_a_judge_without_an_opinion_is_refused():
         review_turns([], "greedy")
 
 
+def test_a_judge_that_leaves_out_the_played_turn_is_refused():
+    class Choosy(Counter):
+        def rate_turns(self, view):
+            turns, win, margin = super().rate_turns(view)
+            best = turns.best(margin)
+            return turns[best], win[best], margin[best]
+
+    with pytest.raises(FatFishError, match="leaves out legal turns"):
+        review(records_of("random", 2), Choosy())
+
+
 def test_the_command_prints_a_summary_and_writes_the_rows(tmp_path, capsys, rng):
     games, path, out = Games(Rules(2), 3, seed=0), tmp_path / "games.jsonl", tmp_path / "turns.csv"
     games.play_out(rng)

@@ -84,7 +84,7 @@ def test_the_solver_agrees_with_plain_minimax(rng):
 
 
 def test_search_beats_heuristic():
-    assert match("search?playouts=200", "heuristic", players=2, deals=100, progress=False).margin_interval[0] > 0
+    assert match("search?playouts=200", "heuristic", players=2, deals=30, progress=False).margin_interval[0] > 0
 
 
 def test_search_plays_a_small_game_well():

@@ -19,11 +19,12 @@ from fatfish_agents.search.guides import DEFAULT_AGENT, Guide, actions_for, find
 from fatfish_env import Games, Record, Rules, View
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import cards_of
-from fatfish_env.errors import escaped
+from fatfish_env.errors import AgentError, escaped
 from fatfish_env.formats.notation import Turn
 from fatfish_env.formats.reading import FilePath
 from fatfish_env.formats.record_files import records_in
 from fatfish_env.formats.records import RecordBatch, batches
+from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import MAX_PLAYERS
 from fatfish_env.turns import Turns
@@ -161,6 +162,8 @@ class _Reviewer:
         rng = np.random.default_rng([self.seed, number])
         found = analyse(view, self.judge, playouts=self.playouts, candidates=candidates, seed=rng)
         played = find_turns(view, found.turns, np.arange(len(view)), actions)
+        if (played < 0).any():
+            raise AgentError(f"{agent_name(self.judge.agent)} cannot judge: its rate_turns leaves out legal turns")
         # The best turn may give up points for a better chance of the win. Fresh playouts stay unclipped, and unbiased.
         least = -np.inf if self.playouts else 0
         return {

@@ -37,7 +37,9 @@ def complete(
     seed: int = 0,
 ) -> Situation:
     """Return the whole situation, or raise an error that says why no game has it."""
-    players, cards, table = rules.players, sorted(parse_cards(hand)), _read_rows(rows, rules)
+    players = rules.players
+    cards = sorted(parse_cards(hand))
+    table = _read_rows(rows, rules)
     caught = parse_cards(() if seen is None else seen)
     if not 1 <= len(cards) <= rules.hand_size:
         raise CardError(f"a hand has 1 to {rules.hand_size} cards, not {len(cards)}")
@@ -62,7 +64,8 @@ def complete(
     known = counts or ([len(cards)] if len(cards) < rules.hand_size else [])
     catches, all_left = _infer_stage(rules, table, known, needs, likely)
 
-    unnamed, free = rules.catch_size * catches - len(caught), [each for each in licences if each.kind != "final"]
+    unnamed = rules.catch_size * catches - len(caught)
+    free = [each for each in licences if each.kind != "final"]
     unheld = [each.name for each in free if each.name not in held]
     notes = {
         f"Cards left, yours first: {_listed(all_left)}; rows caught so far: {catches}.": len(counts) < players,
@@ -89,13 +92,15 @@ def _infer_stage(
 
     `needs` has the fewest catches that each piece of evidence allows, and `likely` a guess at their number.
     """
-    players, closed = rules.players, rows.count([])
+    players = rules.players
+    closed = rows.count([])
     possible = [rules.reserve_size + closed] if closed else range(rules.reserve_size + 1)
     lying = sum(len(row) - 1 for row in rows if row)
     totals = {n: (rules.catches - n) * (rules.catch_size - 1) - lying for n in possible}
     options = {n: left for n, total in totals.items() if (left := _share_out(total, rules, known))}
     if not options:
-        fitting, own = _listed(sorted(totals.values()), ", "), known[0] if known else f"at least {rules.hand_size}"
+        fitting = _listed(sorted(totals.values()), ", ")
+        own = known[0] if known else f"at least {rules.hand_size}"
         given = sum(known) if len(known) == players else f"{own} for you alone"
         raise ArgumentError(f"these rows need the cards left of all seats to add up to one of {fitting}, not {given}")
     if not (options := {n: left for n, left in options.items() if _is_reachable(left, rules)}):
@@ -115,7 +120,8 @@ def _infer_stage(
 def _share_out(total: int, rules: Rules, known: list[int]) -> list[int] | None:
     """Spread cards evenly over the seats that are not known. Those that played last have fewest."""
     known = known or [max(rules.hand_size, math.ceil(total / rules.players))]
-    rest, others = total - sum(known), rules.players - len(known)
+    rest = total - sum(known)
+    others = rules.players - len(known)
     if not 0 <= rest <= rules.cards_each * others:
         return None
     return known + [rest // others + (place < rest % others) for place in range(others)]
@@ -176,9 +182,11 @@ def _read_holders(holders: Holders, licences: list[Licence], players: int) -> di
         raise ArgumentError(f'holders are text such as "rainbow=0", or a dict, not {shown(holders)}')
     if pairs and not licences:
         raise ArgumentError("holders are given, but no licence is in play: name the licences too")
-    by_name, held = {licence.name: licence for licence in licences}, {}
+    by_name = {licence.name: licence for licence in licences}
+    held = {}
     for name, holder in pairs:
-        licence, (seat, _, figure) = by_name[one_of("licence", name, by_name)], str(holder).partition(":")
+        licence = by_name[one_of("licence", name, by_name)]
+        (seat, _, figure) = str(holder).partition(":")
         if licence.kind == "final":
             raise ArgumentError(f"{licence.name} is decided at the end, so nobody holds it yet")
         if licence.name in held:

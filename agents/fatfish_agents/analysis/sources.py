@@ -10,7 +10,8 @@ from fatfish_env.utils.checks import whole_number
 
 def nth_record(path: str | os.PathLike[str], index: int) -> Record:
     """Return one record of a file, counted from 0. The file is read no further."""
-    index, count = whole_number("game", index, 0), 0
+    index = whole_number("game", index, 0)
+    count = 0
     for count, record in enumerate(read_records(path), 1):
         if count > index:
             return record

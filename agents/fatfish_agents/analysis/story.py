@@ -45,8 +45,9 @@ class PlayedTurn:
 
     def told(self, colour: bool = False) -> str:
         """Return what the seat did, such as ``lays R3 B6 on row 1, catches 12, wins rainbow``."""
+        mistakes = "1 mistake" if self.mistakes == 1 else f"{self.mistakes} mistakes"
         parts = {
-            f"takes the fiasco card for {self.mistakes} mistake{'s' * (self.mistakes > 1)}": self.mistakes,
+            f"takes the fiasco card for {mistakes}": self.mistakes,
             f"{'must lay' if self.mistakes == MAX_MISTAKES else 'lays'} {cards_text(self.cards, colour)}"
             f" on row {self.row}": self.cards,
             f"catches {self.worth}": self.worth is not None,
@@ -63,20 +64,26 @@ def is_between_turns(game: Game) -> bool:
 
 def play_turns(game: Game, actions: Iterable[int]) -> Iterator[PlayedTurn]:
     """Take actions in a game that is at the start of a turn, and yield each turn when it is over."""
-    before, taken, mistakes = game.copy(), [], 0
+    before = game.copy()
+    taken = []
+    mistakes = 0
     for action in actions:
         mistakes += action not in game.legal_actions()
         game.step(action)
         taken.append(action)
         if is_between_turns(game):
             yield _played_turn(before, game, taken, mistakes)
-            before, taken, mistakes = game.copy(), [], 0
+            before = game.copy()
+            taken = []
+            mistakes = 0
     if taken:
         yield _played_turn(before, game, taken, mistakes)
 
 
 def _played_turn(before: Game, after: Game, actions: list[int], mistakes: int) -> PlayedTurn:
-    old, new, seat = before.view(), after.view(), before.current_player
+    old = before.view()
+    new = after.view()
+    seat = before.current_player
     history = new.history
     laid = (history.seat[0] == seat) & (old.history.seat[0] != seat)
     worth = None

@@ -30,15 +30,15 @@ class Tables(NamedTuple):
     Cards and licences are text, parted by spaces. A turn that is still under way is left out.
 
     Attributes:
-        games: A line for each seat of each game: ``game, seat, agent, players, finished, score, margin, win_share,
+        games: A row for each seat of each game: ``game, seat, agent, players, finished, score, margin, win_share,
             turns, mistakes, fiasco, finish_order`` (0 for the first seat to run out of cards; NaN while it has some),
             ``catches, plus_cards, minus_cards, plus_points, minus_points, licences`` (on the table),
             ``licences_held, licence_points``.
-        turns: A line for each turn: ``game, turn, seat, agent, players, row, cards, count, caught, worth`` (of the
+        turns: A row for each turn: ``game, turn, seat, agent, players, row, cards, count, caught, worth`` (of the
             catch, or 0), ``licence_gain, mistakes, score`` (after it); and from before its first card ``hand,
             cards_left, reserve, open_rows, row_length, row_worth, best_catch`` (the highest worth on offer, or NaN)
             and ``must_catch`` (no turn avoids one).
-        catches: A line for each catch: ``game, turn, seat, agent, players, row, cards`` (the whole row), ``count``
+        catches: A row for each catch: ``game, turn, seat, agent, players, row, cards`` (the whole row), ``count``
             (laid by the catcher), ``worth, plus_cards, minus_cards, plus_points, minus_points, licences_won`` (those
             that the seat did not hold before), ``licence_gain``.
     """
@@ -69,15 +69,19 @@ def tables(
 
 def _columns(places: Array, records: list[Record]) -> tuple[Columns, Columns, Columns]:
     batch = RecordBatch(records)
-    games, before, after, mistakes = batch.games, *_watch(batch)
+    games = batch.games
+    before, after, mistakes = _watch(batch)
     names: dict[str, str] = {}
     agents = np.array([[names.setdefault(name, name) for name in record.agents] for record in records], object)
-    game, seat = after["game"], before["seat"]
+    game = after["game"]
+    seat = before["seat"]
     change = dict(zip(TALLIES, (after["tallies"] - before["tallies"]).T, strict=True))
-    caught, worth = change.pop("catches") > 0, change["plus_points"] - change["minus_points"]
+    caught = change.pop("catches") > 0
+    worth = change["plus_points"] - change["minus_points"]
 
     history = games.history
-    first, count = before["played"], after["played"] - before["played"]
+    first = before["played"]
+    count = after["played"] - before["played"]
     row = history.row[game, first]
     entries = np.minimum(first[:, None] + np.arange(SLOTS), history.card.shape[1] - 1)
     laid = np.where(np.arange(SLOTS) < count[:, None], history.card[game[:, None], entries], NO_CARD).astype(np.int8)
@@ -110,9 +114,11 @@ def _watch(batch: RecordBatch) -> tuple[Columns, Columns, Array]:
     """Return what was seen before and after each whole turn, by game and turn, and every seat's mistakes."""
     games = batch.games
     every = np.arange(len(games))
-    seats, mask = games.current_player, games.action_mask()
+    seats = games.current_player
+    mask = games.action_mask()
     mistakes = np.zeros((len(games), games.rules.players), np.int32)
-    starts, ends = [_before_turn(games.view())], [_after_turn(games.view(where=every[:0]), seats, mistakes)]
+    starts = [_before_turn(games.view())]
+    ends = [_after_turn(games.view(where=every[:0]), seats, mistakes)]
     turn_mistakes = mistakes.copy()
     for actions, _ in zip(batch.actions.T, batch.steps(), strict=True):
         acts = actions != NO_ACTION
@@ -122,8 +128,10 @@ def _watch(batch: RecordBatch) -> tuple[Columns, Columns, Array]:
         ends.append(_after_turn(between_turns, seats, turn_mistakes))
         starts.append(_before_turn(between_turns))
         turn_mistakes[between_turns.game_id] = 0
-        seats, mask = games.current_player, games.action_mask()
-    before, after = _joined(starts), _joined(ends)
+        seats = games.current_player
+        mask = games.action_mask()
+    before = _joined(starts)
+    after = _joined(ends)
     has_ended = np.diff(before["game"], append=len(games)) == 0  # Each game's last start has no end.
     return {name: values[has_ended] for name, values in before.items()}, after, mistakes
 
@@ -140,7 +148,8 @@ def _standing(view: View, seats: Array) -> Columns:
 
 
 def _before_turn(view: View) -> Columns:
-    turns, best = view.turns(), np.full(len(view), np.nan, np.float32)
+    turns = view.turns()
+    best = np.full(len(view), np.nan, np.float32)
     np.fmax.at(best, turns.game[turns.catches], turns.worth[turns.catches].astype(np.float32))
     return _standing(view, view.seat) | {
         "seat": view.seat,
@@ -163,8 +172,12 @@ def _after_turn(view: View, seats: Array, mistakes: Array) -> Columns:
 
 def _seats(games: Games, places: Array, agents: Array, turns: Array, mistakes: Array) -> Columns:
     """Return the columns of the table of games. `turns` holds the game and the seat of each whole turn."""
-    players, scores, done, on_table = games.rules.players, games.scores, games.done, games.licences
-    seats, turn_counts = np.arange(players), np.zeros(scores.shape, np.int32)
+    players = games.rules.players
+    scores = games.scores
+    done = games.done
+    on_table = games.licences
+    seats = np.arange(players)
+    turn_counts = np.zeros(scores.shape, np.int32)
     np.add.at(turn_counts, (turns[:, 0], turns[:, 1]), 1)
     has_cards = (games.history.seat[..., None] == seats).cumsum(1, dtype=np.int8) < games.rules.cards_each
     holds = games.licence_holders.transpose(0, 2, 1).reshape(scores.size, games.rules.licence_count)

@@ -70,8 +70,9 @@ class SearchAgent(SearchingAgent):
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Return one action for each game of the view."""
-        actions = np.full(len(view), END_TURN)
-        for index in np.flatnonzero(view.current_player == view.seat).tolist():  # Seeded choices need this order.
+        mask = view.action_mask()
+        actions = np.where(mask.any(1), mask.argmax(1), END_TURN)
+        for index in np.flatnonzero(mask.sum(1) > 1).tolist():  # Seeded choices need one game after the other.
             actions[index] = self._choose(view[index], rng)
         return actions
 

@@ -385,7 +385,8 @@ class _Search:
     def _rate(self, best: Array) -> tuple[Array, Array]:
         """Return the means and the standard errors, (3, candidates), of win, margin and points behind the best."""
         count = self.parts.budget.rating
-        sums, squares = np.zeros((2, 3, len(self.turns)))
+        sums = np.zeros((3, len(self.turns)))
+        squares = np.zeros_like(sums)
         for batch in _batches(count * (best >= 0)):
             for entries, values in self._trials(np.sort(self.candidates), batch):
                 tried = entries[:: batch.max()]

@@ -37,7 +37,8 @@ class IsmctsAgent:
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Return one action for each game of the view; 12 off turn."""
-        actions, keys = np.full(len(view), END_TURN), draw_keys(rng, len(view))
+        actions = np.full(len(view), END_TURN)
+        keys = draw_keys(rng, len(view))
         for index in np.flatnonzero(view.current_player == view.seat).tolist():
             actions[index] = self._search(view[index], int(keys[index]))
         return actions
@@ -47,7 +48,8 @@ class IsmctsAgent:
 
         from fatfish_env.envs.openspiel import FatFishGame
 
-        game, rng = FatFishGame.with_rules(view.rules), np.random.default_rng(key)
+        game = FatFishGame.with_rules(view.rules)
+        rng = np.random.default_rng(key)
 
         def sample_world(*_: object) -> Any:
             return game.new_initial_state().begin(Game.from_games(view.sample(rng)))
