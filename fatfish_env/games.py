@@ -9,17 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fatfish_env.actions import END_TURN, NO_ACTION
-from fatfish_env.cards import Cards
+from fatfish_env.cards import NO_CARD, Cards
 from fatfish_env.deals import deck_codes, licence_places
 from fatfish_env.engine import engine_name
 from fatfish_env.engine.numpy_engine.play import win_shares
 from fatfish_env.engine.state import DECK, LOG_BITS, POINTS_PER_REWARD, REWARDS, STATE, Outputs, new_states, take
 from fatfish_env.errors import ActionError, ArgumentError, IllegalActionError, RulesError, shown
-from fatfish_env.full_state import full_state
-from fatfish_env.layout import observation_size
+from fatfish_env.layout import CARD_NUMBERS, CARD_SIZE, HIGH, LOW, observation_size
 from fatfish_env.licences import LicenceNames
 from fatfish_env.public import PublicState
-from fatfish_env.rules import NOBODY, Rules, margins
+from fatfish_env.rules import MAX_PLAYERS, MAX_RESERVE, NOBODY, OWN_CARDS, SLOTS, Rules, margins
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_keys, stream_key
 from fatfish_env.utils.checks import (
@@ -40,6 +39,8 @@ if TYPE_CHECKING:
 Reward = str | Mapping[str, float]
 """``"margin"``, ``"score"`` or ``"win"``, or a weighted sum of them such as ``{"margin": 0.5, "win": 2}``."""
 _LOG_BYTES = 56
+_HIDDEN_CARDS = MAX_PLAYERS * OWN_CARDS + MAX_RESERVE
+"""The places for cards in a full state."""
 
 # Ready-made arguments for one game, since making an array costs as much as a compiled step. Nothing writes to them.
 ONLY_GAME = np.zeros(1, np.intp)
@@ -322,8 +323,24 @@ class Games(PublicState):
         return seats.astype(np.int8)
 
     def full_state(self) -> Array:
-        """Return float32 (games, size) with the hidden cards too, for a critic and never for an agent."""
-        return full_state(self, self.observe(), self.hands, self.decks)
+        """Return float32 (games, size) with the hidden cards too, for a critic and never for an agent.
+
+        It is the observation of the seat on turn, then each seat's slots and pile, then the reserve. Seats are counted
+        from the one on turn; piles and the reserve run from the top. Cards look as in the hand.
+        """
+        count = len(self)
+        players = self.rules.players
+        cards_each = self.rules.cards_each
+        hands = self.hands
+        decks = self.decks
+        dealt = decks[:, : players * cards_each].reshape(count, players, cards_each)
+        piles = _last_cards(dealt, self.cards_left - (hands != NO_CARD).sum(2), OWN_CARDS - SLOTS)
+        seats = (np.maximum(self.current_player, 0)[:, None] + np.arange(players)) % players
+        own_cards = np.concatenate([hands, piles], 2)[np.arange(count)[:, None], seats]
+        cards = np.full((count, _HIDDEN_CARDS), NO_CARD)
+        cards[:, : players * OWN_CARDS] = own_cards.reshape(count, players * OWN_CARDS)
+        cards[:, -MAX_RESERVE:] = _last_cards(decks, self.reserve, MAX_RESERVE)
+        return np.concatenate([self.observe(), CARD_NUMBERS[cards].reshape(count, _HIDDEN_CARDS * CARD_SIZE)], axis=1)
 
     def records(self, agents: Sequence[str] | Sequence[Sequence[str]] | None = None) -> list["Record"]:
         """Return a record of each game. `agents` names who played each seat: in all games, or in each."""
@@ -349,6 +366,19 @@ def checked_reward(reward: Reward) -> str | dict[str, float]:
         one_of("reward", kind, REWARDS): real_number(f"the weight of the reward {shown(kind)}", weight, -math.inf)
         for kind, weight in reward.items()
     }
+
+
+def full_state_bounds(licence_block: bool) -> tuple[Array, Array]:
+    """Return the lowest and the highest values that the full state can hold."""
+    size = observation_size(licence_block)
+    highest = np.tile(HIGH[:CARD_SIZE], _HIDDEN_CARDS)
+    return np.append(LOW[:size], np.zeros_like(highest)), np.append(HIGH[:size], highest)
+
+
+def _last_cards(cards: Array, sizes: Array, width: int) -> Array:
+    """Return the last `sizes` cards along the last axis, padded to `width`."""
+    padded = np.pad(cards, [(0, 0)] * (cards.ndim - 1) + [(0, width)], constant_values=NO_CARD)
+    return np.take_along_axis(padded, cards.shape[-1] - sizes[..., None] + np.arange(width), axis=-1)
 
 
 def _are_actions(numbers: Array) -> bool:

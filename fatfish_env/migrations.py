@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 MOVED = {
+    "fatfish_env.formats.notation": "fatfish_env.turns",
     "fatfish_env.records": "fatfish_env.formats.records",
     "fatfish_env.records.record": "fatfish_env.formats.records",
     "fatfish_env.seating": "fatfish_env.players.seating",

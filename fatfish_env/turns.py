@@ -1,11 +1,12 @@
-"""The whole turns that a seat can choose from."""
+"""Whole turns: all that a seat can choose from as arrays, and a single one as a plain value."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR
+from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR, Card, cards_of
 from fatfish_env.rules import ROWS
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import Selection, selected
@@ -74,3 +75,22 @@ class Turns:
         """
         order = np.lexsort((-np.asarray(values, float), self.game))
         return np.asarray(order[np.diff(self.game[order], prepend=-1) != 0])
+
+
+class Turn(NamedTuple):
+    """The cards that a seat lays on one row, in order. It prints as ``R3 B6 on row 1``.
+
+    A turn that is under way may be finished without another card. That prints as ``end the turn``.
+    """
+
+    row: int
+    cards: tuple[Card, ...]
+
+    @classmethod
+    def from_turns(cls, turns: Turns, index: int) -> "Turn":
+        """Return one of the turns that `View.turns` lists. Its actions are ``turns.actions[index]``."""
+        length = turns.length[index]
+        return cls(int(turns.row[index]), cards_of(turns.cards[index, length - turns.count[index] : length]))
+
+    def __str__(self) -> str:
+        return f"{' '.join(map(str, self.cards))} on row {self.row}" if self.cards else "end the turn"

@@ -10,9 +10,8 @@ from gymnasium.utils import seeding
 
 from fatfish_env.actions import ACTIONS
 from fatfish_env.errors import ArgumentError, shown
-from fatfish_env.full_state import full_state_bounds
 from fatfish_env.game import Game
-from fatfish_env.games import Games, Reward
+from fatfish_env.games import Games, Reward, full_state_bounds
 from fatfish_env.layout import HIGH, LOW, observation_size
 from fatfish_env.rules import Rules, RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array

@@ -76,7 +76,8 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._opponents = Opponents(opponents, seat, self.games)
-        self._is_seeded = self._awaits_actions = False
+        self._is_seeded = False
+        self._awaits_actions = False
         self._every = np.arange(self.num_envs)
         self._owed = np.zeros(self.num_envs)  # what the opponents' moves before the learner's first one brought it
 
@@ -163,7 +164,7 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
             raise ActionError(NOT_RESET)
         games = self.games
         opponents = self._opponents
-        was_over = self.games.done
+        was_over = games.done
         if self.autoreset_mode == AutoresetMode.DISABLED and was_over.any():
             raise ActionError(f'game {was_over.argmax()} is over: call reset(options={{"reset_mask": ...}}) first')
         rewards = games.step(actions)[self._every, opponents.seats] + self._owed

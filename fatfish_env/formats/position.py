@@ -12,11 +12,11 @@ import numpy as np
 from fatfish_env.actions import END_TURN, encode_action
 from fatfish_env.cards import NO_CARD, Card, card_text, cards_of, parse_card, parse_cards
 from fatfish_env.errors import CardError, FormatError, RulesError, error_context, shown
-from fatfish_env.formats.notation import Turn
 from fatfish_env.formats.reading import check_size, keyed, spelled
 from fatfish_env.formats.rules_file import TABLE_KEYS
 from fatfish_env.games import Games, Reward
 from fatfish_env.rules import MAX_MISTAKES, NOBODY, Rules, rules_from_table, rules_to_table
+from fatfish_env.turns import Turn
 from fatfish_env.utils.checks import check_version, whole_number
 
 VERSION = 1

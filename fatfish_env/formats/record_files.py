@@ -145,11 +145,9 @@ def read_records(path: FilePath) -> Iterator[Record]:
 
 def records_in(source: FilePath | Iterable[Record] | Record) -> Iterator[Record]:
     """Yield the records of a file, or those given."""
-    return (
-        each_record(source)
-        if isinstance(source, Record | Iterable) and not isinstance(source, str)
-        else read_records(source)
-    )
+    if isinstance(source, Record | Iterable) and not isinstance(source, str):
+        return each_record(source)
+    return read_records(source)
 
 
 def _checked(path: Path) -> Iterator[Record]:

@@ -77,7 +77,7 @@ def stage(situation: Situation, count: int, rng: np.random.Generator) -> View:
 def _make_up_past(situation: Situation) -> list[_Laid]:
     """Return the cards laid so far: first those that were caught, evenly by all seats, then those that still lie."""
     rules = situation.rules
-    per_catch = situation.rules.catch_size - 1
+    per_catch = rules.catch_size - 1
     closed = [row for row, cards in enumerate(situation.rows) if not cards]
     caught_rows = [nth % rules.rows for nth in range(situation.catches - len(closed))] + closed
     rows = [row for row in caught_rows for _ in range(per_catch)]
@@ -122,7 +122,7 @@ def _starter_places(rules: Rules, past: list[_Laid]) -> tuple[list[int], list[in
 def _deals(situation: Situation, past: list[_Laid], count: int, rng: np.random.Generator) -> Array:
     """Return deals in which the past leaves the situation's rows and hand, and has caught its cards seen."""
     rules = situation.rules
-    per_catch = situation.rules.catch_size - 1
+    per_catch = rules.catch_size - 1
     caught_starters, lying_starters = _starter_places(rules, past)
     caught = []
     for nth, starter in enumerate(caught_starters):

@@ -128,9 +128,10 @@ def _actions(answer: Any, games: int) -> Array:
     actions: Array = answer
     if type(actions) is not np.ndarray or actions.shape != (games,) or actions.dtype.kind not in "iu":
         actions = integers("its actions", actions, games, AgentError)
-    low, high = (actions.item(),) * 2 if games == 1 else (actions.min(initial=0), actions.max(initial=0))
-    if low < 0 or high > END_TURN:
-        raise AgentError(f"it chose {low if low < 0 else high}, which is not an action from 0 to {END_TURN}")
+    lowest = actions.min(initial=0)
+    highest = actions.max(initial=0)
+    if lowest < 0 or highest > END_TURN:
+        raise AgentError(f"it chose {lowest if lowest < 0 else highest}, which is not an action from 0 to {END_TURN}")
     return actions
 
 

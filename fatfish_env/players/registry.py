@@ -119,11 +119,11 @@ def _stored_path(name: str) -> Path | None:
 
 
 def _typed(text: str) -> object:
+    """Return an option's text as a number, a flag or None, if it spells one."""
     try:
-        value = json.loads(text.lower()) if text[:1] not in '[{"' else text
+        return text if text.startswith(("[", "{", '"')) else json.loads(text.lower())
     except ValueError:
         return text
-    return value
 
 
 def _exists(name: str) -> bool:

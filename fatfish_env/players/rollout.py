@@ -13,8 +13,7 @@ from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.formats.reading import FilePath
 from fatfish_env.formats.record_files import records_in
 from fatfish_env.formats.records import Record, RecordBatch, batches
-from fatfish_env.full_state import full_state_bounds
-from fatfish_env.games import Games, Reward, checked_reward
+from fatfish_env.games import Games, Reward, checked_reward, full_state_bounds
 from fatfish_env.layout import observation_size
 from fatfish_env.players.decisions import NO_DECISION, AgentExtras, Decisions, Extras, StepLog, first_entries
 from fatfish_env.players.minari_dataset import Episode, write_dataset

@@ -23,11 +23,12 @@ def draw_text(
 
 def cards_text(cards: Iterable[Card | None], colour: bool = False, places: int = 0, gap: str = "  ") -> str:
     """Return cards in a line, a hidden one as ``##``, filled up to a number of `places` with `gap`."""
-    words = [
-        "##" if card is None else f"\x1b[1;{_ANSI[card.colour]}m{card}\x1b[0m" if colour else str(card)
-        for card in cards
-    ]
+    words = ["##" if card is None else _card_text(card, colour) for card in cards]
     return " ".join(words + [gap] * (places - len(words)))
+
+
+def _card_text(card: Card, colour: bool) -> str:
+    return f"\x1b[1;{_ANSI[card.colour]}m{card}\x1b[0m" if colour else str(card)
 
 
 def _rows(table: VisibleTable, colour: bool) -> list[str]:

@@ -9,9 +9,9 @@ from fatfish_agents.analysis.situation import complete
 from fatfish_agents.cli import main
 from fatfish_env import NO_CARD, FatFishError, Game, Games, Rules, write_records
 from fatfish_env.cards import card_text
-from fatfish_env.formats.notation import Turn
 from fatfish_env.formats.staging import stage
 from fatfish_env.rules import resolve_rules
+from fatfish_env.turns import Turn
 from helpers import CUSTOM, MANY_RULES, SMALL_RULES, advance, arranged
 from search_helpers import Lowest
 

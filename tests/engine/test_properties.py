@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fatfish_env import NO_CARD, Card, Game, Games, Rules, observation_layout
-from fatfish_env.full_state import full_state_bounds
+from fatfish_env.games import full_state_bounds
 from fatfish_env.layout import HIGH, LOW, PARTS
 from helpers import action_for, advance, arranged, midgame, play_turn, some_actions
 

@@ -22,11 +22,11 @@ from fatfish_env import Game, Games, Record, View
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import Cards, card_text
 from fatfish_env.errors import ArgumentError, escaped
-from fatfish_env.formats.notation import Turn
 from fatfish_env.formats.staging import stage
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import LicenceNames, RulesLike, resolve_rules
+from fatfish_env.turns import Turn
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import below, draw_keys
 from fatfish_env.utils.checks import whole_number

@@ -20,14 +20,13 @@ from fatfish_env import Games, Record, Rules, View
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import cards_of
 from fatfish_env.errors import AgentError, escaped
-from fatfish_env.formats.notation import Turn
 from fatfish_env.formats.reading import FilePath
 from fatfish_env.formats.record_files import records_in
 from fatfish_env.formats.records import RecordBatch, batches
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import MAX_PLAYERS
-from fatfish_env.turns import Turns
+from fatfish_env.turns import Turn, Turns
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import whole_number
 from fatfish_env.utils.files import replacing

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from fatfish_env import Card, Game
 from fatfish_env.cards import cards_of
-from fatfish_env.formats.notation import Turn
 from fatfish_env.render.text import cards_text
 from fatfish_env.rules import MAX_MISTAKES, NOBODY
+from fatfish_env.turns import Turn
 
 
 @dataclass(frozen=True)

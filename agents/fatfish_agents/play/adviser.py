@@ -19,9 +19,9 @@ from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import VALUES
 from fatfish_env.contracts import Evaluating
 from fatfish_env.errors import escaped
-from fatfish_env.formats.notation import Turn
 from fatfish_env.formats.turns import legal_turns
 from fatfish_env.players.agent import AgentFailure, call
+from fatfish_env.turns import Turn
 from fatfish_env.utils.checks import whole_number
 
 PLAYOUTS = 200

@@ -19,7 +19,6 @@ from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import ArgumentError, Card, Game, Licence, Record, Rules, View, make_agent
 from fatfish_env.cards import COLOURS, NO_CARD, cards_of
 from fatfish_env.errors import escaped, shown
-from fatfish_env.formats.notation import Turn
 from fatfish_env.formats.reading import file_path
 from fatfish_env.formats.turns import legal_turns
 from fatfish_env.licences import TALLIES
@@ -30,6 +29,7 @@ from fatfish_env.render import svg
 from fatfish_env.render.scene import BACK, FIASCO, PAINTS, Stamp
 from fatfish_env.render.visible import visible_table
 from fatfish_env.rules import FIASCO_POINTS, NOBODY
+from fatfish_env.turns import Turn
 from fatfish_env.utils.checks import whole_number
 from fatfish_env.utils.files import write_atomically
 

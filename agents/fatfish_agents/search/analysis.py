@@ -28,11 +28,10 @@ from fatfish_agents.search.playouts import Playouts
 from fatfish_env import Agent, Games, View
 from fatfish_env.actions import ACTIONS, END_TURN, NO_ACTION
 from fatfish_env.errors import ArgumentError, shown
-from fatfish_env.formats.notation import Turn
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import SLOTS
-from fatfish_env.turns import Turns
+from fatfish_env.turns import Turn, Turns
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import real_number, whole_number
 
