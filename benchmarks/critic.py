@@ -1,6 +1,6 @@
 """What a critic that sees the hidden cards gains: the scorer with three critics, on three seeds, at two players.
 
-    python benchmarks/critic.py [--steps N]
+    python benchmarks/critic.py [--steps N] [none] [observation] [full_state]
 
 The second critic has the layers of the third but sees only the observation, which separates the worth of the hidden
 cards from that of a further network. Each critic also gets the scorer's own value, and learns what to add to it.
@@ -36,9 +36,9 @@ class WithCritic(Scorer):
 
 
 CRITICS = {
-    "the scorer's own value": "scorer",
-    "a critic that sees the observation": partial(WithCritic, sees_hidden_cards=False),
-    "a critic that sees `full_state`": partial(WithCritic, sees_hidden_cards=True),
+    "none": ("the scorer's own value", "scorer"),
+    "observation": ("a critic that sees the observation", partial(WithCritic, sees_hidden_cards=False)),
+    "full_state": ("a critic that sees `full_state`", partial(WithCritic, sees_hidden_cards=True)),
 }
 
 
@@ -55,14 +55,16 @@ def with_spread(values):
     return f"{values.mean():.1f}% ± {(high - low) / 2:.1f} ({', '.join(f'{value:.1f}' for value in values)})"
 
 
-def main(steps):
+def main(names, steps):
     print("| Critic | Against `heuristic` | Explained variance |\n|---|---|---|")
-    for name, policy in CRITICS.items():
+    for name in names:
+        label, policy = CRITICS[name]
         rates, variances = np.array([trial(policy=policy, steps=steps, seed=seed) for seed in SEEDS]).T
-        print(f"| {name} | {with_spread(rates)} | {with_spread(variances)} |", flush=True)
+        print(f"| {label} | {with_spread(rates)} | {with_spread(variances)} |", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", default=CRITICS)
     parser.add_argument("--steps", type=int, default=600_000)
     main(**vars(parser.parse_args()))
