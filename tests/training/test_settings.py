@@ -12,7 +12,6 @@ import torch
 from fatfish_agents import exploitability, match, train
 from fatfish_agents.cli import main
 from fatfish_agents.runs.folder import RunFolder
-from fatfish_agents.training import config
 from fatfish_agents.training.run import prepare
 from fatfish_env import FatFishError, Games, Rules, make_agent
 from helpers import advance
@@ -71,11 +70,15 @@ def test_the_past_magnet_holds_the_policy_back(tmp_path):
     assert 0 < strong < weak / 5
 
 
-def test_a_setting_of_another_algorithm_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setitem(config.LEARNERS, "other", "")
-    monkeypatch.setitem(config.SETTINGS["algorithm"].defaults, "other", "ppo")
-    with pytest.raises(FatFishError, match="entropy is for the algorithm ppo, not other"):
-        train(out=tmp_path, algorithm="other", entropy=0)
+def test_a_run_whose_magnet_has_no_weight_serves_as_a_config(tmp_path):
+    train(out=tmp_path / "first", kl=0, magnet="greedy", **QUICK | {"steps": 50, "points": 1})
+    again = prepare(tmp_path / "again", {}, tmp_path / "first", resume=False, trust=False).config
+    assert (again.magnet, again.kl) == ("greedy", (0, 0))
+
+
+def test_a_setting_of_another_algorithm_is_refused(tmp_path):
+    with pytest.raises(FatFishError, match="kl is for the algorithm ppo, not td"):
+        train(out=tmp_path, algorithm="td", kl=0.1)
 
 
 def test_a_config_file_gives_the_settings_and_arguments_override_it(usual, tmp_path):
@@ -104,6 +107,7 @@ def test_a_config_file_gives_the_settings_and_arguments_override_it(usual, tmp_p
         ("gamma = 2", "gamma must be a number from 0 to 1"),
         ("steps = ", "not valid TOML"),
         ("", "no settings"),
+        ("magnet = 'greedy'", "needs the weight of its penalty"),
         ("policy = 'scoer'", "did you mean 'scorer'"),
         *((f"{name} = 'code.py:Thing'", "--trust") for name in ("policy", "optimiser", "opponents", "curve_opponent")),
         ("start = 'code.py:Thing'", "--trust"),

@@ -205,6 +205,8 @@ def read_config_file(path: Path) -> dict[str, Any]:
         if config.policy is not None:
             defaults["licence_block"] = checked_config(config.rules, {"policy": config.policy}).licence_block
         changed = {name: value for name, value in config.settings.items() if value != defaults[name]}
+        if "magnet" in changed:  # which is refused without its weight
+            changed["kl"] = config.kl
         return changed | {"algorithm": config.algorithm, "rules": config.rules}
     with error_context(path):
         if not (table := read_toml(path)):
@@ -220,7 +222,7 @@ def prepare(folder: Path, arguments: dict[str, Any], config_file: Path | None, r
     tables = {name: chosen.pop(name) for name in TABLES if name in chosen}
     if {"seed", "seeds"} <= chosen.keys():
         raise ArgumentError("give either seed or seeds")
-    if "magnet" in given and "kl" not in chosen and not resume:
+    if "magnet" in chosen and "kl" not in chosen and not resume:
         raise ArgumentError("a magnet needs the weight of its penalty, such as kl=0.05")
     names = _Names(folder if resume else config_file or folder, set(given), trust)
     chosen = names.replace_objects(chosen)
