@@ -1,11 +1,14 @@
 """Learning curves: where their points lie, and their table and plot over runs and seeds."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from fatfish_agents import learning_curves, plot_curves, train
+from fatfish_agents.training import loop
 from fatfish_agents.training.ppo import PPO
 from fatfish_env import FatFishError
 from training_helpers import TINY, weights
@@ -52,13 +55,39 @@ def test_several_runs_make_one_table_and_one_plot(seeds, single, tmp_path):
     table = learning_curves({"two": seeds, "$one_": single.folder})
     assert table.groupby(["run", "seed"]).size().to_dict() == {("two", 0): 7, ("two", 1): 7, ("$one_", 0): 2}
     pd.testing.assert_frame_equal(table[seeds.metrics.columns][:14], seeds.metrics)
+    assert table["progress"].tolist() == [point / 7 for point in range(1, 8)] * 2 + [0.5, 1]
     (axes,) = plot_curves(table).axes
     assert [text.get_text() for text in axes.get_legend().get_texts()] == ["two, 2 seeds", "$one_, one seed"]
     np.testing.assert_allclose(axes.lines[0].get_ydata(), seeds.metrics.groupby("steps")["win_rate"].mean())
     with pytest.raises(FatFishError, match="did you mean 'entropy'"):
         plot_curves([seeds], "entorpy")
+    with pytest.raises(FatFishError, match="not a run's metrics"):
+        plot_curves(seeds.metrics)
     with pytest.raises(FatFishError, match="holds no run"):
         learning_curves(tmp_path)
+
+
+def test_under_a_budget_of_minutes_seeds_meet_at_the_same_progress(tmp_path, monkeypatch):
+    now, iterate = [0.0], PPO.iterate
+
+    def timed(self, iteration):
+        now[0] += (14.001, 10.001)[self.config.seed]
+        return iterate(self, iteration)
+
+    monkeypatch.setattr(PPO, "iterate", timed)
+    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    table = learning_curves(train(out=tmp_path, seeds=[0, 1], **QUICK | {"steps": None, "minutes": 1, "points": 3}))
+    assert table["seconds"].tolist() == pytest.approx([28, 42, 70, 20, 40, 60], abs=0.02)
+    assert table["progress"].tolist() == [1 / 3, 2 / 3, 1] * 2
+    (line,) = plot_curves(table, x="progress").axes[0].lines
+    np.testing.assert_allclose(line.get_ydata(), table.groupby("progress")["win_rate"].mean())
+
+    slow, fast = (curve for _, curve in table.groupby("seed"))
+    (line,) = plot_curves(table).axes[0].lines
+    end = slow["steps"].max()
+    assert line.get_xdata()[-1] == end < fast["steps"].max()
+    expected = (slow["win_rate"].iloc[-1] + np.interp(end, fast["steps"], fast["win_rate"])) / 2
+    assert line.get_ydata()[-1] == pytest.approx(expected)
 
 
 def band(values, metric):

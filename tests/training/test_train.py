@@ -19,13 +19,10 @@ from fatfish_agents.runs.folder import RunFolder
 from fatfish_agents.training.ppo import PPO
 from fatfish_agents.training.run import read_run
 from fatfish_env import FatFishError, make_agent
+from training_helpers import weights
 
 TINY = {"players": 2, "steps": 3000, "rollout": 500, "minibatch": 128, "width": 8, "deals": 0, "progress": False}
 TINY |= {"points": 3}
-
-
-def weights(folder):
-    return (folder / "model.safetensors").read_bytes()
 
 
 def at_rollout(monkeypatch, number, event):

@@ -95,6 +95,12 @@ class Config:
         spent = steps / self.steps if self.steps else seconds / 60 / (self.minutes or DEFAULT_MINUTES)
         return min(spent, 1.0)
 
+    def parts_spent(self, steps: int, seconds: float, parts: int) -> int:
+        """Cut the budget into equal parts, and return how many have ended after so many steps and seconds."""
+        if self.steps:  # in whole numbers, which do not round
+            return min(steps * parts // self.steps, parts)
+        return int(self.progress(steps, seconds) * parts)
+
 
 SETTINGS = {
     each.name: Setting(get_args(each.type)[0] if isinstance(each.type, UnionType) else each.type, **each.metadata)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -149,7 +150,9 @@ def remove_evaluation(folder: Path) -> None:
 def learning_curves(runs: Runs) -> pd.DataFrame:
     """Return the learning curves of stored runs as one table, with a row for each run, seed and point.
 
-    The columns are ``run``, ``seed``, the curve's ``opponent``, and those of ``metrics.csv``.
+    The columns are ``run``, ``seed``, the curve's ``opponent``, ``progress``, and those of ``metrics.csv``. To average
+    over seeds, group by ``progress``, the share of the budget at which a point was due. Their ``steps`` agree only
+    under a budget of steps.
 
     Args:
         runs: A folder or a result of `train`, a list of those, or a dict that gives them names. A folder may hold
@@ -160,9 +163,10 @@ def learning_curves(runs: Runs) -> pd.DataFrame:
     rows = []
     for name, run in runs.items():
         stored = read_run(file_path(run))
+        config = stored.config
         points = [
-            {"run": name, "seed": seed, "opponent": stored.config.curve_opponent} | point
-            for seed, folder in run_folders(stored.folder, stored.config).items()
+            {"run": name, "seed": seed, "opponent": config.curve_opponent, "progress": _due_at(config, point)} | point
+            for seed, folder in run_folders(stored.folder, config).items()
             for point in load_state(folder).metrics
         ]
         if not points:
@@ -173,6 +177,12 @@ def learning_curves(runs: Runs) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def _due_at(config: Config, point: dict[str, Any]) -> float:
+    """Return the share of the budget at which a point of the curve was due."""
+    seconds = point["seconds"] + 0.005  # They were rounded, perhaps to just before the point was due.
+    return config.parts_spent(point["steps"], seconds, config.points) / config.points
+
+
 def plot_curves(runs: Runs | pd.DataFrame, metric: str | None = None, x: str = "steps") -> Figure:
     """Overlay the learning curves of some runs, each as the mean of its seeds with a 95% band.
 
@@ -181,13 +191,15 @@ def plot_curves(runs: Runs | pd.DataFrame, metric: str | None = None, x: str = "
     Args:
         runs: What `learning_curves` takes, or the table that it returns.
         metric: A column of that table; by default the win rate, or for exact curves the exploitability.
-        x: ``"steps"`` or ``"seconds"``.
+        x: ``"steps"``, ``"seconds"`` or ``"progress"``. Where seeds logged at different places, they are interpolated.
     """
     table = runs if isinstance(runs, pd.DataFrame) else learning_curves(runs)
+    if not {"run", "opponent"} <= set(table):
+        raise ArgumentError("plot_curves takes runs, or the table of learning_curves(runs), and not a run's metrics")
     opponents = table["opponent"].unique().tolist()
     metric = metric or ("exploitability" if opponents == [EXACT] else "win_rate")
     metric = one_of("metric", metric, table.select_dtypes("number").columns)
-    x = one_of("x", x, ("steps", "seconds"))
+    x = one_of("x", x, [name for name in ("steps", "seconds", "progress") if name in table])
     figure = Figure(figsize=(6.4, 3.8), layout="constrained")
     axes = figure.subplots()
     lines = {}
@@ -206,7 +218,7 @@ def plot_curves(runs: Runs | pd.DataFrame, metric: str | None = None, x: str = "
         title += " against the best response" if opponents == [EXACT] else f" against {opponents[0]}"
     axes.set_ylabel(title, parse_math=False)
     axes.set_xlabel(x)
-    axes.xaxis.set_major_formatter(EngFormatter())
+    axes.xaxis.set_major_formatter(PercentFormatter(1) if x == "progress" else EngFormatter())
     if metric == "win_rate":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)

@@ -187,12 +187,7 @@ def _train(run: Run, learner: Learner, state: State, group: ProcessGroup, record
 
 def _passed_marks(config: Config, earlier: State, state: State, marks: int) -> range:
     """Cut the budget into equal parts, and return the numbers of those that ended between two states."""
-    before, after = (
-        min(each.steps * marks // config.steps, marks)
-        if config.steps
-        else int(config.progress(each.steps, each.seconds) * marks)
-        for each in (earlier, state)
-    )
+    before, after = (config.parts_spent(each.steps, each.seconds, marks) for each in (earlier, state))
     return range(before + 1, after + 1)
 
 
