@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +8,8 @@ import pytest
 from fatfish_agents import advise
 from fatfish_agents.analysis.situation import complete
 from fatfish_agents.cli import main
-from fatfish_env import NO_CARD, FatFishError, Game, Games, Rules, write_records
+from fatfish_agents.networks.td import TDAgent
+from fatfish_env import NO_CARD, FatFishError, Game, Games, Rules, make_agent, write_records
 from fatfish_env.cards import card_text
 from fatfish_env.formats.staging import stage
 from fatfish_env.rules import resolve_rules
@@ -121,6 +123,16 @@ def test_every_real_table_can_be_described_and_played_on(rules, rng):
             played.play_out(rng)
             assert (played.tallies[..., 0].sum(1) == rules.catches).all()
             assert all(count <= rules.copies[card % 6] for card, count in Counter(played.decks[0]).items())
+
+
+def test_td_reads_the_turns_of_a_real_past_but_not_of_one_that_was_made_up(rng):
+    td = make_agent("td")
+    weights = td.weights | {"log_likelihoods": -td.weights["log_likelihoods"]}
+    misreading = TDAgent(replace(td.network, weights=weights))
+    real = advance(Games(Rules(2), 1, seed=0), rng, 8).view()
+    for table, is_read in ((TABLE | {"players": 2}, False), ({"position": real}, True)):
+        first, second = (advise(**table, agent=agent, playouts=2).turns for agent in (td, misreading))
+        assert first.equals(second) != is_read
 
 
 def test_advice_on_a_small_game_keeps_to_its_sizes():
