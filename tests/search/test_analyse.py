@@ -54,6 +54,18 @@ def test_the_best_turn_is_not_overrated_and_the_errors_are_right():
     assert not found.behind[found.best].any()
 
 
+@pytest.mark.parametrize("playouts", [100, 1500])
+def test_the_errors_cover_the_luck_of_the_beliefs_particles(playouts):
+    def next_hand(games, seats, rng):
+        return np.zeros(len(games)), games.hands[:, 0].sum(1)
+
+    view = after_the_first_turn(Rules(2), "greedy", 1).view()[np.zeros(100, int)]
+    belief = posterior(view, "greedy", particles=50)
+    found = analyse(view, Counter(), budget=Budget(0, playouts), candidates=1, belief=belief, evaluator=next_hand)
+    error = np.sqrt(np.mean(found.margin_error[found.best] ** 2))
+    assert found.margin[found.best].std() == pytest.approx(error, rel=0.2)
+
+
 def test_it_finds_what_its_evaluator_rewards_in_each_game_whatever_the_batches(monkeypatch, rng):
     for name, size in (("_GAMES_AT_ONCE", 7), ("_PLAYOUTS_AT_ONCE", 100), ("_WORLDS_AT_ONCE", 2)):
         monkeypatch.setattr(analysis, name, size)

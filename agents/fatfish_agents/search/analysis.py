@@ -345,7 +345,7 @@ class _Search:
             games = self.game[racing]
             counts = np.bincount(games, minlength=len(self.view))
             for batch in self._round(per_round, counts, number / rounds.max()):
-                for entries, values in self._trials(racing, batch):
+                for entries, values, _ in self._trials(racing, batch):
                     sums += np.bincount(entries, values[2], len(sums))
                 worlds += batch
             scores = np.zeros(len(self.turns))
@@ -382,20 +382,28 @@ class _Search:
                 return
 
     def _rate(self, best: Array) -> tuple[Array, Array]:
-        """Return the means and the standard errors, (3, candidates), of win, margin and points behind the best."""
+        """Return the means and the standard errors, (3, candidates), of win, margin and points behind the best.
+
+        Worlds from the same particle of a belief are not independent, so their covariance adds to the errors.
+        """
         count = self.parts.budget.rating
         sums = np.zeros((3, len(self.turns)))
         squares = np.zeros_like(sums)
+        products = np.zeros_like(sums)
+        pairs = 0
         for batch in _batches(count * (best >= 0)):
-            for entries, values in self._trials(np.sort(self.candidates), batch):
+            pairs += int(batch.max() * (batch.max() - 1))
+            for entries, values, particles in self._trials(np.sort(self.candidates), batch):
                 tried = entries[:: batch.max()]
                 win, margin = values[:2].reshape(2, len(tried), -1)
                 figures = np.array([win, margin, margin[np.searchsorted(tried, best[self.game[tried]])] - margin])
                 sums[:, tried] += figures.sum(2)
                 squares[:, tried] += (figures**2).sum(2)
+                products[:, tried] += _shared_products(figures, particles)
         means = sums[:, self.candidates] / count
         variances = np.maximum(squares[:, self.candidates] / count - means**2, 0)
-        return means, np.sqrt(variances / (count - 1))
+        covariances = np.maximum(products[:, self.candidates] / pairs, 0)
+        return means, np.sqrt(variances / (count - 1) + covariances)
 
     def _corrected(self, opinion: Array, means: Array) -> Array:
         """Return the candidates' means, and for the other turns the opinion, moved by the candidates' mean change."""
@@ -405,10 +413,10 @@ class _Search:
         figures[self.candidates] = means
         return np.asarray(figures)
 
-    def _trials(self, entries: Array, worlds: Array) -> Iterator[tuple[Array, Array]]:
+    def _trials(self, entries: Array, worlds: Array) -> Iterator[tuple[Array, Array, Array]]:
         """Try each entry in its game's number of new `worlds`, a few games at a time.
 
-        Yield the entry of each playout, and (3, playouts): its win chance, margin and utility.
+        Yield the entry of each playout; (3, playouts): its win chance, margin and utility; and its world's particles.
         """
         entries = entries[worlds[self.game[entries]] > 0]
         games = self.game[entries]
@@ -416,26 +424,27 @@ class _Search:
         groups = before[np.searchsorted(games, games)] // _PLAYOUTS_AT_ONCE
         for some in np.split(entries, np.flatnonzero(np.diff(groups)) + 1):
             owners, places = np.unique(self.game[some], return_inverse=True)
-            sampled = self._sample(owners.repeat(worlds[owners]))
+            sampled, particles = self._sample(owners.repeat(worlds[owners]))
             repeats = worlds[self.game[some]]
             first_worlds = (worlds[owners].cumsum() - worlds[owners])[places]
             tried = some.repeat(repeats)
-            after = sampled[np.arange(len(tried)) + (first_worlds - repeats.cumsum() + repeats).repeat(repeats)]
+            its_world = np.arange(len(tried)) + (first_worlds - repeats.cumsum() + repeats).repeat(repeats)
+            after = sampled[its_world]
             take_turns(after, self.turns.actions[tried])
-            yield tried, self._evaluate(after, self.view.seat[self.game[tried]])
+            yield tried, self._evaluate(after, self.view.seat[self.game[tried]]), particles[its_world]
 
-    def _sample(self, games: Array) -> Games:
-        """Return a world for each of some games."""
+    def _sample(self, games: Array) -> tuple[Games, Array]:
+        """Return a world for each of some games, and (games, seats): the particles behind its hands, if it has any."""
         belief = self.parts.belief
         if isinstance(belief, Belief):
-            return belief.sample(self.rng, self.first + games)
+            return belief.sample_with_particles(self.rng, self.first + games)
         if isinstance(belief, Inference):
             inferred, its_games = self._posterior
-            return inferred.sample(self.rng, np.searchsorted(its_games, games))
+            return inferred.sample_with_particles(self.rng, np.searchsorted(its_games, games))
         worlds = belief(self.view[games], self.rng)
         if not isinstance(worlds, Games) or len(worlds) != len(games):
             raise ArgumentError(f"belief must return {len(games)} games, one for each in its view, not {shown(worlds)}")
-        return worlds
+        return worlds, np.empty((len(games), 0), np.int64)
 
     @cached_property
     def _posterior(self) -> tuple[Belief, Array]:
@@ -457,6 +466,24 @@ def _batches(worlds: Array) -> Iterator[Array]:
     """Cut each game's number of worlds into parts that fit in memory."""
     for done in range(0, worlds.max(), _WORLDS_AT_ONCE):
         yield np.clip(worlds - done, 0, _WORLDS_AT_ONCE)
+
+
+def _shared_products(figures: Array, particles: Array) -> Array:
+    """Return (3, turns): the sum, over the pairs of playouts that share a particle, of the product of their deviations.
+
+    Args:
+        figures: (3, turns, playouts).
+        particles: (turns * playouts, seats), with -1 for none.
+    """
+    _, turns, playouts = figures.shape
+    deviations = (figures - figures.mean(2, keepdims=True)).reshape(3, -1)
+    products = np.zeros(deviations.shape)
+    for its_particles in particles.T:
+        shared = np.flatnonzero(its_particles >= 0)
+        _, groups = np.unique(its_particles[shared] * turns + shared // playouts, return_inverse=True)
+        for figure, own in enumerate(deviations[:, shared]):
+            products[figure, shared] += own * (np.bincount(groups, own)[groups] - own)
+    return np.asarray(products.reshape(figures.shape).sum(2))
 
 
 def _joined(view: View, parts: Sequence[Analysis]) -> Analysis:

@@ -80,6 +80,8 @@ class Belief:
     hands: Array
     _kept: Array
     """(games, draws, players, 4): equally likely sets of the cards that each seat kept at its latest turn."""
+    _particles: Array
+    """(games, draws, players): the particle that each of those sets comes from, or -1 for an empty set."""
 
     def sample(self, rng: np.random.Generator, games: ArrayLike | None = None) -> Games:
         """Return complete games, as `View.sample` does, whose present hands follow this belief.
@@ -88,20 +90,26 @@ class Belief:
             rng: Deals the cards.
             games: Places in the view, which may repeat; by default each game once.
         """
+        return self.sample_with_particles(rng, games)[0]
+
+    def sample_with_particles(self, rng: np.random.Generator, games: ArrayLike | None = None) -> tuple[Games, Array]:
+        """Return what `sample` does, and (games, players): the particle behind each hand, or -1 if there is none."""
         owners = selected(slice(None) if games is None else np.asarray(games), len(self.view))
         view = self.view[owners]
         unseen = view.unseen
         seats = np.arange(view.rules.players)
         hands = np.full((len(owners), len(seats), SLOTS), NO_CARD)
+        particles = np.full((len(owners), len(seats)), -1)
         waiting = np.arange(len(owners))
         for _ in range(_TRIES):
             draws = below(draw_keys(rng, len(waiting))[:, None], seats, self._kept.shape[1])
             drawn = self._kept[owners[waiting, None], draws, seats]
             fits = (_copies(drawn.reshape(len(waiting), len(seats) * SLOTS)) <= unseen[waiting]).all(1)
             hands[waiting[fits]] = drawn[fits]
+            particles[waiting[fits]] = self._particles[owners[waiting, None], draws, seats][fits]
             if not len(waiting := waiting[~fits]):
                 break
-        return view.sample(rng, hands=hands)
+        return view.sample(rng, hands=hands), particles
 
     def __repr__(self) -> str:
         return f"<Belief about {len(self.view)} games, {self.view.rules}>"
@@ -121,13 +129,16 @@ class Inference:
         draws = min(self.particles, _STORED_HANDS)
         hands = np.empty((len(view), view.rules.players, CARDS))
         kept = np.empty((len(view), draws, view.rules.players, SLOTS), np.int8)
+        particles = np.empty(kept.shape[:3], np.int32)
         at_once = max(_PARTICLES_AT_ONCE // self.particles, 1)
         for first in range(0, len(view), at_once):
             part = slice(first, first + at_once)
             cards, weights = self._weigh(view[part], rng)
             hands[part] = _expected_hands(view[part], cards, weights)
-            kept[part] = _resampled(cards, weights, draws, rng)
-        return Belief(view, hands, kept)
+            particles[part] = _resampled(weights, draws, rng)
+            kept[part] = np.take_along_axis(cards, particles[part, :, :, None], axis=1)
+        particles[(kept == NO_CARD).all(3)] = -1
+        return Belief(view, hands, kept, particles)
 
     def _weigh(self, view: View, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return the cards (games, particles, players, 4) that each seat kept, and their weights, which add up to 1."""
@@ -245,12 +256,12 @@ def _expected_hands(view: View, cards: Array, weights: Array) -> Array:
     return np.asarray(hands)
 
 
-def _resampled(cards: Array, weights: Array, draws: int, rng: np.random.Generator) -> Array:
-    """Return `draws` equally likely sets of cards for each seat, by systematic resampling."""
-    games, _, players = weights.shape
+def _resampled(weights: Array, draws: int, rng: np.random.Generator) -> Array:
+    """Return (games, draws, players): equally likely particles for each seat, by systematic resampling."""
+    games, particles, players = weights.shape
     offsets = (draw_keys(rng, games * players) >> np.uint64(12)).reshape(games, 1, players) / 2**52
     reached = np.floor(weights.cumsum(1) * draws + offsets).clip(max=draws).astype(np.int64)
     reached[:, -1] = draws
     repeats = np.diff(reached, axis=1, prepend=0).swapaxes(1, 2).ravel()
-    chosen = cards.swapaxes(1, 2).reshape(-1, SLOTS).repeat(repeats, axis=0)
-    return chosen.reshape(games, players, draws, SLOTS).swapaxes(1, 2)
+    chosen = np.tile(np.arange(particles), games * players).repeat(repeats)
+    return chosen.reshape(games, players, draws).swapaxes(1, 2)
