@@ -8,6 +8,7 @@ import csv
 import io
 import pkgutil
 import sys
+import warnings
 from abc import ABC
 from functools import partial
 from pathlib import Path
@@ -122,6 +123,59 @@ def _stock_policy(network: dict[str, Any]) -> Any:
     for layer, (matrix, bias) in zip(layers, actor + critic, strict=False):
         layer.load_state_dict({"weight": torch.tensor(matrix.T), "bias": torch.tensor(bias)})
     return policy
+
+
+def rebuilt_entrants(contest: Any) -> set[int]:
+    """Return the places of `champion` and of the search of `exploit`, which played otherwise in earlier releases."""
+    return {
+        place
+        for place, entrant in enumerate(contest.entrants)
+        if entrant.is_ours and type(entrant.agent).__name__ in ("ChampionAgent", "LocalBestResponse")
+    }
+
+
+def upgrade_contest(path: Path, contest: Any, lines: dict[Any, bytes]) -> dict[Any, bytes]:
+    """Return the lines of a file of blocks that still hold, by their blocks.
+
+    An unfinished contest of an earlier release drops those of `rebuilt_entrants`, since a result must not mix two
+    agents. Its settings then name the agents' weights, as all later ones do, so this happens only once.
+    """
+    from fatfish_env.utils.files import read_json, write_atomically, write_json
+
+    rebuilt = rebuilt_entrants(contest)
+    if not rebuilt or path.with_name("result.json").exists():
+        return lines
+    kind = next(kind for kind in ("match", "comparison", "tournament") if path.with_name(f"{kind}.json").exists())
+    settings = read_json(path.with_name(f"{kind}.json"), {f"fatfish-{kind}-settings": 1})
+    if "weights" in settings["agents"][0]:
+        return lines
+
+    kept = {block: line for block, line in lines.items() if rebuilt.isdisjoint(contest.matchups[block.matchup].agents)}
+    if len(kept) < len(lines):
+        set_aside(path)
+        write_atomically(path, b"".join(kept.values()))
+    for place, (agent, entrant) in enumerate(zip(settings["agents"], contest.entrants, strict=True)):
+        agent["weights"] = entrant.weights
+        if place in rebuilt:
+            agent["settings"] = getattr(entrant.agent, "settings", None)
+    write_json(path.with_name(f"{kind}.json"), settings["format"], settings["version"], settings)
+    return kept
+
+
+def set_aside(path: Path) -> None:
+    """Keep a file with games of `rebuilt_entrants` under another name."""
+    from fatfish_env.errors import FormatError, error_context
+
+    aside = path.with_name(f"earlier-{path.name}")
+    with error_context(f"cannot keep {path} as {aside.name}"):
+        if aside.exists():
+            raise FormatError("that file exists, so move it away")
+        path.rename(aside)
+    warnings.warn(
+        f"{path} has games of an earlier release's champion or search. They are played again by today's, "
+        f"and the file is kept as {aside.name}",
+        stacklevel=1,
+    )
 
 
 def unlisted_seeds(folder: Path) -> tuple[int, ...]:

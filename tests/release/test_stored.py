@@ -9,7 +9,7 @@ import sys
 import pandas as pd
 import pytest
 
-from fatfish_agents import compare, exploitability, match, read_result, tournament, train
+from fatfish_agents import compare, exploit, exploitability, match, read_result, tournament, train
 from fatfish_env import make_agent
 from helpers import DATA
 from release_fixtures import RUN_STEPS, SOLVED, figures, games_and_envs, pickle_bytes, play_on, seeded_actions, step_env
@@ -81,6 +81,54 @@ def test_a_half_played_contest_ends_with_the_releases_result(tmp_path, play, sto
     blocks = (folder / "blocks.jsonl").read_bytes()
     assert blocks.startswith(saved)
     assert blocks.count(b"\n") == 2 * saved.count(b"\n")
+
+
+def as_the_release_left_it(folder, kind, renamed=None):
+    """Turn a finished contest into an unfinished one of the release, whose saved games today's agents do not repeat."""
+    (folder / "result.json").unlink()
+    settings = json.loads((folder / f"{kind}.json").read_bytes())
+    agents = [{"name": agent["name"], "source": agent["source"]} for agent in settings["agents"]]
+    if renamed:
+        agents[0] = {"name": renamed, "source": renamed}
+    (folder / f"{kind}.json").write_text(json.dumps(settings | {"agents": agents}), "ascii")
+    return (folder / "blocks.jsonl").read_bytes()
+
+
+def test_an_unfinished_contest_plays_again_only_the_games_of_the_earlier_champion(tmp_path):
+    options = {"players": 2, "deals": 2, "block_size": 2, "progress": False}
+    tournament({"before": "random", "heuristic": "heuristic"}, out=tmp_path, **options)
+    earlier = as_the_release_left_it(tmp_path, "tournament", "champion?playouts=2")
+    with pytest.warns(UserWarning, match="kept as earlier-blocks.jsonl"):
+        resumed = tournament(out=tmp_path, resume=True, progress=False)
+    assert resumed == tournament("champion?playouts=2", "heuristic", **options)
+    assert (tmp_path / "earlier-blocks.jsonl").read_bytes() == earlier
+    blocks = (tmp_path / "blocks.jsonl").read_bytes()
+    assert blocks.startswith(earlier.splitlines()[-1])
+
+    (tmp_path / "result.json").unlink()
+    assert tournament(out=tmp_path, resume=True, progress=False) == resumed
+    assert (tmp_path / "blocks.jsonl").read_bytes() == blocks
+
+
+def test_the_recorded_games_of_the_earlier_champion_are_kept(tmp_path):
+    record = tmp_path / "games.jsonl"
+    options = {"players": 2, "deals": 2, "out": tmp_path / "match", "record": record, "progress": False}
+    first = match("champion?playouts=2", "random", **options)
+    as_the_release_left_it(tmp_path / "match", "match")
+    games = record.read_bytes()
+    with pytest.warns(UserWarning, match="kept as earlier-"):
+        assert match(resume=True, **options) == first
+    assert (tmp_path / "earlier-games.jsonl").read_bytes() == games == record.read_bytes()
+
+
+def test_an_unfinished_bound_is_played_again_and_then_keeps_its_worlds(tmp_path):
+    options = {"rules": "small", "deals": 8, "progress": False}
+    exploit("greedy", worlds=1, out=tmp_path, **options)
+    as_the_release_left_it(tmp_path, "match")
+    with pytest.warns(UserWarning, match="kept as earlier-blocks.jsonl"):
+        resumed = exploit("greedy", worlds=6, out=tmp_path, resume=True, **options)
+    assert resumed.match == exploit("greedy", worlds=6, **options).match
+    assert exploit("greedy", out=tmp_path, resume=True, **options).worlds == 6
 
 
 @pytest.mark.parametrize(("name", "expected"), pinned(SECOND, "contests").items(), ids=pinned(SECOND, "contests"))

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from fatfish_agents import migrations
 from fatfish_agents.arena.contest import Block, Contest, PlayedBlock
 from fatfish_agents.arena.referee import Tally
 from fatfish_agents.runs.folder import Rerun, refuse_as_changed, rerun, warn_unchecked
@@ -41,7 +42,7 @@ class BlockFile:
     def __init__(self, path: Path, contest: Contest) -> None:
         self.path = path
         self.contest = contest
-        self._lines = dict(self._read_lines()) if path.exists() else {}
+        self._lines = migrations.upgrade_contest(path, contest, dict(self._read_lines())) if path.exists() else {}
         self.saved = sorted(self._lines)
 
     def load(self, block: Block) -> PlayedBlock:
@@ -169,6 +170,8 @@ class MatchRecorder:
         is_continued = is_resumed and self.path.is_file()
         found = np.fromiter(self._deals_in_file(contest) if is_continued else (), np.int64)
         may_replace = self.overwrite or _is_own(found, contest, saved)
+        if not saved and migrations.rebuilt_entrants(contest) and _is_own(found, contest, saved):
+            migrations.set_aside(self.path)
         kept = list(_leading_blocks(found, contest, set(saved))) if may_replace else []
         keep = contest.matchups[0].rules.players * sum(block.deals for block in kept)
         with RecordWriter(self.path, overwrite=may_replace, keep=keep) as self._writer:
