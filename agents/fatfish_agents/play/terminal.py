@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import click
 
-from fatfish_agents.analysis.story import PlayedTurn
 from fatfish_agents.play.adviser import HINTED_TURNS, MARGIN_NOTE, Adviser, review_text
 from fatfish_agents.play.controller import Controller, SavedGames
 from fatfish_agents.play.page import Replay
@@ -36,7 +35,7 @@ class Terminal:
         self._fiasco = fiasco
         self._colour = colour
         self._saved = saved
-        self._at_screen = NOBODY
+        self._at_screen = NOBODY  # whose hand is on a screen that people share
 
     def run(self) -> None:
         """Play to the end. Leaving early raises EOFError or KeyboardInterrupt, and the game stays as far as it got."""
@@ -47,7 +46,7 @@ class Terminal:
             if self._saved:
                 self._saved.save()
             if controller.turns[-1].is_whole:
-                self._tell(controller.turns[-1])
+                self._end_turn()
         controller.tell_agents_the_end()
         self._show(None)
 
@@ -63,10 +62,24 @@ class Terminal:
         for seat in seats:
             self._say(review_text(turns, verdicts, seat, self._called(seat)))
 
+    def _end_turn(self) -> None:
+        """Tell the latest turn. If its player must leave the screen, wipe their hand away and tell the last round."""
+        controller = self._controller
+        turns = controller.turns[-1:]
+        if self._at_screen not in (NOBODY, controller.game.current_player):
+            self._at_screen = NOBODY
+            if sys.stdout.isatty():
+                click.echo(_WIPE, nl=False)
+                turns = controller.turns[-len(controller.players) :]
+        for turn in turns:
+            self._say(f"{self._called(turn.seat)} {turn.told(self._colour)}.")
+
     def _ask_person(self) -> list[int]:
         seat = self._controller.game.current_player
-        is_shared = len(self._controller.people) > 1
-        typed_ahead = self._change_places(seat) if is_shared and self._at_screen != seat else ""
+        typed_ahead = ""
+        if len(self._controller.people) > 1 and self._at_screen != seat:
+            self._at_screen = seat
+            typed_ahead = self._read(f"\n{self._called(seat)}: press Enter when only you can see the screen. ")
         if typed_ahead.lower() in _LEAVE:
             raise EOFError
         if not self._controller.game.view().mistakes[0]:
@@ -143,17 +156,6 @@ class Terminal:
         self._say(f"Taken back: {turn.told(self._colour)}. The deal is the same, so you may now know hidden cards.")
         self._show(seat)
 
-    def _change_places(self, seat: int) -> str:
-        """Clear the last person's hand away, tell what has happened, and return what the next person then types."""
-        if self._at_screen != NOBODY and sys.stdout.isatty():
-            click.echo(_WIPE, nl=False)
-            turns = self._controller.turns
-            own = [index for index, turn in enumerate(turns) if turn.seat == seat]
-            for turn in turns[own[-1] + 1 if own else 0 :]:
-                self._tell(turn)
-        self._at_screen = seat
-        return self._read(f"\n{self._called(seat)}: press Enter when only you can see the screen. ")
-
     def _read(self, prompt: str) -> str:
         click.echo(prompt, nl=False)
         line = sys.stdin.readline() if sys.stdin else ""
@@ -165,9 +167,6 @@ class Terminal:
 
     def _called(self, seat: int) -> str:
         return f"Seat {seat} ({escaped(self._controller.names[seat])})"
-
-    def _tell(self, turn: PlayedTurn) -> None:
-        self._say(f"{self._called(turn.seat)} {turn.told(self._colour)}.")
 
     def _show(self, seat: int | None) -> None:
         self._say(f"\n{draw_text(self._controller.game, seat, colour=self._colour, names=self._controller.names)}\n")
