@@ -260,6 +260,7 @@ def test_on_a_shared_screen_no_hand_shows_until_its_owner_asks(page, make_lobby,
         page.wait_for_function("() => game && !isSending")
         faces = page.locator(".cards use, #hand use").evaluate_all("uses => uses.map(use => use.href.baseVal)")
         assert set(faces) == {"#fatfish-back"}
+        assert page.locator(".hints, .unseen").count() == 0  # not even in a closed tab
 
     def uncover(seat):
         check_covered()
@@ -279,6 +280,9 @@ def test_on_a_shared_screen_no_hand_shows_until_its_owner_asks(page, make_lobby,
     page.get_by_role("link", name="Games").click()
     page.click("#games a")
     uncover(0)
+    page.click("#hint")
+    page.wait_for_selector(".hints")
+    page.click("#unseen-tab")
 
     for target in ("#slot-0", ".legal .target"):
         page.click(target)
@@ -309,6 +313,11 @@ def test_on_a_shared_screen_no_hand_shows_until_its_owner_asks(page, make_lobby,
     hang.set()
     page.wait_for_function("() => latest() === 3")
     uncover(0)
+    for key in ("Home", "h"):
+        page.keyboard.press(key)
+    page.locator(".hints button").first.click()
+    expect(page.locator(".row.hinted")).to_be_visible()
+    assert "instead" not in page.evaluate("location.hash")
 
 
 def test_a_failing_or_slow_agent_can_be_replaced_and_a_refusal_is_shown(page, make_lobby, address_of, roster, hang):

@@ -81,7 +81,10 @@ function drawPanels() {
     return html("button", { id: `${name}-tab`, tabindex: isOpen ? 0 : -1, ...attributes, ...does("openTab", name) }, name);
   };
   fill("tabs", names.map(tab));
-  for (const name of Object.keys(PANELS)) byId(`${name}-panel`).hidden = name !== look.tab;
+  for (const name of Object.keys(PANELS)) {
+    byId(`${name}-panel`).hidden = name !== look.tab;
+    if (name !== look.tab && name !== "turns") fill(`${name}-panel`); // It may tell of the last person's hand.
+  }
   if (look.tab !== "turns") {
     listedFrame = null;
     fill(`${look.tab}-panel`, PANELS[look.tab]());

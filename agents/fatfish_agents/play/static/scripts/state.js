@@ -90,13 +90,15 @@ const queryOf = (fields) => new URLSearchParams(Object.entries(fields).filter(([
 const addressOf = (fields) => `#${queryOf({ sort: look.sort, ...fields })}`;
 
 function writeAddress() {
+  // The address outlasts a person's time at a shared screen, and a hinted turn names cards of their hand.
+  const instead = !game?.live?.is_shared && look.instead;
   const hash = addressOf({
     game: look.id,
     list: look.list,
     turn: game && look.at,
     follow: look.follows && 1,
     tab: look.tab !== "turns" && look.tab,
-    instead: look.instead,
+    instead,
     laid: look.slots.join("") || null,
     row: look.row,
     network: look.network || null,
