@@ -8,7 +8,7 @@ from fatfish_agents import AgentFailure
 from fatfish_agents.play.adviser import Adviser
 from fatfish_agents.play.controller import Controller, Player, Roster
 from fatfish_env import FatFishError, Game, Rules
-from fatfish_env.formats.turns import legal_turns
+from fatfish_env.formats.turns import legal_turns, parse_turn
 from helpers import SMALL_RULES, arranged
 
 ANN, BEN, BOT = Player("Ann"), Player("Ben"), Player("heuristic", "heuristic")
@@ -91,6 +91,17 @@ def test_a_branch_keeps_the_deal_only_if_every_hand_is_open(roster):
     assert controller.game.to_text() == now
     with pytest.raises(FatFishError, match="game is over"):
         hidden.branch(len(hidden.turns), None, "Ann", "greedy")
+
+
+def test_a_branch_of_one_seat_keeps_no_trace_of_another_hand(roster, monkeypatch):
+    seeded = np.random.default_rng
+    monkeypatch.setattr(np.random, "default_rng", lambda seed=None: seeded(0))
+    records = []
+    for hand in ("R1 R2 Y2 Y3", "R1 Y2 B3 B4", "Y2 Y3 Y3 Y6"):  # Y2 changes slots, and once nothing can follow it.
+        controller = Controller(arranged("R6 Y1 B2", hand, "P6 R3 R3 R4"), [BOT, ANN], roster, 0)
+        controller.play(parse_turn(controller.game.view(), "Y2 1"))
+        records.append(controller.branch(1, 1, "Ann", "greedy").record())
+    assert records[0] == records[1] == records[2]
 
 
 def test_a_variations_record_names_all_who_played_a_seat_and_where_it_branched(roster):

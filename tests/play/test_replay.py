@@ -8,7 +8,7 @@ from fatfish_agents.analysis.tables import tables
 from fatfish_agents.cli import main
 from fatfish_agents.play import server
 from fatfish_agents.play.adviser import Verdict
-from fatfish_env import Game, Games, write_records
+from fatfish_env import Game, Games, Rules, write_records
 from helpers import advance, arranged, play_turn
 
 
@@ -78,6 +78,14 @@ def test_the_command_serves_one_game_or_the_list_of_several(blunder, tmp_path, m
     assert (state["viewer"], state["names"], state["review"]["judge"]) == (1, ["Ann", "greedy"], "greedy")
     for wrong in ("--html=out.html", "--game=2", "--seat=2", "--playouts=0"):
         assert main([*command, wrong]) == 2
+
+
+def test_named_rules_are_checked_for_every_game_of_a_list(blunder, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(server, "serve", lambda lobby, *_: lobby.close_all())
+    write_records(path := tmp_path / "games.jsonl", [blunder, blunder, Game(Rules(2, licences=1), seed=0).record()])
+    command = ["replay", str(path), "--web", "--judge=greedy", "--licences=0"]
+    assert (main(command), main([*command, "--game=1"])) == (2, 0)
+    assert "game 2: this game brings its own rules" in capsys.readouterr().err
 
 
 def test_a_seats_page_does_not_tell_whether_another_seat_could_have_gone_on():

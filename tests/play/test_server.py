@@ -212,7 +212,7 @@ def test_opponents_do_not_wait_for_a_hint_by_the_same_agent(make_lobby, roster):
         table.post("ask", question="hint", number=0)
         choice = (state := table.get().json)["live"]["choices"][0]
         table.post("turn", number=0, turn=f"{choice['cards'][0]} {choice['row']}")
-        for _ in range(10):
+        for _ in range(60):  # Each request waits for up to a second, and only a blocked opponent uses them all.
             if len((state := table.get(f"?after={state['live']['version']}").json)["turns"]) == 2:
                 break
         assert (len(state["turns"]), state["live"]["answers"]["hint"]["0"]["is_done"]) == (2, False)

@@ -127,6 +127,20 @@ def test_people_who_share_a_screen_never_see_each_others_hand(monkeypatch, capsy
     assert second.index("lays G2") < second.index("press Enter") < second.index("P1 P2 P5 P6")
 
 
+def test_a_shared_screen_is_wiped_before_an_agent_thinks(monkeypatch, capsys):
+    def act(self, view, rng):
+        screens.append(capsys.readouterr().out.rpartition("\x1b[2J")[2])
+        return view.action_mask().argmax(1)
+
+    screens = []
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setattr(type(make_agent("greedy")), "act", act)
+    game = arranged("R1 Y4 B2", "R3 G2 B6 B6", "P1 P2 P5 P6", "Y1 Y1 G1 G1", rules=Rules(3))
+    sit(monkeypatch, "\nG2 0\n", (ANN, GREEDY, BEN), game=game)
+    assert "lays G2" in screens[0]
+    assert "B6" not in screens[0]
+
+
 def test_a_turn_typed_at_the_change_of_places_is_not_lost(monkeypatch):
     game = sit(monkeypatch, "G2 0\nP1 1\nq\nB6 2\n", (ANN, BEN))
     assert str(game.rows) == "[[R1, G2], [Y4, P1], [B2]]"
@@ -212,22 +226,34 @@ def test_a_saved_game_under_the_home_folder_is_not_replaced(tmp_path, monkeypatc
     assert "exists already" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", [name for name in ("SIGINT", "SIGHUP", "SIGTERM") if hasattr(signal, name)])
+@pytest.fixture(params=[name for name in ("SIGINT", "SIGHUP", "SIGTERM") if name in signal.Signals.__members__])
+def ending(request):
+    """A signal that ends a program, with the usual handler even if the tests run in the background."""
+    number = signal.Signals[request.param]
+    before = signal.signal(number, signal.default_int_handler)
+    yield number
+    signal.signal(number, before)
+
+
 @pytest.mark.parametrize("input_ends_first", [False, True])
-def test_no_signal_loses_the_game_not_even_while_it_is_written(monkeypatch, tmp_path, name, input_ends_first):
+def test_no_signal_loses_the_game_not_even_while_it_is_written(monkeypatch, tmp_path, ending, input_ends_first):
     class Closing(io.StringIO):
         """A closed terminal ends the input and sends its signal, in either order and more than once."""
 
         def readline(self):
-            monkeypatch.setattr(os, "fsync", lambda descriptor: signal.raise_signal(number))
-            return "" if input_ends_first else signal.raise_signal(number)
+            monkeypatch.setattr(os, "fsync", lambda descriptor: signal.raise_signal(ending))
+            return "" if input_ends_first else signal.raise_signal(ending)
 
-    number = getattr(signal, name)
-    usual = signal.getsignal(number)
     monkeypatch.setattr("sys.stdin", Closing())
     assert main(["play", "greedy", "human", f"--save={tmp_path / 'game.jsonl'}", *QUICK]) == 130
     assert next(read_records(tmp_path / "game.jsonl")).actions
-    assert (signal.getsignal(number), os.listdir(tmp_path)) == (usual, ["game.jsonl"])
+    assert (signal.getsignal(ending), os.listdir(tmp_path)) == (signal.default_int_handler, ["game.jsonl"])
+
+
+def test_a_signal_that_is_ignored_as_under_nohup_does_not_end_the_server(monkeypatch, ending):
+    signal.signal(ending, signal.SIG_IGN)
+    monkeypatch.setattr("fatfish_agents.play.server.serve", lambda *_: signal.raise_signal(ending))
+    assert main(["play", "--web", "greedy", *QUICK]) == 0
 
 
 def test_on_a_full_disk_the_game_goes_on_and_is_printed_with_an_error(monkeypatch, capsys, tmp_path, full_disk):

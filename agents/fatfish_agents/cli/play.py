@@ -4,7 +4,7 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -182,7 +182,7 @@ def replay_command(
     from fatfish_env.utils.checks import whole_number
 
     def checked(record: Record) -> Record:
-        insist_on_rules(record.replay().view(), rules, None, licences)
+        insist_on_rules(record.replay(0).view(), rules, None, licences)
         if seat is not None:
             whole_number("seat", seat, 0, record.rules.players - 1)
         return record
@@ -191,6 +191,8 @@ def replay_command(
     if web:
         _refuse_options("does not go with --web", ["html", "overwrite"])
         nth_record(records, 0)  # A file without records is refused before a thread reads it.
+        if game is None and (rules is not None or licences is not None):
+            _check_each_table(records, checked)
         judge = judge or DEFAULT_AGENT
         adviser = Adviser(Roster([judge]), judge, playouts, seed)
         file = HostedFile(records, adviser, seat)
@@ -209,6 +211,20 @@ def replay_command(
         click.echo(f"Wrote {html}")
     else:
         tell_game(record, page, seat)
+
+
+def _check_each_table(records: Path, check: Callable[[Any], object]) -> None:
+    """Check one game of a file for each of its combinations of rules and licences."""
+    from fatfish_env import read_records
+    from fatfish_env.errors import error_context
+
+    seen = set()
+    for number, record in enumerate(read_records(records)):
+        table = (record.rules, frozenset(record.licences))
+        if table not in seen:
+            seen.add(table)
+            with error_context(f"game {number}"):
+                check(record)
 
 
 def _refuse_to_replace(html: Path, records: Path, overwrite: bool) -> None:
@@ -237,14 +253,15 @@ def _refuse_options(reason: str, names: list[str]) -> None:
 @contextmanager
 def _one_interrupt() -> Iterator[None]:
     """Treat a closed terminal and a request to end like Ctrl-C, and let no second signal cut the leaving short."""
+    endings = [ending for ending in _ENDINGS if signal.getsignal(ending) is not signal.SIG_IGN]  # nohup must hold
 
     def interrupt(*_: object) -> None:
-        for ending in _ENDINGS:
+        for ending in endings:
             signal.signal(ending, lambda *_: None)
         raise KeyboardInterrupt
 
     with ExitStack() as stack:
-        for ending in _ENDINGS:
+        for ending in endings:
             with suppress(ValueError):  # Only the main thread may handle signals.
                 stack.callback(signal.signal, ending, signal.signal(ending, interrupt))
         yield
