@@ -20,7 +20,7 @@ def execute(path: Path) -> nbformat.NotebookNode:
     """Return a notebook after a run in a scratch copy of the checkout, without what tells of this machine."""
     notebook = nbformat.read(path, as_version=4)
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("examples", "docs"):
+        for name in ("examples", "leaderboard"):
             shutil.copytree(HERE.parent / name, Path(folder, name))
         Path(folder, HERE.name).mkdir()
         client = NotebookClient(notebook, timeout=1800, record_timing=False, coalesce_streams=True)

@@ -14,7 +14,8 @@ from fatfish_env import Rules, make_agent
 from helpers import arranged
 
 TWO = Rules(2)
-NOTEBOOKS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
+ROOT = Path(__file__).parents[2]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
 def line(name, estimate, reach=1.0, /, **others):
@@ -38,10 +39,20 @@ def test_repeating_the_lines_of_a_game_narrows_no_interval(rng):
     assert once["value"].item() == pytest.approx(table["value"].mean())
 
 
+def test_a_table_has_a_column_for_each_condition():
+    entries = [line("gain", 3, cards_laid=1, players=2), line("gain", -1, cards_laid=2, players=4)]
+    assert common.side_by_side(pd.DataFrame(entries), ["cards_laid"], "players", "gain").splitlines() == [
+        "| cards laid | 2 players | 4 players |",
+        "| --- | --- | --- |",
+        "| 1 | +3.0 (+2.0 to +4.0) |  |",
+        "| 2 |  | -1.0 (-2.0 to +0.0) |",
+    ]
+
+
 def test_seats_share_out_the_wins_and_the_answer_follows_the_intervals():
     values = seats.seat_values("greedy", [Rules(3)], 100)
     assert (values["margin"].sum(), values["win_rate"].sum()) == pytest.approx((0, 1))
-    for edge, words in ((0.5, "no seat is clearly"), (3, "seat 1 does best")):
+    for edge, words in ((0.5, "| 2 | none is clear | none is clear |"), (3, "| 2 | seat 1: +3.0 (+2.0 to +4.0)")):
         made = [line("margin", each, players=2, seat=n, win_rate=0.5) for n, each in enumerate((-edge, edge))]
         assert words in seats.seat_answer(pd.DataFrame(made))
 
@@ -61,13 +72,11 @@ def test_the_known_habits_of_greedy_are_found():
     assert (rates.query("worth_on_offer > 0")["caught"] == 1).all()
     assert (rates.query("worth_on_offer < 0")["caught"] == 0).all()
     assert shares.query("kind == 'without a catch'")["share"].tolist() == [1, 0, 0, 0]
-    assert "100.0% (100.0% to 100.0%) of the turns without a catch" in habits.cards_answer(shares, seen.turns)
-    assert re.search(
-        "with a pile while the reserve lasts, from a worth of [02]\\b", habits.catch_answer(rates, seen.turns)
-    )
+    assert "| without a catch | 1 | 100.0% (" in habits.cards_answer(shares, seen.turns)
+    assert re.search(r"\| 2 \| has cards \| has cards \| [02] \|", habits.catch_answer(rates, seen.turns))
     order = habits.finishing(seen.games)
     assert order["margin"].sum() == pytest.approx(0)
-    assert "whoever lays the last card" in habits.finishing_answer(order)
+    assert f"whoever lays the last card | {order['margin'][1]:+.1f} (" in habits.finishing_answer(order)
 
 
 def test_orders_are_obeyed_without_mistakes():
@@ -88,7 +97,7 @@ def test_orders_are_obeyed_without_mistakes():
 def test_a_bad_order_costs_points():
     effects = habits.order_effects("heuristic", [TWO], 100)
     assert effects["margin_high"][0] < 0
-    assert "worth more than 0**, it loses" in habits.order_answer(effects)
+    assert "worth more than 0 | -" in habits.order_answer(effects)
 
 
 @pytest.mark.parametrize(("rules", "first_card"), [(["spoil", "variety"], ("B4", 2)), (["price", "low"], ("Y2", 1))])
@@ -98,12 +107,22 @@ def test_rules_of_thumb_are_followed(rules, first_card, rng):
     assert (str(game.hand(0)[slot]), row) == first_card
 
 
+def test_a_catch_must_pay_for_its_extra_cards_unless_they_are_the_last():
+    cost = thumb.PRICE
+    for rules, last_cards_bonus in ((["price"], 0), (["price", "finish"], cost)):
+        turns = turns_of(thumb.ThumbPlayer(rules)).query("caught and not must_catch")
+        left_over = turns["worth"] - cost * (turns["count"] - 1)
+        is_last = turns["count"] == turns["cards_left"]
+        assert left_over[~is_last].min() == 1
+        assert left_over[is_last].min() == 1 - last_cards_bonus
+
+
 def test_the_beginner_is_as_strong_as_greedy_and_the_rules_make_it_stronger():
     low, high = match(thumb.ThumbPlayer(()), "greedy", players=2, deals=300, progress=False).win_rate_interval
     assert low < 0.5 < high
     tests = thumb.thumb_tests("greedy", [TWO], 300)
     assert tests.query("rule == 'all but hoard'")["gain_low"].item() > 0
-    assert "or else none.** Holds." in thumb.thumb_answer(tests)
+    assert f"| {thumb.RULES_OF_THUMB['price']} | +" in thumb.thumb_answer(tests)
 
 
 def test_unaware_seats_play_as_if_there_were_no_licences():
@@ -118,11 +137,12 @@ def test_unaware_seats_play_as_if_there_were_no_licences():
 def test_a_licence_pays_only_an_agent_that_heeds_it():
     pool = [each for each in TWO.licence_pool if each.name == "break_even"]
     worths, changes = licences.licence_study("heuristic", 2, pool, 200)
-    assert "pays, in points a game: `break_even" in licences.worth_answer(worths)
-    assert "in %** changes clearly with 1 of 1" in licences.change_answer(changes)
+    assert "| pays | +" in licences.worth_answer(worths)
+    assert "| break_even (+10) | +" in licences.change_answer(changes)
     worths, changes = licences.licence_study("heuristic?licences=false", 2, pool, 20)
     assert worths["gain"].item() == 0
     assert not changes["change"].any()
+    assert licences.change_answer(changes).endswith("| break_even (+10) |  |  |  |\n")
 
 
 def test_higher_cards_make_richer_catches():
@@ -130,8 +150,8 @@ def test_higher_cards_make_richer_catches():
     both = {name: decks.DECKS[name] for name in ("more low cards", "more high cards")}
     findings, won = decks.deck_findings("heuristic", 2, both, 50), decks.deck_licences("heuristic", 2, both, 150)
     answer = decks.deck_answer(findings, won)
-    assert re.search(r"catch\*\* keeps its sign.*\(more low cards\) to.*more than chance", answer)
-    assert "`light_net`" in answer
+    assert re.search(r"catch \| yes \| \S+ \(more low cards\) \| \S+ \(more high cards\) \| yes", answer)
+    assert re.search(r"light_net \| \S+ \(more high cards\) .* yes", answer)
 
 
 def test_standings_and_curves_are_worded_from_their_figures():
@@ -163,7 +183,7 @@ def test_a_threshold_needs_two_clear_bins(rates, threshold):
 
 def test_the_games_until_skill_shows_follow_from_its_share():
     shares = pd.DataFrame([line("share", 0.225, 0.025, players=2, cause=cause) for cause in seats.CAUSES])
-    assert "mean margin over 3.0 to 4.0 games" in seats.luck_answer(shares)
+    assert "| 3.0 to 4.0 |" in seats.luck_answer(shares)
 
 
 @pytest.mark.parametrize("along", ["number", "name"])
@@ -185,3 +205,10 @@ def test_the_notebooks_are_stored_with_small_clean_outputs():
         words = json.dumps([[each.get("text"), each.get("data", {}).get("text/plain")] for each in outputs])
         assert not re.search(r"/(tmp|home|root|Users|work)/|Traceback|\bnan\b", words)
         assert path.stat().st_size < 500_000
+
+
+def test_the_page_of_advice_has_the_figures_that_the_notebook_computed():
+    (answer,) = json.loads((ROOT / "notebooks" / "3-strategy.ipynb").read_bytes())["cells"][-1]["outputs"]
+    page = (ROOT / "docs" / "advice.md").read_text("utf-8")
+    assert set("".join(answer["data"]["text/markdown"]).splitlines()) <= set(page.splitlines())
+    assert all(rule in page for rule in thumb.RULES_OF_THUMB.values())

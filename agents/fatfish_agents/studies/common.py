@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fatfish_agents.analysis.estimates import columns
-from fatfish_agents.arena.statistics import sample_interval
+from fatfish_agents.arena.statistics import clipped, sample_interval
 from fatfish_env import Games, Rules, make_agent
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.players.seating import Seating
@@ -26,7 +26,7 @@ def sized(count: int) -> int:
 
 
 def deal(rules: Rules, deals: int, copies: int = 1, seed: int = 0) -> Games:
-    """Return each of some deals several times running. No training run has seen them."""
+    """Return new games in which each deal comes `copies` times running. No training run has seen these deals."""
     return Games(rules, seed=seed, deal_ids=np.arange(deals).repeat(copies), stream="study")
 
 
@@ -54,43 +54,43 @@ def duel(agent: AgentLike, opponent: AgentLike, rules: Rules, deals: int, seed: 
 def by_game(table: pd.DataFrame, groups: list[str], value: str, least: int = 2) -> pd.DataFrame:
     """Return the mean of a column in each group that occurs in `least` games or more.
 
-    The lines of one game depend on each other, so the interval counts games, not lines.
+    The entries of one game depend on each other, so the interval counts games (by the delta method for a ratio).
     """
     sums = table.astype({value: float}).groupby([*groups, "game"])[value].agg(["sum", "count"])
-    lines = []
-    for key, part in sums.reset_index().groupby(groups):
-        if len(part) >= least:
-            mean = part["sum"].sum() / part["count"].sum()
-            pull = (mean + (part["sum"] - mean * part["count"]) / part["count"].mean()).to_numpy()
-            interval = sample_interval(pull)
+    entries = []
+    for key, games in sums.reset_index().groupby(groups):
+        if len(games) >= least:
+            mean = games["sum"].sum() / games["count"].sum()
+            residuals = (games["sum"] - mean * games["count"]) / games["count"].mean()
+            interval = sample_interval(mean + residuals.to_numpy())
             if table[value].dtype == bool:
-                interval = max(interval[0], 0), min(interval[1], 1)
-            lines.append({**dict(zip(groups, key, strict=True)), **columns(value, mean, interval)})
-    return pd.DataFrame(lines, columns=[*groups, value, f"{value}_low", f"{value}_high"])
+                interval = clipped(interval, 0, 1)
+            entries.append(dict(zip(groups, key, strict=True)) | columns(value, mean, interval))
+    return pd.DataFrame(entries, columns=[*groups, value, f"{value}_low", f"{value}_high"])
 
 
 def lines_of(table: pd.DataFrame) -> list[dict[Any, Any]]:
-    """Return a table's lines, each with its own types."""
+    """Return a table's entries as dicts, in which whole numbers stay whole."""
     return table.to_dict("records")
 
 
-def figure(line: Line, name: str, style: str = "+.1f") -> str:
+def figure(entry: Line, name: str, style: str = "+.1f") -> str:
     """Return a figure with its interval, such as ``+1.2 (+0.8 to +1.6)``."""
-    return f"{line[name]:{style}} ({line[f'{name}_low']:{style}} to {line[f'{name}_high']:{style}})"
+    return f"{entry[name]:{style}} ({entry[f'{name}_low']:{style}} to {entry[f'{name}_high']:{style}})"
 
 
-def sign(line: Line, name: str, par: float = 0) -> int:
+def sign(entry: Line, name: str, par: float = 0) -> int:
     """Return 1 or -1 if a figure's interval lies above or below par, and otherwise 0."""
-    return int(line[f"{name}_low"] > par) - int(line[f"{name}_high"] < par)
+    return int(entry[f"{name}_low"] > par) - int(entry[f"{name}_high"] < par)
 
 
-def verdict(line: Line, name: str, above: str, below: str, unclear: str, par: float = 0) -> str:
+def verdict(entry: Line, name: str, above: str, below: str, unclear: str, par: float = 0) -> str:
     """Return the words that a figure's interval supports."""
-    return {1: above, -1: below, 0: unclear}[sign(line, name, par)]
+    return {1: above, -1: below, 0: unclear}[sign(entry, name, par)]
 
 
 def listed(words: Iterable[object], empty: str = "none") -> str:
-    """Return ``a, b and c``."""
+    """Return the words as ``a, b and c``."""
     *most, last = [str(word) for word in words] or [empty]
     return f"{', '.join(most)} and {last}" if most else last
 
@@ -98,3 +98,25 @@ def listed(words: Iterable[object], empty: str = "none") -> str:
 def bullets(sentences: Iterable[str]) -> str:
     """Return a Markdown list."""
     return "\n".join(f"- {sentence}" for sentence in sentences)
+
+
+def markdown_table(entries: Iterable[Line]) -> str:
+    """Return a Markdown table whose headings are the entries' keys."""
+    table = pd.DataFrame(list(entries), dtype=object).fillna("")
+    lines = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
+    return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in lines)
+
+
+def side_by_side(table: pd.DataFrame, down: list[str], across: str, value: str, style: str = "+.1f") -> str:
+    """Return a Markdown table of one figure, with a column for each condition in `down` and each value of `across`."""
+    entries: dict[tuple[object, ...], dict[str, object]] = {}
+    for entry in lines_of(table):
+        conditions = {name.replace("_", " "): entry[name] for name in down}
+        cells = entries.setdefault(tuple(conditions.values()), conditions)
+        cells[heading(across, entry[across])] = figure(entry, value, style)
+    return markdown_table(entries.values())
+
+
+def heading(column: str | None, value: object) -> str:
+    """Return text as it is, and a number with its column's name, such as ``4 players``."""
+    return value if isinstance(value, str) else f"{value} {column}"

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fatfish_agents.analysis.estimates import mean_of
 from fatfish_agents.analysis.tables import Tables, tables
-from fatfish_agents.studies.common import bullets, by_game, deal, duel, figure, lines_of, play, verdict
+from fatfish_agents.studies.common import by_game, deal, duel, lines_of, markdown_table, play, side_by_side
 from fatfish_env import Agent, Rules, View, make_agent
 from fatfish_env.actions import END_TURN
 from fatfish_env.players.registry import AgentLike
@@ -30,10 +30,13 @@ def catch_rates(turns: pd.DataFrame) -> pd.DataFrame:
     The stage says whether the seat still has a pile, and whether the reserve still starts new rows.
     """
     free = turns[turns["best_catch"].notna() & ~turns["must_catch"]]
-    cards = np.where(free["cards_left"] > SLOTS, "with a pile", "on its last hand")
-    rows = np.where(free["reserve"] > 0, " while the reserve lasts", " once rows close")
-    free = free.assign(worth_on_offer=free["best_catch"].clip(-4, 22) // 2 * 2, stage=cards + rows)
-    return by_game(free, ["players", "stage", "worth_on_offer"], "caught", least=30)
+    free = free.assign(
+        worth_on_offer=free["best_catch"].clip(-4, 22) // 2 * 2,
+        pile=np.where(free["cards_left"] > SLOTS, "has cards", "is empty"),
+        reserve=np.where(free["reserve"] > 0, "has cards", "is empty"),
+    )
+    rates = by_game(free, ["players", "pile", "reserve", "worth_on_offer"], "caught", least=30)
+    return rates.assign(stage="pile " + rates["pile"] + ", reserve " + rates["reserve"])
 
 
 def catch_threshold(curve: pd.DataFrame) -> float | None:
@@ -48,21 +51,21 @@ def catch_threshold(curve: pd.DataFrame) -> float | None:
 
 
 def catch_answer(rates: pd.DataFrame, turns: pd.DataFrame) -> str:
-    """Say from which worth on catches are taken, and how the poor ones come about."""
-    sentences = []
-    for players, own in turns.groupby("players"):
-        stages = []
-        for stage, curve in rates[rates["players"] == players].groupby("stage"):
-            worth = catch_threshold(curve)
-            stages.append(f"{stage}, {'from no clear worth' if worth is None else f'from a worth of {worth:.0f}'}")
-        caught = own[own["caught"]]
-        poor = caught[caught["worth"] <= POOR]
-        sentences.append(
-            f"**{players} players:** it takes most of the catches on offer: {'; '.join(stages)}."
-            f" {len(poor) / len(caught):.0%} of its catches are worth {POOR} or less. Of those,"
-            f" {poor['must_catch'].mean():.0%} are forced, and {(poor['count'] == 1).mean():.0%} cost a single card."
-        )
-    return bullets(sentences)
+    """Tabulate from which worth on most catches are taken, and how the poor ones come about."""
+    thresholds = []
+    for (players, pile, reserve), curve in rates.groupby(["players", "pile", "reserve"]):
+        worth = catch_threshold(curve)
+        stage = {"players": players, "its pile": pile, "the reserve": reserve}
+        thresholds.append(stage | {"takes most catches from a worth of": "not clear" if worth is None else int(worth)})
+    catches = turns[turns["caught"]]
+    poor = catches[catches["worth"] <= POOR]
+    shares = {
+        f"catches worth {POOR} or less": poor.groupby("players").size() / catches.groupby("players").size(),
+        "of those, forced": poor.groupby("players")["must_catch"].mean(),
+        "of those, with one card": (poor["count"] == 1).groupby(poor["players"]).mean(),
+    }
+    percentages = pd.DataFrame(shares).map("{:.0%}".format).reset_index()
+    return f"{markdown_table(thresholds)}\n{markdown_table(lines_of(percentages))}"
 
 
 def cards_laid(turns: pd.DataFrame) -> pd.DataFrame:
@@ -74,43 +77,34 @@ def cards_laid(turns: pd.DataFrame) -> pd.DataFrame:
 
 
 def cards_answer(shares: pd.DataFrame, turns: pd.DataFrame) -> str:
-    """Say when one card is laid, and when four."""
-    sentences = []
-    for players, own in turns.groupby("players"):
-        quiet = lines_of(shares[(shares["players"] == players) & (shares["kind"] == "without a catch")])[0]
-        worths = own[own["caught"]].groupby("count")["worth"].mean()
-        prices = ", ".join(f"{worth:.1f} with {count}" for count, worth in worths.items())
-        sentences.append(
-            f"**{players} players:** {figure(quiet, 'share', '.1%')} of the turns without a catch lay a single card."
-            f" Four cards, which always catch, are laid in {(own['count'] == SLOTS).mean():.0%} of all turns. The mean"
-            f" worth of a catch, by the cards spent on it: {prices}."
-        )
-    return bullets(sentences)
+    """Tabulate how many cards turns lay, and the mean worth of a catch by the cards spent on it."""
+    catches = turns[turns["caught"]].rename(columns={"count": "cards_spent"})
+    worths = by_game(catches, ["players", "cards_spent"], "worth")
+    return (
+        f"Share of the turns:\n\n{side_by_side(shares, ['kind', 'cards_laid'], 'players', 'share', '.1%')}\n"
+        f"Mean worth of a catch:\n\n{side_by_side(worths, ['cards_spent'], 'players', 'worth', '.1f')}"
+    )
 
 
 def finishing(games: pd.DataFrame) -> pd.DataFrame:
     """Return the margin of the seats that run out of cards first, second and so on."""
-    return by_game(
-        games.assign(out_of_cards=games["finish_order"].astype(int) + 1), ["players", "out_of_cards"], "margin"
-    )
+    ranked = games.assign(out_of_cards=games["finish_order"].astype(int) + 1)
+    return by_game(ranked, ["players", "out_of_cards"], "margin")
 
 
 def finishing_answer(order: pd.DataFrame) -> str:
-    """Say how the last seat to run out of cards fares."""
-    return bullets(
-        f"**{last['players']} players:** whoever lays the last card ends"
-        f" {verdict(last, 'margin', 'ahead', 'behind', 'about level')}, with a margin of {figure(last, 'margin')}."
-        for last in lines_of(order[order["out_of_cards"] == order["players"]])
-    )
+    """Tabulate the margin of the last seat to run out of cards."""
+    last = order[order["out_of_cards"] == order["players"]]
+    return side_by_side(last.assign(margin_of="whoever lays the last card"), ["margin_of"], "players", "margin")
 
 
 Order = Callable[[View, Array], Array]
-"""Turns the actions that an agent wants, in games where it is on turn, into those that it must take."""
+"""An order changes the actions that an agent wants, in games where it is on turn, into those that it must take."""
 
 
 @dataclass(frozen=True)
 class Overruled:
-    """An agent under an order."""
+    """This agent plays as another does, except where an order changes its action."""
 
     agent: Agent
     order: Order
@@ -133,9 +127,8 @@ def shun_poor_rows(view: View, wanted: Array) -> Array:
     is_poor = turns.catches & (turns.worth <= POOR)
     wants_poor = is_poor & (turns.count == 1) & (turns.actions[:, 0] == wanted[turns.game])
     other = turns.best(np.where(is_poor, -np.inf, -turns.count - turns.length / 10))
-    return np.where(
-        np.isin(np.arange(len(view)), turns.game[wants_poor]) & ~is_poor[other], turns.actions[other, 0], wanted
-    )
+    is_overruled = np.isin(np.arange(len(view)), turns.game[wants_poor]) & ~is_poor[other]
+    return np.where(is_overruled, turns.actions[other, 0], wanted)
 
 
 def shed_cards(view: View, wanted: Array) -> Array:
@@ -166,26 +159,14 @@ ORDERS: dict[str, Order] = {
 def order_effects(agent: AgentLike, rules: Iterable[Rules], deals: int) -> pd.DataFrame:
     """Return the margin of the agent under each of the `ORDERS`, against free copies of itself. Par is 0."""
     player = make_agent(agent)
-    return pd.DataFrame(
-        {
-            "players": each.players,
-            "order": name,
-            **mean_of("margin", duel(Overruled(player, order), player, each, deals)[0]),
-        }
-        for each in rules
-        for name, order in ORDERS.items()
-    )
+    entries = []
+    for each in rules:
+        for name, order in ORDERS.items():
+            margins, _ = duel(Overruled(player, order), player, each, deals)
+            entries.append({"players": each.players, "order": name, **mean_of("margin", margins)})
+    return pd.DataFrame(entries)
 
 
 def order_answer(effects: pd.DataFrame) -> str:
-    """Say which orders cost points."""
-    return bullets(
-        f"Made to **{order}**, it "
-        + "; ".join(
-            f"{verdict(line, 'margin', 'gains', 'loses', 'does about as well')} with {line['players']} players,"
-            f" {figure(line, 'margin')}"
-            for line in lines_of(lines)
-        )
-        + "."
-        for order, lines in effects.groupby("order", sort=False)
-    )
+    """Tabulate the margin under each order."""
+    return side_by_side(effects, ["order"], "players", "margin")

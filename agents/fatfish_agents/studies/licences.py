@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from fatfish_agents.analysis.estimates import mean_of, rate_of
-from fatfish_agents.studies.common import bullets, deal, figure, in_every_seat, lines_of, listed, sign
+from fatfish_agents.analysis.estimates import columns, mean_of, rate_of
+from fatfish_agents.studies.common import deal, figure, in_every_seat, lines_of, markdown_table, sign, verdict
 from fatfish_env import Games, Licence, Rules, make_agent
 from fatfish_env.players.agent import ask
 from fatfish_env.players.registry import AgentLike
@@ -21,10 +21,13 @@ def play_unaware(agent: AgentLike, rules: Rules, deals: int, aware: Array) -> Ga
 
     The other seats are shown a twin game, with the same cards and moves but no licences.
     """
-    player, rng, copies = make_agent(agent), np.random.default_rng(0), len(aware) // deals
-    games, twins = deal(rules, deals, copies), deal(resolve_rules(rules, licences=()), deals, copies)
+    player = make_agent(agent)
+    rng = np.random.default_rng(0)
+    games = deal(rules, deals, copies=len(aware) // deals)
+    twins = deal(resolve_rules(rules, licences=()), deals, copies=len(aware) // deals)
     while (live := ~games.done).any():
-        actions, knows = np.zeros(len(games), int), aware[np.arange(len(games)), games.current_player]
+        actions = np.zeros(len(games), int)
+        knows = aware[np.arange(len(games)), games.current_player]
         for shown, chosen in ((games, live & knows), (twins, live & ~knows)):
             if chosen.any():
                 actions[chosen] = ask(player, shown.view(where=chosen), rng)
@@ -41,19 +44,21 @@ def licence_study(
     Its worth: how often it is ``won``, the ``holder``'s margin, and the ``gain`` of one seat that plays for it while
     the others do not. The changes compare a table at which all know of it with one at which nobody does.
     """
-    worths, changes, own = [], [], in_every_seat(deals, players)
+    worths, changes = [], []
+    own = in_every_seat(deals, players)
+    everyone = np.ones((2 * deals, players), bool)
     for licence in licences:
-        rules, everyone = Rules(players, licences=[licence]), np.ones((2 * deals, players), bool)
-        keen, blind = (play_unaware(agent, rules, 2 * deals, aware) for aware in (everyone, ~everyone))
-        gain = play_unaware(agent, rules, deals, own).margins[own].reshape(deals, -1).mean(1)
-        holds = keen.licence_holders[:, 0]
+        rules = Rules(players, licences=[licence])
+        aware = play_unaware(agent, rules, 2 * deals, everyone)
+        unaware = play_unaware(agent, rules, 2 * deals, ~everyone)
+        gains = play_unaware(agent, rules, deals, own).margins[own].reshape(deals, -1).mean(1)
+        holds = aware.licence_holders[:, 0]
         won = holds.any(1)
-        holder = (keen.margins * holds)[won].sum(1) / holds[won].sum(1)
+        holder_margins = (aware.margins * holds)[won].sum(1) / holds[won].sum(1)
+        holder = mean_of("holder", holder_margins) if won.sum() > 1 else columns("holder", np.nan, (np.nan, np.nan))
         name = {"licence": f"{licence.name} (+{licence.points})"}
-        worths.append(
-            name | rate_of("won", won) | mean_of("gain", gain) | (mean_of("holder", holder) if len(holder) > 1 else {})
-        )
-        for change, difference in zip(CHANGES, _style(keen) - _style(blind), strict=True):
+        worths.append(name | rate_of("won", won) | mean_of("gain", gains) | holder)
+        for change, difference in zip(CHANGES, _measures(aware) - _measures(unaware), strict=True):
             changes.append(name | {"of": change} | mean_of("change", difference))
     return pd.DataFrame(worths), pd.DataFrame(changes)
 
@@ -63,43 +68,30 @@ def catch_worth(games: Games) -> Array:
     return np.asarray(games.catches().worth.mean(1))
 
 
-def _style(games: Games) -> Array:
+def _measures(games: Games) -> Array:
+    """Return the figures that `CHANGES` names, for each game."""
     cards_a_turn = games.rules.cards_each * games.rules.players / (games.history.turn.max(1) + 1)
     return np.stack([100 * games.licence_holders.any((1, 2)), catch_worth(games), cards_a_turn])
 
 
 def worth_answer(worths: pd.DataFrame) -> str:
-    """Say which licences decide games, and which repay playing for them."""
-    lines = lines_of(worths.sort_values("gain", ascending=False))
-    held = lines_of(worths.dropna().sort_values("holder"))
-    pays, costs = (
-        [f"`{line['licence']}`, {figure(line, 'gain')}" for line in lines if sign(line, "gain") == side]
-        for side in (1, -1)
-    )
-    unclear = (f"`{line['licence']}`" for line in lines if not sign(line, "gain"))
-    rare = (f"`{line['licence']}` ({line['won']:.0%})" for line in lines if sign(line, "won", 0.5) < 0)
-    return bullets(
-        [
-            f"The holder of `{held[-1]['licence']}` ends furthest ahead, by {figure(held[-1], 'holder')}. The holder of"
-            f" `{held[0]['licence']}` does worst, with {figure(held[0], 'holder')}.",
-            f"Won in fewer than half of the games: {listed(rare)}.",
-            f"Playing for it clearly pays, in points a game: {'; '.join(pays) or 'none'}.",
-            f"Playing for it clearly costs this agent points: {'; '.join(costs) or 'none'}.",
-            f"No clear effect: {listed(unclear)}.",
-        ]
+    """Tabulate what each licence is worth, beginning with the one that best repays playing for it."""
+    return markdown_table(
+        {
+            "licence": entry["licence"],
+            "won in": f"{entry['won']:.0%}",
+            "its holder's margin": "" if np.isnan(entry["holder"]) else figure(entry, "holder"),
+            "playing for it": verdict(entry, "gain", "pays", "costs", "not clear"),
+            "points a game": figure(entry, "gain"),
+        }
+        for entry in lines_of(worths.sort_values("gain", ascending=False))
     )
 
 
 def change_answer(changes: pd.DataFrame) -> str:
-    """Name the largest clear changes of each kind."""
-    sentences = []
-    for what, part in changes.groupby("of", sort=False):
-        clear = sorted((line for line in lines_of(part) if sign(line, "change")), key=lambda line: -abs(line["change"]))
-        style = "+.0f" if what == CHANGES[0] else "+.2f"
-        largest = "; ".join(f"`{line['licence']}`, {figure(line, 'change', style)}" for line in clear[:3])
-        sentences.append(
-            f"The **{what}** changes clearly with {len(clear)} of {len(part)} licences"
-            + f". Most: {largest}" * bool(clear)
-            + "."
-        )
-    return bullets(sentences)
+    """Tabulate the changes whose intervals exclude 0. The other cells stay empty."""
+    entries = {licence: {"licence": licence} for licence in changes["licence"]}
+    for entry in lines_of(changes):
+        style = "+.0f" if entry["of"] == CHANGES[0] else "+.2f"
+        entries[entry["licence"]][entry["of"]] = figure(entry, "change", style) if sign(entry, "change") else ""
+    return markdown_table(entries.values())

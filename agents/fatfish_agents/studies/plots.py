@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-_PAINTS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+from fatfish_agents.studies.common import heading
+
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _MARKERS = "os^Dv*"
 _MANY_POINTS = 12
 
@@ -40,17 +42,12 @@ def plot(
     for axes, (title, part) in zip(grid, parts, strict=True):
         for kind, points in _split(part, series):
             nth = kinds.index(kind)
-            style = {
-                "color": _PAINTS[nth % 6],
-                "marker": _MARKERS[nth % 6],
-                "markersize": 4,
-                "label": _named(series, kind),
-            }
+            style = {"color": _COLOURS[nth % 6], "marker": _MARKERS[nth % 6], "ms": 4, "label": heading(series, kind)}
             if names is None:
                 _curve(axes, points, along, value, style)
             else:
                 places = points[along].map(names.index) + 0.6 * ((nth + 0.5) / len(kinds) - 0.5)
-                axes.errorbar(points[value], places, xerr=_reach(points, value), linestyle="", capsize=2, **style)
+                axes.errorbar(points[value], places, xerr=_error_bars(points, value), linestyle="", capsize=2, **style)
         if names is not None:
             axes.set_yticks(range(len(names)), names)
             axes.set_ylim(len(names) - 0.5, -0.5)
@@ -58,7 +55,7 @@ def plot(
             (axes.axhline if names is None else axes.axvline)(par, color="0.4", linewidth=0.8)
         if percent:
             (axes.yaxis if names is None else axes.xaxis).set_major_formatter(PercentFormatter(1, decimals=0))
-        axes.set_title(_named(panels, title), fontsize=10)
+        axes.set_title(heading(panels, title), fontsize=10)
         axes.grid(color="0.92")
         axes.spines[["top", "right"]].set_visible(False)
     figure.suptitle(f"{label}, with 95% intervals", fontsize=11)
@@ -71,21 +68,17 @@ def plot(
 def _curve(axes: Axes, points: pd.DataFrame, along: str, value: str, style: dict[str, Any]) -> None:
     if len(points) > _MANY_POINTS:
         axes.plot(points[along], points[value], **style)
-        low, high = points[f"{value}_low"], points[f"{value}_high"]
-        axes.fill_between(points[along], low, high, color=style["color"], alpha=0.2, linewidth=0)
+        band = points[f"{value}_low"], points[f"{value}_high"]
+        axes.fill_between(points[along], *band, color=style["color"], alpha=0.2, linewidth=0)
     else:
-        axes.errorbar(points[along], points[value], _reach(points, value), capsize=2, **style)
+        axes.errorbar(points[along], points[value], _error_bars(points, value), capsize=2, **style)
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     axes.set_xlabel(along.replace("_", " "))
 
 
-def _reach(points: pd.DataFrame, value: str) -> Any:
+def _error_bars(points: pd.DataFrame, value: str) -> Any:
     return np.abs([points[value] - points[f"{value}_low"], points[f"{value}_high"] - points[value]])
 
 
 def _split(table: pd.DataFrame, column: str | None) -> list[tuple[Any, pd.DataFrame]]:
     return [("", table)] if column is None else list(table.groupby(column, sort=False))
-
-
-def _named(column: str | None, value: object) -> str:
-    return value if isinstance(value, str) else f"{value} {column}"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fatfish_agents.analysis.estimates import columns, mean_of, rate_of
-from fatfish_agents.studies.common import bullets, deal, figure, lines_of, listed, play, sign
+from fatfish_agents.studies.common import deal, figure, lines_of, listed, markdown_table, play, sign
 from fatfish_env import Rules
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import margins
@@ -16,53 +16,51 @@ CAUSES = ("who plays", "the deal", "how play falls out")
 _RESAMPLES = 200
 
 
-def seat_values(agent: AgentLike, tables: Iterable[Rules], deals: int) -> pd.DataFrame:
+def seat_values(agent: AgentLike, rules: Iterable[Rules], deals: int) -> pd.DataFrame:
     """Return each seat's margin and win rate when one agent plays all seats."""
-    lines = []
-    for rules in tables:
-        games = play(deal(rules, deals), [agent])
-        for seat, (margin, wins) in enumerate(zip(games.margins.T, games.win_shares.T, strict=True)):
-            lines.append(
-                {"players": rules.players, "seat": seat, **mean_of("margin", margin), **rate_of("win_rate", wins)}
-            )
-    return pd.DataFrame(lines)
+    entries = []
+    for each in rules:
+        games = play(deal(each, deals), [agent])
+        for seat in range(each.players):
+            figures = mean_of("margin", games.margins[:, seat]) | rate_of("win_rate", games.win_shares[:, seat])
+            entries.append({"players": each.players, "seat": seat} | figures)
+    return pd.DataFrame(entries)
 
 
 def seat_answer(values: pd.DataFrame) -> str:
-    """Say which seats are best and worst."""
-    sentences = []
+    """Tabulate the best and the worst seat, where their margins clearly differ from 0."""
+    entries = []
     for players, seats in values.groupby("players"):
         worst, *_, best = lines_of(seats.sort_values("margin"))
-        if sign(best, "margin") == sign(worst, "margin") == 0:
-            sentences.append(f"**{players} players:** no seat is clearly better than another.")
-        else:
-            sentences.append(
-                f"**{players} players:** seat {best['seat']} does best, with a margin of {figure(best, 'margin')} and"
-                f" {best['win_rate']:.1%} of the wins; seat {worst['seat']} does worst, with {figure(worst, 'margin')}"
-                f" and {worst['win_rate']:.1%}."
-            )
-    return bullets(sentences)
+        words = "seat {seat}: {0}, with {win_rate:.1%} of the wins"
+        cells = {
+            name: words.format(figure(seat, "margin"), **seat) if sign(seat, "margin") else "none is clear"
+            for name, seat in (("best seat, and its margin", best), ("worst seat", worst))
+        }
+        entries.append({"players": players} | cells)
+    return markdown_table(entries)
 
 
-def luck_and_skill(field: Sequence[AgentLike], tables: Iterable[Rules], deals: int) -> pd.DataFrame:
+def luck_and_skill(field: Sequence[AgentLike], rules: Iterable[Rules], deals: int) -> pd.DataFrame:
     """Split the variance of a seat's margin between the `CAUSES`, at tables drawn at random from a field of agents.
 
     Each deal is played twice, by line-ups drawn apart. Skill is what a fit of one strength for each agent explains;
     the deal is what the two games' residuals have in common. The intervals come from resampling deals.
     """
-    rng, lines = np.random.default_rng(0), []
-    for rules in tables:
-        line_up = rng.integers(len(field), size=(2 * deals, rules.players))
-        margin = play(deal(rules, deals, 2), field, line_up).margins
-        edges = np.stack([margins(1.0 * (line_up == index)).ravel() for index in range(len(field))], axis=1)
-        skill = (edges @ np.linalg.lstsq(edges, margin.ravel())[0]).reshape(margin.shape)
-        total, rest = margin.reshape(deals, 2, -1), (margin - skill).reshape(deals, 2, -1)
-        moments = np.stack([(total**2).mean((1, 2)), (rest**2).mean((1, 2)), rest.prod(1).mean(1)])
+    rng = np.random.default_rng(0)
+    entries = []
+    for each in rules:
+        line_up = rng.integers(len(field), size=(2 * deals, each.players))
+        margin = play(deal(each, deals, 2), field, line_up).margins.reshape(deals, 2, -1)
+        predictors = np.stack([margins(1.0 * (line_up == agent)).ravel() for agent in range(len(field))], axis=1)
+        strengths = np.linalg.lstsq(predictors, margin.ravel())[0]
+        residuals = margin - (predictors @ strengths).reshape(margin.shape)
+        moments = np.stack([(margin**2).mean((1, 2)), (residuals**2).mean((1, 2)), residuals.prod(1).mean(1)])
         resampled = _shares(moments[:, rng.integers(deals, size=(_RESAMPLES, deals))].mean(2))
         for cause, share, spread in zip(CAUSES, _shares(moments.mean(1)), resampled, strict=True):
             low, high = np.quantile(spread, [0.025, 0.975])
-            lines.append({"players": rules.players, "cause": cause, **columns("share", share, (low, high))})
-    return pd.DataFrame(lines)
+            entries.append({"players": each.players, "cause": cause, **columns("share", share, (low, high))})
+    return pd.DataFrame(entries)
 
 
 def _shares(moments: Array) -> Array:
@@ -71,21 +69,17 @@ def _shares(moments: Array) -> Array:
 
 
 def luck_answer(shares: pd.DataFrame) -> str:
-    """Say how much is skill, and over how many games it explains half of the variance of a player's mean margin.
+    """Tabulate how much is skill, and over how many games it explains half of the variance of a player's mean margin.
 
     Averaging n games leaves the variance due to skill as it is, and divides the rest by n.
     """
-    skill, cards = (lines_of(shares[shares["cause"] == cause]) for cause in CAUSES[:2])
-    sentences = []
-    for own, dealt in zip(skill, cards, strict=True):
-        games = "no number of games that these figures can tell"
-        if own["share_low"] > 0:
-            fewest, most = (max((1 - share) / share, 1) for share in (own["share_high"], own["share_low"]))
-            games = f"{fewest:.1f} to {most:.1f} games"
-        sentences.append(
-            f"**{own['players']} players:** skill explains {figure(own, 'share', '.0%')} of the variance of one game's"
-            f" margin, and the deal {figure(dealt, 'share', '.0%')}. It explains half of the variance of a player's"
-            f" mean margin over {games}."
-        )
-    mostly_luck = [line["players"] for line in skill if sign(line, "share", 0.5) < 0]
-    return f"{bullets(sentences)}\n\nThe player counts at which one game is mostly luck: {listed(mostly_luck)}."
+    skills = lines_of(shares[shares["cause"] == CAUSES[0]])
+    entries = []
+    for skill in skills:
+        games = "unknown"
+        if skill["share_low"] > 0:
+            games = " to ".join(f"{max(1 / skill[end] - 1, 1):.1f}" for end in ("share_high", "share_low"))
+        share = figure(skill, "share", ".0%")
+        entries.append({"players": skill["players"], "skill in one game": share, "games until it is half": games})
+    mostly_luck = [skill["players"] for skill in skills if sign(skill, "share", 0.5) < 0]
+    return f"{markdown_table(entries)}\nThe player counts at which one game is mostly luck: {listed(mostly_luck)}."
