@@ -1,6 +1,6 @@
 """How well the agents play, on deals that no training or tuning has used.
 
-python benchmarks/strength.py [scripted] [ppo] [ppo-v2] [search] [champion]
+python benchmarks/strength.py [scripted] [ppo] [ppo-v2] [td] [search] [champion]
 """
 
 import sys
@@ -26,21 +26,28 @@ MATCHES = {
         *(("ppo-v2", "ppo", players, licences, 24_000) for players, licences in ((3, 0), (6, 0), (2, 3), (4, 3))),
         *(("ppo-v2", "heuristic", players, 0, 24_000) for players in (2, 4)),
     ],
+    "td": [
+        *(("td", "ppo", players, 0, 48_000) for players in (2, 4)),
+        *(("td", "ppo", players, licences, 24_000) for players, licences in ((3, 0), (6, 0), (2, 3), (4, 3))),
+        *(("td", "ppo-v2", players, 0, 24_000) for players in (2, 3, 4, 6)),
+        *(("td", "ppo-v2", players, 3, 12_000) for players in (2, 4)),
+        *(("td", "heuristic", players, 0, 24_000) for players in (2, 4)),
+    ],
     "search": [("search", "heuristic", 2, 0, 2000), ("search", "heuristic", 4, 0, 3000)],
     "champion": [("champion", "ppo", players, 0, 3000) for players in (2, 4)],
 }
 
 
 def main(groups):
-    print("| Agent | Against a table of | Players | Licences | Games | Win rate | Mean score | ms a step |")
-    print("|---" * 8 + "|")
+    print("| Agent | Against a table of | Players | Licences | Games | Win rate | Mean score |")
+    print("|---" * 7 + "|")
     for group in groups or MATCHES:
         for agent, opponent, players, licences, games in MATCHES[group]:
             result = match(agent, opponent, players=players, licences=licences, deals=games // players, seed=SEED)
             low, high = result.win_rate_interval
             rate = f"{result.win_rate:.1%} ({low:.1%} to {high:.1%})"
             cells = f"`{agent}`", f"`{opponent}`", players, licences, f"{games:,}", rate, f"{result.score:.1f}"
-            print("|", " | ".join(map(str, cells)), f"| {1000 * result.seconds_per_move:.2g} |", flush=True)
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 if __name__ == "__main__":
