@@ -34,7 +34,7 @@ MATCHES = {
         *(("td", "heuristic", players, 0, 24_000) for players in (2, 4)),
     ],
     "search": [("search", "heuristic", 2, 0, 2000), ("search", "heuristic", 4, 0, 3000)],
-    "champion": [("champion", "ppo", players, 0, 3000) for players in (2, 4)],
+    "champion": [("champion", "ppo", players, 0, 1000) for players in (2, 4)],
 }
 
 
