@@ -17,6 +17,7 @@ VARIANTS = {
     "the defaults": {},
     "kl=0.05": {"kl": 0.05, "magnet": "past"},
     "kl=0.5": {"kl": 0.5, "magnet": "past"},
+    "algorithm=td": {"algorithm": "td"},
 }
 
 

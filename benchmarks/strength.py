@@ -12,7 +12,6 @@ MATCHES = {
     # agent, opponent, players, licences, games
     "scripted": [
         *(("greedy", "random", players, 0, 24_000) for players in (2, 4, 6)),
-        *(("greedy", "greedy", players, 0, 24_000) for players in (2, 4, 6)),
         *(("heuristic", "greedy", players, 0, 24_000) for players in (2, 4)),
         ("heuristic", "heuristic?licences=false", 4, 3, 24_000),
     ],
@@ -38,16 +37,21 @@ MATCHES = {
 }
 
 
+COLUMNS = ((2, 0), (3, 0), (4, 0), (6, 0), (2, 3), (4, 3))  # players, licences
+
+
 def main(groups):
-    print("| Agent | Against a table of | Players | Licences | Games | Win rate | Mean score |")
-    print("|---" * 7 + "|")
+    print("| Agent | Against a table of | 2 players | 3 | 4 | 6 | 2, with licences | 4, with licences |")
+    print("|---|---" + "|--:" * len(COLUMNS) + "|")
     for group in groups or MATCHES:
+        rows = {}
         for agent, opponent, players, licences, games in MATCHES[group]:
             result = match(agent, opponent, players=players, licences=licences, deals=games // players, seed=SEED)
             low, high = result.win_rate_interval
-            rate = f"{result.win_rate:.1%} ({low:.1%} to {high:.1%})"
-            cells = f"`{agent}`", f"`{opponent}`", players, licences, f"{games:,}", rate, f"{result.score:.1f}"
-            print("|", " | ".join(map(str, cells)), "|", flush=True)
+            cells = rows.setdefault((agent, opponent), dict.fromkeys(COLUMNS, ""))
+            cells[players, licences] = f"{100 * result.win_rate:.1f} ±{50 * (high - low):.1f}"
+        for (agent, opponent), cells in rows.items():
+            print(f"| `{agent}` | `{opponent}` |", " | ".join(cells.values()), "|", flush=True)
 
 
 if __name__ == "__main__":

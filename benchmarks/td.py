@@ -3,7 +3,6 @@
 python benchmarks/td.py time           # for a move, beside ppo; run it with nothing else running
 python benchmarks/td.py calibration    # how often it wins when it states a chance
 python benchmarks/td.py training       # three minutes from nothing, against ppo
-python benchmarks/td.py small          # the exact exploitability of what it learns there
 """
 
 import argparse
@@ -14,7 +13,7 @@ import time
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fatfish_agents import exploitability, match, train
+from fatfish_agents import match, train
 from fatfish_env import Games, Rules, make_agent
 
 SEED = 2027
@@ -80,15 +79,7 @@ def training():
         print(match(folder, "ppo", players=2, deals=12_000, seed=SEED))
 
 
-def small():
-    with tempfile.TemporaryDirectory() as folder:
-        train(algorithm="td", rules="small", steps=3_000_000, deals=0, out=folder)
-        for temperature in (0, 0.005):
-            found = exploitability(make_agent(f"{folder}?temperature={temperature}"), "small")
-            print(f"temperature {temperature}: {found.exploitability:.4f}")
-
-
-PARTS = {"time": time_for_a_move, "calibration": calibration, "training": training, "small": small}
+PARTS = {"time": time_for_a_move, "calibration": calibration, "training": training}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
