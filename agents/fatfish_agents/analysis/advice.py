@@ -191,7 +191,7 @@ def _ranked_turns(found: Analysis) -> pd.DataFrame:
     entries = find_turns(found.view, found.turns, legal.game, legal.actions)
     rows = []
     for entry in found.order:
-        spellings = (Turn.from_turns(legal, index).cards for index in np.flatnonzero(entries == entry))
+        spellings = (Turn.from_turns(legal, index).cards for index in np.flatnonzero(entries == entry).tolist())
         cards, *same = dict.fromkeys(" ".join(map(str, spelling)) for spelling in spellings)
         actions = found.turns.actions[entry]
         row = {

@@ -179,7 +179,7 @@ def encode(game: Struct, rules: Struct, outlook: Struct, inputs: Struct) -> None
 
 
 @inner
-def _add(inputs: Struct, place: int, weight: float) -> None:
+def _add(inputs: Struct, place: int, weight: float | np.float32) -> None:
     count = inputs.count
     inputs.places[count] = place
     inputs.weights[count] = weight

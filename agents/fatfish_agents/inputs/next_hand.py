@@ -116,7 +116,7 @@ def _replay(game: Struct, rules: Struct, log_likelihoods: Array, reading: Struct
         worth = table.worth[row] + worth_change(table.highest[row, COLOUR_OF[card]], VALUE_OF[card])
         lacks = rules.catch_size - table.length[row] - 1
         if lacks > 0:
-            extend_row(table, row, np.int8(card))
+            extend_row(table, row, card)
         else:
             clear_row(table, row)
             if starter < rules.deal_size:

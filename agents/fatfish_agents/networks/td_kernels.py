@@ -106,18 +106,18 @@ def _forward(layers: Layers, inputs: Struct, room: Struct) -> tuple[float, float
     hidden = room.hidden
     second = room.second
     _first_layer(layers.first, inputs, hidden)
-    count = np.uint64(0)
+    count = 0
     for start in range(0, len(layers.second), WIDTH_STEP):  # The ReLU leaves few units on, so only those are listed.
         waiting = positive_bits(hidden, start)
         while waiting:
-            unit = np.uint64(start + lowest(waiting))
+            active = np.uint64(start + lowest(waiting))
             waiting &= waiting - 1
-            room.active_units[count] = unit
-            room.activations[count] = hidden[unit]
-            count += np.uint64(1)
+            room.active_units[np.uint64(count)] = active
+            room.activations[np.uint64(count)] = hidden[active]
+            count += 1
     for unit in range(SECOND_WIDTH):
         second[unit] = layers.second_bias[unit]
-    add_weighted_rows(second, 0, layers.second, SECOND_WIDTH, room.active_units, room.activations, int64(count))
+    add_weighted_rows(second, 0, layers.second, SECOND_WIDTH, room.active_units, room.activations, count)
     outputs = room.outputs
     outputs[WIN] = second[WIN]
     outputs[MARGIN] = second[MARGIN]
@@ -161,7 +161,7 @@ def _value(game: Struct, rules: Struct, actions: Actions, layers: Layers, room: 
 
 
 @lean_kernel
-def _list_candidates(game: Struct, rules: Struct, room: Struct, prunes: bool) -> int:
+def _list_candidates(game: Struct, rules: Struct, room: Struct, prunes: bool | np.bool_) -> int:
     """Move one of each set of equivalent turns to the front of `room.turns`, and return how many those are.
 
     Pruning drops the turns that spend several cards without a catch, unless the game is about to end. They are

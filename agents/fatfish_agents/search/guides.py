@@ -241,8 +241,10 @@ def make_guide(agent: AgentLike | Guide, win_weight: float | None = None) -> Gui
     if isinstance(agent, Guide):
         return agent
     made = make_agent(agent)
+    if type(made) is TDAgent:  # A subclass may rate turns in a way of its own.
+        return TDGuide(made)
     if isinstance(made, TurnRating):
-        return TDGuide(made) if type(made) is TDAgent else RatingGuide(made)
+        return RatingGuide(made)
     return PolicyGuide(made, win_weight) if isinstance(made, Evaluating) else Guide(made)
 
 

@@ -159,7 +159,8 @@ def learning_curves(runs: Runs) -> pd.DataFrame:
             several seeds, and may still be training.
     """
     if not isinstance(runs, Mapping):
-        runs = {os.fspath(file_path(run)): run for run in (runs if isinstance(runs, list | tuple) else [runs])}
+        listed: Any = runs if isinstance(runs, list | tuple) else [runs]
+        runs = {os.fspath(file_path(run)): run for run in listed}
     rows = []
     for name, run in runs.items():
         stored = read_run(file_path(run))

@@ -139,7 +139,7 @@ def leading(size: int, worker_loop: Callable[[ProcessGroup], object]) -> Iterato
 
 
 def _be_worker(path: str, size: int, worker_loop: Callable[[ProcessGroup], object], rank: int) -> None:
-    store = _FileStore(path, size)
+    store: Any = _FileStore(path, size)
     store.set(f"ready {rank}", "")
     try:
         worker_loop(_join_locally(store, rank, size))

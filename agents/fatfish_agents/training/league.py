@@ -1,6 +1,7 @@
 """Who the learner plays against: itself, its past snapshots and other agents."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class League:
 
     def __init__(self, learner: Agent, shares: dict[str, float], opponents: Mapping[str, Agent]) -> None:
         present = [name for name in shares if name in opponents]
-        self.agents = [learner, *(opponents[name] for name in present)]
+        self.agents: list[Any] = [learner, *(opponents[name] for name in present)]
         self._indices = [1 + present.index(name) if name in present else LEARNER for name in shares]
         self._probabilities = np.array(list(shares.values())) / sum(shares.values())
 

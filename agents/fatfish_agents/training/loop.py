@@ -288,7 +288,7 @@ def _tensorboard(run: Run, state: State) -> SummaryWriter:
     board = SummaryWriter(run.folder / "tensorboard", purge_step=state.steps + 1)
     rules = run.config.distinct_rules
     settings = {"players": [table.players for table in rules], "licences": [table.licence_count for table in rules]}
-    values = {}
+    values: dict[str, Any] = {}
     for name, value in (settings | run.config.settings).items():
         if isinstance(value, tuple):  # a schedule
             values |= {name: value[0], f"{name}_end": value[1]}
@@ -298,8 +298,8 @@ def _tensorboard(run: Run, state: State) -> SummaryWriter:
             values[name] = value
     metrics = ["exploitability", "win_rate"] if run.config.curve_opponent == EXACT else ["win_rate", "margin"]
     # `add_hparams` would log these metrics once more, as a run of their own.
-    for summary in hparams(values, dict.fromkeys(metrics)):
-        board.file_writer.add_summary(summary)
+    for summary in hparams(values, dict.fromkeys(metrics)):  # type: ignore[no-untyped-call]
+        board.file_writer.add_summary(summary)  # type: ignore[attr-defined]
     return board
 
 

@@ -115,7 +115,7 @@ def run_folders(folder: Path, config: Config) -> dict[int, Path]:
 def checked_config(rules: tuple[Rules, ...], chosen: Mapping[str, Any]) -> Config:
     """Return the config with the chosen settings, and for the others the defaults of its algorithm."""
     algorithm = one_of("algorithm", chosen.get("algorithm", "ppo"), LEARNERS)
-    values = {name: each.defaults.get(algorithm) for name, each in SETTINGS.items()}
+    values: dict[str, Any] = {name: each.defaults.get(algorithm) for name, each in SETTINGS.items()}
     for name, value in chosen.items():
         if algorithm not in SETTINGS[name].defaults:
             raise ArgumentError(f"{name} is for the algorithm {' or '.join(SETTINGS[name].defaults)}, not {algorithm}")

@@ -5,6 +5,7 @@ Compiled code plays the games and sums the sparse first layer. Torch differentia
 
 import math
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import torch
@@ -78,10 +79,10 @@ class TD:
         # All gradients lie in one tensor, which the workers sum in one exchange.
         sizes = [parameter.numel() for parameter in module.parameters()]
         self.gradient = torch.zeros(sum(sizes))
-        for parameter, part in zip(module.parameters(), self.gradient.split(sizes), strict=True):
+        for parameter, part in zip(module.parameters(), torch.split(self.gradient, sizes), strict=True):
             parameter.grad = part.view_as(parameter)
         self.gradients = Layers(*(np.asarray(parameter.grad) for parameter in module.parameters()))
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [module.log_likelihoods], "weight_decay": 0},
             {"params": [module.first]},
             {"params": [module.second, module.second_bias, module.heads]},
