@@ -67,7 +67,7 @@ def test_ctrl_c_is_no_failure(rng):
         ("probabilities", EVEN, EVEN * 2, "add up to 1"),
         ("probabilities", EVEN, EVEN * np.nan, "add up to 1"),
         ("evaluate", (EVEN, [0, 0]), (EVEN, [[0], [0]]), r"values with the shape \(2,\)"),
-        ("spawn", SimpleNamespace(act=None), None, "must return an agent"),
+        ("spawn", SimpleNamespace(act=lambda view, rng: None), None, "must return an agent"),
     ],
 )
 def test_an_answer_of_the_wrong_form_is_a_failure(method, good, bad, message):

@@ -348,6 +348,7 @@ def test_a_page_that_outlives_its_server_never_deals_another_opponent(page, make
     page.get_by_role("link", name="Games").click()
     page.click("#deal")
     expect(page.locator(".seat .name").last).to_have_text("heuristic")
+    expect(page.locator("#hint")).to_be_visible()
     lobby.token = "that of a new server"
     page.click("#hint")
     expect(page.locator("#problem")).to_contain_text("open the address that fatfish printed")

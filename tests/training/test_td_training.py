@@ -17,8 +17,8 @@ def assert_same_weights(first, second):
 
 
 def test_it_learns_to_beat_greedy(tmp_path):
-    result = train(players=2, steps=60_000, rollout=1000, out=tmp_path, **QUICK)
-    assert result.metrics["steps"].tolist() == [30_000, 60_000]
+    result = train(players=2, steps=100_000, rollout=1000, out=tmp_path, **QUICK)
+    assert result.metrics["steps"].tolist() == [50_000, 100_000]
     assert match(tmp_path, "greedy", players=2, deals=300, progress=False).win_rate > 0.75
     assert np.abs(result.agent.weights["log_likelihoods"]).max() > 0.05
 

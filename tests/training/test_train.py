@@ -99,7 +99,7 @@ def test_a_fault_leaves_the_last_checkpoint(tmp_path, monkeypatch, fault):
             monkeypatch.setattr(os, "fsync", full_disk)
 
     saved = []
-    at_rollout(monkeypatch, 3, strike)
+    at_rollout(monkeypatch, 4, strike)  # after the first point of the curve
     with pytest.raises(FatFishError, match=fault):
         train(out=tmp_path, **TINY)
     assert [weights(tmp_path)] == saved

@@ -228,10 +228,9 @@ class ReviewSummary:
                 f"{escaped(str(name))} loses {agent['points_lost']:.1f}{interval if agent['games'] > 1 else ''} "
                 f"points a game. Games: {agent['games']:,}; turns: {agent['turns']:,}."
             )
-            lines += [
-                "  {loss:5.1f}  game {game}, turn {number}, seat {seat}: {turn}, where {best} is best".format_map(turn)
-                for turn in self.worst[self.worst["agent"] == name].to_dict("records")
-            ]
+            for turn in self.worst[self.worst["agent"] == name].to_dict("records"):
+                place = f"game {turn['game']}, turn {turn['number'] + 1}, seat {turn['seat']}"  # as a replay counts
+                lines.append(f"  {turn['loss']:5.1f}  {place}: {turn['turn']}, where {turn['best']} is best")
         return "\n".join([*lines, "", "Intervals are 95%. Games, turns and seats count from 0.", _TOO_HIGH])
 
 

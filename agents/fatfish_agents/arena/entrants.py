@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from fatfish_agents.baselines.language import TextAgent
 from fatfish_agents.baselines.scripted import ScriptedAgent
 from fatfish_agents.runs.folder import weights_hash
 from fatfish_agents.runs.processes import pack
 from fatfish_env import Agent, make_agent
+from fatfish_env.envs.openspiel_adapter import openspiel_adapter
 from fatfish_env.errors import AgentError, ArgumentError, escaped, shown
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike, registered, split_options, takes_trust
@@ -83,7 +84,7 @@ def enter(agents: Iterable[AgentLike] | Mapping[str, AgentLike], trust: bool = F
 
 def seeds_of(agent: Seeds) -> list[AgentLike]:
     """Return the agents in a list or in a folder of seeds, each with the folder's options; else the one agent."""
-    if isinstance(agent, list | tuple):
+    if _is_list_of_seeds(agent):
         if not agent:
             raise ArgumentError("a list of seeds needs at least one agent")
         return list(agent)
@@ -108,6 +109,11 @@ def seeds_of(agent: Seeds) -> list[AgentLike]:
     return [seed for _, seed in sorted(numbered)] or one
 
 
+def _is_list_of_seeds(agent: object) -> TypeGuard[Sequence[AgentLike]]:
+    """A list of OpenSpiel's bots is one agent, with a bot for each seat."""
+    return isinstance(agent, list | tuple) and openspiel_adapter(agent) is None
+
+
 def source_of(agent: object) -> str | None:
     """Return the text from which `make_agent` makes an agent, or None for an object."""
     return name_of(agent) if isinstance(agent, str | os.PathLike) else None
@@ -115,7 +121,7 @@ def source_of(agent: object) -> str | None:
 
 def name_of(agent: object) -> str:
     """Return what to call an agent in the results. A folder is never called like a shipped agent."""
-    if isinstance(agent, list | tuple):
+    if _is_list_of_seeds(agent):
         return f"{name_of(agent[0])} and {len(agent) - 1} more" if len(agent) > 1 else name_of(agent[0])
     name = agent_name(agent).strip()
     if name.lower() not in registered():
