@@ -74,7 +74,7 @@ JOBS = {
     "tiny": small_game("tiny", 0.0001),
     "small": small_game("small", 0.0005),
     "bound": [(search, "small", agent, 1000) for agent in ("random", "ppo")],
-    "full": [(search, None, agent, 1000) for agent in ("ppo", "td")],
+    "full": [(search, None, "ppo", 1000), (search, None, "td", 400)],
     "openspiel": [
         (openspiel, "cached_tree(game=python_fat_fish(rules=tiny,copies=1 1 0 0 0 0))", "CFRPlusSolver", 100),
         (openspiel, "python_fat_fish(rules=small)", "OutcomeSamplingMCCFRSolver", 5000),
