@@ -103,7 +103,7 @@ def bullets(sentences: Iterable[str]) -> str:
 def markdown_table(entries: Iterable[Line]) -> str:
     """Return a Markdown table whose headings are the entries' keys."""
     table = pd.DataFrame(list(entries), dtype=object).fillna("")
-    lines = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
+    lines: list[Iterable[object]] = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
     return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in lines)
 
 
