@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 LEARNERS = {"ppo": "fatfish_agents.training.ppo:PPO", "td": "fatfish_agents.training.td:TD"}
 """The class of each algorithm. `loop.Learner` says what it must have."""
 DEFAULT_MINUTES = 5.0
+ACTIONS_PER_CARD = 4 / 3
+"""About how many actions a seat takes for each card that it lays. It takes at least one."""
 SELF, PAST, EXACT = "self", "past", "exact"
 """Where a setting names an agent: the learner, its earlier weights, and the exact best response."""
 

@@ -31,7 +31,7 @@ from fatfish_agents.networks.module_agent import (
     weights_of,
 )
 from fatfish_agents.networks.player import POLICIES, WIN_SCALE, Network, NetworkAgent, PolicyAgent, Weights
-from fatfish_agents.training.config import PAST, SELF, scheduled
+from fatfish_agents.training.config import ACTIONS_PER_CARD, PAST, SELF, scheduled
 from fatfish_agents.training.group import ProcessGroup
 from fatfish_agents.training.league import LEARNER, League, opponent_shares
 from fatfish_agents.training.loop import Iteration
@@ -47,8 +47,6 @@ from fatfish_env.players.agent import call, guard
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_actions
 
-_ACTIONS_PER_CARD = 4 / 3
-"""About how many actions a seat takes for each card that it lays. It takes at least one."""
 _MAGNET_FLOOR = 1e-4
 """The least probability that a magnet counts as giving an action. At 0 the divergence would be infinite."""
 _DRY_RUN_RATIO_ERROR, _RATIO_ERROR = 1e-3, 0.02
@@ -149,7 +147,7 @@ class PPO:
         tables = self.config.rules
         cards = sum(rules.players * rules.cards_each for rules in tables)
         own_cards = sum(league.learner_seats(rules.players) * rules.cards_each for rules in tables)
-        usual = math.ceil(self.config.rollout / (_ACTIONS_PER_CARD * cards))
+        usual = math.ceil(self.config.rollout / (ACTIONS_PER_CARD * cards))
         is_last = steps_left < 2 * usual * own_cards
         return max(math.ceil(steps_left / own_cards) if is_last else usual, 2)
 

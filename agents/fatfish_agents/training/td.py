@@ -19,7 +19,7 @@ from fatfish_agents.networks.module_agent import load_weights, weights_of
 from fatfish_agents.networks.player import Network, Weights
 from fatfish_agents.networks.td import TDAgent
 from fatfish_agents.networks.td_kernels import MARGIN, WIN, Layers
-from fatfish_agents.training.config import scheduled
+from fatfish_agents.training.config import ACTIONS_PER_CARD, scheduled
 from fatfish_agents.training.group import ProcessGroup
 from fatfish_agents.training.loop import Iteration
 from fatfish_agents.training.optimiser import optimiser_arrays, restore_optimiser
@@ -32,7 +32,6 @@ from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_keys
 
 _UPDATES_PER_ITERATION = 8
-_ACTIONS_PER_CARD = 4 / 3
 _WIN_LOSS_WEIGHT = 6
 _RANDOM_SHARE = 0.01
 """This share of the turns in self-play is drawn uniformly, so that the network learns to judge bad turns too."""
@@ -99,7 +98,7 @@ class TD:
         updates = math.ceil(min(self.group.gather(budget)) / config.rollout)
         cards = sum(rules.players * rules.cards_each for rules in config.rules)
         is_last = budget == iteration.steps_left  # It plays enough games to spend the budget.
-        games = math.ceil(budget / updates / cards / (1 if is_last else _ACTIONS_PER_CARD))
+        games = math.ceil(budget / updates / cards / (1 if is_last else ACTIONS_PER_CARD))
         steps = 0
         losses = []
         for update in range(updates):
