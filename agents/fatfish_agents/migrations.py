@@ -6,7 +6,9 @@ Every command imports this module, so it imports the rest of the project only in
 
 import csv
 import io
+import json
 import pkgutil
+import re
 import sys
 import warnings
 from abc import ABC
@@ -176,6 +178,22 @@ def set_aside(path: Path) -> None:
         f"and the file is kept as {aside.name}",
         stacklevel=1,
     )
+
+
+def upgrade_fingerprints(folder: Path, fingerprints: dict[str, str | None]) -> dict[str, str | None]:
+    """Return the fingerprints of a resumed training run that still hold. Warn if it met a release's `champion`."""
+    file, *_ = *folder.glob("seeds.json"), *folder.glob("run.json"), *folder.glob("seed-*/run.json")
+    settings = json.loads(file.read_bytes())["settings"]
+    champion = re.compile(r"(^|,)\s*champion\s*($|[?=,])", re.IGNORECASE)
+    is_release = "algorithm" not in settings
+    if not is_release or not champion.search(f"{settings.get('opponents')},{settings.get('curve_opponent')}"):
+        return fingerprints
+    warnings.warn(
+        f"{folder} was begun against an earlier release's champion, and goes on against today's, which is another "
+        "agent. A curve against it has a break here",
+        stacklevel=1,
+    )
+    return {name: saved for name, saved in fingerprints.items() if not champion.match(name)}
 
 
 def unlisted_seeds(folder: Path) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import warnings
 
 import pandas as pd
 import pytest
@@ -157,6 +158,20 @@ def test_an_unfinished_run_of_the_first_release_resumes(tmp_path):
 @pytest.mark.parametrize("policy", ["scorer", "named", "pickled"])
 def test_an_unfinished_run_resumes(tmp_path, policy):
     assert_resumes_and_keeps_its_curve(stored_run(f"{policy}-unfinished", tmp_path), RUN_STEPS)
+
+
+def test_a_run_against_the_earlier_champion_goes_on_against_todays_and_says_so_once(tmp_path):
+    folder = stored_run("scorer-unfinished", tmp_path)
+    champion = "champion?playouts=1&network=ppo"
+    content = json.loads((folder / "run.json").read_bytes())
+    content["settings"]["opponents"] = f"self=0.99,{champion}=0.01"
+    content["fingerprints"] = {champion: "of the earlier one"}
+    (folder / "run.json").write_text(json.dumps(content), "ascii")
+    with pytest.warns(UserWarning, match="earlier release's champion, and goes on against today's"):
+        assert_resumes_and_keeps_its_curve(folder, RUN_STEPS)
+    assert json.loads((folder / "run.json").read_bytes())["fingerprints"][champion] != "of the earlier one"
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        train(out=folder, resume=True, deals=0, progress=False)
 
 
 def test_unfinished_seeds_resume(tmp_path):

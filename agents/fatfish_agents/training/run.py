@@ -284,7 +284,8 @@ def _resumed(path: Path, tables: dict[str, Any], chosen: dict[str, Any]) -> Run:
                 if config.progress(state.steps, state.seconds) >= 1:
                     spent = f"{state.steps:,} steps in {state.seconds / 60:.3g} minutes"
                     raise ArgumentError(f"the budget is the run's total, and {each} has already had {spent}")
-    return replace(stored, config=config, resume=True)
+    fingerprints = migrations.upgrade_fingerprints(path, stored.fingerprints)
+    return replace(stored, config=config, fingerprints=fingerprints, resume=True)
 
 
 def _unmarked(settings: dict[str, Any]) -> dict[str, Any]:
