@@ -15,12 +15,24 @@ from typing import Any
 import pandas as pd
 
 from fatfish_agents.arena.contest import MAX_DEALS
+from fatfish_agents.arena.matches import match
+from fatfish_agents.arena.results import MatchResult
 from fatfish_agents.runs.cluster import connected
 from fatfish_agents.runs.folder import RunFolder
 from fatfish_agents.runs.progress import progress_bar
 from fatfish_agents.runs.workers import run_tasks
-from fatfish_agents.training.curves import CURVE, EVALUATION, METRICS, TrainingResult, remove_evaluation, write_results
+from fatfish_agents.training.config import PAST, SELF
+from fatfish_agents.training.curves import (
+    CURVE,
+    EVALUATION,
+    EVALUATION_SEED,
+    METRICS,
+    TrainingResult,
+    remove_evaluation,
+    write_results,
+)
 from fatfish_agents.training.group import launched_group, launched_size
+from fatfish_agents.training.league import opponent_shares
 from fatfish_agents.training.loop import dry_run, packed_run, run_training, worker_loop
 from fatfish_agents.training.run import Callback, Run, prepare, run_folders
 from fatfish_agents.training.state import STATE
@@ -88,7 +100,7 @@ def train(
         raise ArgumentError(f"callback must be a function of the metrics and the agent, not {shown(callback)}")
 
     settings |= {"players": players, "licences": licences, "rules": rules, "seeds": seeds, "workers": workers}
-    run = prepare(run_folder_for(out, resume), settings, None if config is None else file_path(config), resume, trust)
+    run = prepare(_run_folder(out, resume), settings, None if config is None else file_path(config), resume, trust)
     run = replace(run, device=str(device), deals=deals, progress=progress, callback=callback)
     if run.config.seeds and ranks > 1:
         raise ArgumentError(f"the {ranks} ranks of torchrun share one run, and these settings have several seeds")
@@ -97,7 +109,40 @@ def train(
     return _train_seeds(run, ray) if run.config.seeds else run_training(run)
 
 
-def run_folder_for(out: FilePath | None, resume: bool, prefix: str = "") -> Path:
+def train_against(
+    agent: Any,
+    /,
+    *,
+    out: FilePath | None = None,
+    resume: bool = False,
+    trust: bool = False,
+    device: str = "cpu",
+    deals: int = 10_000,
+    progress: bool = True,
+    callback: Callback | None = None,
+    **settings: Any,
+) -> tuple[Path, MatchResult]:
+    """Train against a table of one agent, by default for ten minutes. Return the folder, and a match on fresh deals."""
+    if "opponents" in settings:
+        raise ArgumentError("exploit trains against its agent alone, so it takes no opponents")
+    if launched_size() > 1:
+        raise ArgumentError("exploit does not run under torchrun: give it workers")
+    deals = whole_number("deals", deals, 2, MAX_DEALS)
+    if not resume and settings.get("minutes") is None and settings.get("steps") is None:
+        settings["minutes"] = 10
+    if isinstance(agent, str) and agent.strip().lower() in (SELF, PAST):
+        agent = Path(agent)  # a folder that is named like one of the league's own words
+    run = prepare(_run_folder(out, resume, "exploit-"), settings | {"opponents": [(agent, 1)]}, None, resume, trust)
+    if len(run.config.rules) > 1 or run.config.seeds:
+        raise ArgumentError("exploit trains one response at one table, not several seeds or a mix")
+    response = run_training(replace(run, device=str(device), progress=progress, callback=callback)).agent
+    (name,) = opponent_shares(run.config.opponents)
+    (rules,) = run.config.rules
+    result = match(response, run.agents[name], rules=rules, deals=deals, seed=EVALUATION_SEED, progress=progress)
+    return run.folder, result
+
+
+def _run_folder(out: FilePath | None, resume: bool, prefix: str = "") -> Path:
     """Return the folder `out`, or else one under ``runs`` that does not exist yet."""
     if out is not None:
         return file_path(out)
