@@ -18,7 +18,7 @@ from types import ModuleType
 from typing import Any
 
 MOVED = {
-    "analysis.judge:Verdict": "play.adviser:Verdict",
+    "analysis.judge:Verdict": "analysis.story:Verdict",
     "analysis.replay:Replay": "play.page:Replay",
     "arena.figures:Figures": "arena.results:Figures",
     "arena.results.comparison:ComparisonResult": "arena.results:ComparisonResult",

@@ -214,7 +214,7 @@ def test_the_command_takes_a_table_a_position_or_a_record(tmp_path, capsys, rng)
     assert from_record["version"] == 1
     for wrong, reason in (
         ("--game=2", "holds games 0 to 1"),
-        ("--players=3", "2 players"),
+        ("--players=3", "players=2, not 3"),
         ("--licences=0", "rainbow"),
     ):
         assert main([*quick, "--record", str(path), "--step", "0", wrong]) == 2

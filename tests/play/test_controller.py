@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fatfish_agents import AgentFailure
-from fatfish_agents.play.adviser import Adviser
+from fatfish_agents import AgentFailure, analyse
+from fatfish_agents.play.adviser import Adviser, opinion
 from fatfish_agents.play.controller import Controller, Player, Roster
 from fatfish_env import FatFishError, Game, Rules
 from fatfish_env.formats.turns import legal_turns, parse_turn
@@ -120,36 +120,35 @@ def test_a_variations_record_names_all_who_played_a_seat_and_where_it_branched(r
 
 
 def test_a_hint_begins_with_the_networks_opinion_and_sharpens(roster):
-    view = arranged("R6 R1 R2", "Y6 G6 B6 P6").view()
-    hints = list(Adviser(roster, "td", 70).hints(view))
-    assert [hint.playouts for hint in hints] == [0, 32, 70]
-    assert [hint.turns[0].margin_range is None for hint in hints] == [True, False, False]
-    assert {(hint.turns[0].turn.row, len(hint.turns[0].turn.cards)) for hint in hints} == {(0, 4)}
+    game, adviser = arranged("R6 R1 R2", "Y6 G6 B6 P6"), Adviser(roster, "td", 70)
+    hints = [adviser.hint(game, playouts) for playouts in adviser.budgets]
+    assert [hint["playouts"] for hint in hints] == [0, 32, 70]
+    best = [hint["turns"][0] for hint in hints]
+    assert [turn["margin_range"] is None for turn in best] == [True, False, False]
+    assert {(turn["row"], len(turn["cards"])) for turn in best} == {(0, 4)}
 
 
 def test_likely_colours_are_the_next_seats_by_the_posterior_and_by_counting(roster, monkeypatch):
     game = arranged("R6 R1 R2", "Y6 G6 B6 R3", "R3 R3 P4 P4", "Y1 Y1 G1 G1", rules=Rules(3))
     knowing = SimpleNamespace(sample=lambda rng, games: game.to_games()[games])
     monkeypatch.setattr("fatfish_agents.play.adviser.posterior", lambda view, agent, seed: knowing)
-    seat, chances, blind = Adviser(roster, "greedy").likely_colours(game.view())
+    seat, chances, blind = Adviser(roster, "greedy").likely_colours(game.view()).values()
     assert (seat, chances) == (1, [1, 0, 0, 0, 1])
     unseen = game.view().unseen[0].reshape(5, 6).sum(1).tolist()
     assert blind == pytest.approx([1 - comb(sum(unseen) - each, 4) / comb(sum(unseen), 4) for each in unseen])
 
 
 def test_a_hint_shares_a_networks_whole_policy_out_among_its_turns():
-    view, roster = arranged("B3 G6 B3", "B4 P1 P1 P4").view(), Roster(["ppo"])
-    (hint,) = Adviser(roster, "greedy", 2).hints(view)
-    (opinion,), (policy, value) = hint.opinions, roster.agent("ppo").evaluate(view)
-    assert sum(opinion.turns) == pytest.approx(1, abs=1e-4) == sum(opinion.first_cards.values())
-    assert opinion.value == value[0]
-    assert {str(turn): share for turn, share in opinion.first_cards.items()}["P1 on row 1"] == pytest.approx(
-        policy[0, [4, 7]].sum()
-    )
+    view, network = arranged("B3 G6 B3", "B4 P1 P1 P4").view(), Roster(["ppo"]).agent("ppo")
+    found, (policy, value) = opinion(network, analyse(view, "greedy", playouts=2)), network.evaluate(view)
+    first_cards = {(first["card"], first["row"]): first["probability"] for first in found["first_cards"]}
+    assert sum(found["turns"]) == pytest.approx(1, abs=1e-4) == sum(first_cards.values())
+    assert found["value"] == value[0]
+    assert first_cards["P1", 1] == pytest.approx(policy[0, [4, 7]].sum(), abs=1e-5)
 
 
 def test_a_failing_network_leaves_the_rest_of_the_hint(roster, monkeypatch):
     monkeypatch.setattr(type(roster.agent("heuristic")), "evaluate", lambda *_: np.zeros(3)[5], raising=False)
-    (hint,) = Adviser(roster, "greedy", 2).hints(Game(seed=0).view())
-    assert hint.turns
-    assert hint.failures[0].startswith("heuristic has no opinion: in evaluate(), IndexError")
+    hint = Adviser(roster, "greedy").hint(Game(seed=0), 2)
+    assert hint["turns"]
+    assert hint["network_failures"][0].startswith("heuristic has no opinion: in evaluate(), IndexError")

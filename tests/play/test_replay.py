@@ -3,11 +3,10 @@ import re
 import pytest
 
 from fatfish_agents import replay
-from fatfish_agents.analysis.story import play_turns
+from fatfish_agents.analysis.story import Verdict, play_turns
 from fatfish_agents.analysis.tables import tables
 from fatfish_agents.cli import main
 from fatfish_agents.play import server
-from fatfish_agents.play.adviser import Verdict
 from fatfish_env import Game, Games, Rules, write_records
 from helpers import advance, arranged, play_turn
 

@@ -206,6 +206,17 @@ def test_a_full_disk_is_shown_and_loses_no_game_once_there_is_room(make_lobby, t
     assert [record.replay().done for record in read_records(saved.path)] == [True, True]
 
 
+def test_an_older_file_outlasts_games_in_which_no_person_has_played(make_lobby, tmp_path):
+    (path := tmp_path / "saved.jsonl").write_text("older games", "ascii")
+    lobby = make_lobby(Rules(2), saved := SavedGames(path))
+    with saved.claimed(overwrite=True):
+        table = Table.deal(lobby, [BOT, ANN])
+        assert len(table.settled()["turns"]) == 1
+    assert (path.read_text("ascii"), lobby.offer()["games"][0]["is_saved"]) == ("older games", False)
+    table.play_first_choice()
+    assert next(read_records(path)).agents == ("heuristic", "Ann")
+
+
 def test_opponents_do_not_wait_for_a_hint_by_the_same_agent(make_lobby, roster):
     table = Table.deal(make_lobby(Rules(2), judge="heuristic"))
     with roster.using("heuristic", "hints"):
@@ -268,8 +279,8 @@ def test_a_list_is_there_before_its_file_is_read_and_keeps_the_games_before_a_ba
 @pytest.mark.parametrize(
     ("headers", "status", "reason"),
     [
-        ({"Host": "other.example"}, 400, "only to the hosts"),
-        ({"Host": "127.0.0.1.other.example"}, 400, "only to the hosts"),
+        ({"Host": "other.example"}, 400, "is not trusted"),
+        ({"Host": "127.0.0.1.other.example"}, 400, "is not trusted"),
         ({"Origin": "http://other.example"}, 403, "no other origin"),
         ({"Origin": "http://localhost:1"}, 403, "no other origin"),
         ({"Origin": "null"}, 403, "no other origin"),
@@ -300,7 +311,7 @@ def test_other_hosts_and_origins_are_refused(make_lobby, headers, status, reason
         ({"seats": "Ann"}, "seats must be a list"),
         ({"seats": [ANN, BOT], "licences": 7}, "licences"),
         ({"seats": [ANN, BOT], "licences": ["rainbo"]}, "did you mean 'rainbow'"),
-        ({"seats": [ANN, BOT], "licences": [{"name": "mine"}]}, "a list of names"),
+        ({"seats": [ANN, BOT], "licences": [{"name": "mine"}]}, "licence"),
         ([], "one JSON object"),
     ],
 )
@@ -320,7 +331,7 @@ def test_bad_requests_leave_the_game_as_it_is(make_lobby):
         (table.post("ask", question="hint", number=10**30), 400, "the turn's number"),
         (table.post("explore", number=-1), 400, "the turn's number"),
         (table.post("agent", number=0, take_over=True), 400, "no agent has failed"),
-        (table.post("turn", number=0, turn="x" * MAX_REQUEST_BYTES), 413, f"at most {MAX_REQUEST_BYTES} bytes"),
+        (table.post("turn", number=0, turn="x" * MAX_REQUEST_BYTES), 413, "exceeds the capacity limit"),
         (table.client.post(path, data="[" * 20_000, content_type="application/json"), 400, "one JSON object"),
         (table.client.post(f"{table.path}/stop", data="{}"), 400, "application/json"),
         (table.post("ask", question="hand", number=0), 400, "question"),

@@ -10,6 +10,7 @@ from fatfish_agents.play.adviser import Adviser
 from fatfish_agents.play.controller import Controller, Player, Roster
 from fatfish_agents.play.terminal import Terminal
 from fatfish_env import Game, Rules, make_agent, read_records
+from fatfish_env.formats.turns import legal_turns
 from helpers import arranged
 
 ANN, BEN, GREEDY = Player("Ann"), Player("Ben"), Player("greedy", "greedy")
@@ -22,7 +23,7 @@ def table():
 
 def sit(monkeypatch, typed, players=(ANN, GREEDY), fiasco=True, game=None, hints="greedy"):
     """Type until the input ends, and return the game then."""
-    controller = Controller(game or table(), players, roster := Roster([hints]), 0)
+    controller = Controller(game or table(), list(players), roster := Roster([hints]), 0)
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
     with pytest.raises(EOFError):
         Terminal(controller, Adviser(roster, hints, 16), fiasco=fiasco, colour=False).run()
@@ -256,10 +257,29 @@ def test_a_signal_that_is_ignored_as_under_nohup_does_not_end_the_server(monkeyp
     assert main(["play", "--web", "greedy", *QUICK]) == 0
 
 
+def first_turn(rules):
+    return next(iter(legal_turns(Game(rules, seed=0).view())))
+
+
+@pytest.mark.parametrize("seats", ["human greedy", "greedy human"])
+def test_an_older_file_stays_until_a_person_has_played(monkeypatch, capsys, tmp_path, seats):
+    (path := tmp_path / "game.jsonl").write_text("older games", "ascii")
+    options = ["--seed=0", f"--save={path}", "--overwrite", *QUICK]
+    monkeypatch.setattr("sys.stdin", io.StringIO("seen\nquit\n"))
+    assert main(["play", *seats.split(), *options]) == 0
+    assert path.read_text("ascii") == "older games"
+    assert capsys.readouterr().out.endswith(f"so {path} stays as it was\n")
+
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{first_turn(Rules(2))}\nquit\n"))
+    assert main(["play", "human", "greedy", *options]) == 0
+    assert next(read_records(path)).actions
+    assert capsys.readouterr().out.endswith(f"Saved 1 game in {path}\n")
+
+
 def test_on_a_full_disk_the_game_goes_on_and_is_printed_with_an_error(monkeypatch, capsys, tmp_path, full_disk):
     (path := tmp_path / "game.jsonl").write_text("older games", "ascii")
-    monkeypatch.setattr("sys.stdin", io.StringIO(""))
-    assert main(["play", "greedy", "greedy", "human", f"--save={path}", "--overwrite", *QUICK]) == 2
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{first_turn(Rules(3))}\n"))
+    assert main(["play", "human", "greedy", "human", "--seed=0", f"--save={path}", "--overwrite", *QUICK]) == 2
     out, err = capsys.readouterr()
     assert "No space left on device. The games are printed above" in err
     assert path.read_text("ascii") == "older games"

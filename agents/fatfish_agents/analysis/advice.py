@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fatfish_agents.analysis.estimates import columns
+from fatfish_agents.analysis.estimates import columns, interval_around
 from fatfish_agents.analysis.situation import Holders, Numbers, complete
-from fatfish_agents.analysis.sources import game_from, insist_on_rules
-from fatfish_agents.arena.statistics import mean_interval, rate_interval
+from fatfish_agents.analysis.sources import insist_on_rules
 from fatfish_agents.networks.td import TDAgent
 from fatfish_agents.runs.progress import progress_bar
 from fatfish_agents.search.analysis import Analysis, Sampler, analyse
@@ -22,7 +21,7 @@ from fatfish_agents.search.playouts import Playouts
 from fatfish_env import Agent, Game, Games, Record, View, make_agent
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import Cards, card_text
-from fatfish_env.errors import ArgumentError, escaped
+from fatfish_env.errors import ArgumentError, escaped, shown
 from fatfish_env.formats.staging import stage
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike
@@ -201,25 +200,28 @@ def _ranked_turns(found: Analysis) -> pd.DataFrame:
             "same": tuple(same),
             "catch": found.turns.worth[entry] if found.turns.catches[entry] else None,
         }
-        count = found.playouts[entry]
-        for name, means, errors, interval in (
-            ("margin", found.margin, found.margin_error, mean_interval),
-            ("win_chance", found.win, found.win_error, rate_interval),
-            ("behind", found.behind, found.behind_error, mean_interval),
+        ends_game = found.turns.count[entry] == found.view.cards_left.sum()
+        for name, mean, error, is_certain in (
+            ("margin", found.margin[entry], found.margin_error[entry], ends_game),
+            ("win_chance", found.win[entry], found.win_error[entry], ends_game),
+            ("behind", found.behind[entry], found.behind_error[entry], entry == found.best[0]),
         ):
-            mean = means[entry]
-            squares = count * (mean**2 + (count - 1) * errors[entry] ** 2)
-            ends_game = found.turns.count[entry] == found.view.cards_left.sum()
-            is_certain = entry == found.best[0] if name == "behind" else ends_game
-            row |= columns(name, mean, (mean, mean) if is_certain else interval(count, count * mean, squares))
+            interval = interval_around(mean, error, found.playouts[entry], is_rate=name == "win_chance")
+            row |= columns(name, mean, (mean, mean) if is_certain else interval)
         rows.append(row)
     return pd.DataFrame(rows).astype({"catch": "Int64"})
 
 
 def _view_on_turn(position: Game | View | Record | str, step: int | None) -> View:
-    if isinstance(position, Record) and step is None and position.replay().done:
-        raise ArgumentError(f"this record's game is over: give a step from 0 to {len(position.actions) - 1}")
-    view = position if isinstance(position, View) else game_from(position, step).view()
+    if isinstance(position, Record):
+        if step is None and position.replay().done:
+            raise ArgumentError(f"this record's game is over: give a step from 0 to {len(position.actions) - 1}")
+        position = position.replay(step)
+    elif isinstance(position, str):
+        position = Game.from_text(position)
+    view = position.view() if isinstance(position, Game) else position
+    if not isinstance(view, View):
+        raise ArgumentError(f"a position is a Game, a View, a Record or a position's text, not {shown(position)}")
     if len(view) != 1:
         raise ArgumentError(f"advice is for one game, and this view has {len(view)}")
     if view.done[0]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fatfish_agents.analysis.estimates import columns
+from fatfish_agents.analysis.tables import watch_turns
 from fatfish_agents.arena.display import as_csv
 from fatfish_agents.arena.statistics import mean_interval
 from fatfish_agents.runs.workers import run_tasks
@@ -17,7 +18,6 @@ from fatfish_agents.search.analysis import analyse, favourites
 from fatfish_agents.search.beliefs import PastTurns
 from fatfish_agents.search.guides import DEFAULT_AGENT, Guide, actions_for, find_turns, make_guide
 from fatfish_env import Games, Record, Rules, View
-from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import cards_of
 from fatfish_env.errors import AgentError, escaped
 from fatfish_env.formats.reading import FilePath
@@ -35,12 +35,12 @@ Source = FilePath | Iterable[Record] | Record
 
 FORMAT_VERSION = 1
 _GAMES_AT_ONCE = 512
-_COLUMNS = {
-    **dict.fromkeys(["game", "number", "seat"], int),
-    **dict.fromkeys(["agent", "turn", "best"], str),
-    **dict.fromkeys(["loss", "loss_error", "win_loss", "win", "margin"], float),
-    "mistakes": int,
-}
+_NO_ROWS = pd.DataFrame(
+    dict.fromkeys(["game", "number", "seat"], pd.Series(dtype=int))
+    | dict.fromkeys(["agent", "turn", "best"], pd.Series(dtype=str))
+    | dict.fromkeys(["loss", "loss_error", "win_loss", "win", "margin"], pd.Series(dtype=float))
+    | {"mistakes": pd.Series(dtype=int)}
+)
 _TOO_HIGH = (
     "Points lost rank agents well, but run too high: the judge's own errors count as losses,\n"
     "so even a player who is as strong as the judge loses a few points a game."
@@ -71,9 +71,8 @@ def review(
         seed: Fixes the playouts.
         workers: How many processes share the games. The result is the same.
     """
-    parts = list(review_turns(source, judge, playouts=playouts, seats=seats, seed=seed, workers=workers))
-    rows = pd.concat(parts) if parts else pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS)
-    return rows.sort_values(["game", "number"], ignore_index=True)
+    pieces = review_turns(source, judge, playouts=playouts, seats=seats, seed=seed, workers=workers)
+    return pd.concat([_NO_ROWS, *pieces]).sort_values(["game", "number"], ignore_index=True)
 
 
 def review_turns(
@@ -94,14 +93,14 @@ def review_turns(
     analyse(Games(Rules(), 1, seed=0).view(where=[]), reviewer.judge, playouts=playouts)  # only to check the arguments
     tasks = batches(records_in(source), 1 if playouts else _GAMES_AT_ONCE)
     if whole_number("workers", workers, 1) == 1:
-        return (piece for task in tasks for piece in reviewer.pieces(*task))
+        return (piece for task in tasks for piece in (reviewer.pieces(*task) if playouts else reviewer(task)))
     return (piece for _, pieces in run_tasks(reviewer, tasks, workers=workers) for piece in pieces)
 
 
 def written_to(path: Path, pieces: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     """Yield the pieces of a review, and write them as CSV. The file appears once it is whole."""
     with replacing(path) as stream:
-        stream.write(",".join(_COLUMNS).encode() + b"\n")
+        stream.write(",".join(_NO_ROWS.columns).encode() + b"\n")
         for piece in pieces:
             stream.write(as_csv(piece.set_index("game")).partition(b"\n")[2])
             yield piece
@@ -115,21 +114,22 @@ class _Reviewer:
     seed: int
 
     def __call__(self, task: tuple[Array, list[Record]]) -> list[pd.DataFrame]:
-        return list(self.pieces(*task))
+        """Return the rows of `pieces` as one table, unless there are none."""
+        pieces = list(self.pieces(*task))
+        return [pd.concat(pieces).sort_values(["game", "number"], ignore_index=True)] if pieces else []
 
     def pieces(self, places: Array, records: list[Record]) -> Iterator[pd.DataFrame]:
-        """Yield the rows for records with equal rules, which have these places in the source."""
+        """Yield the rows for records with equal rules, which have these places in the source, a turn at a time."""
         batch = RecordBatch(records)
-        starts, mistakes, whole_turns = _turn_starts(batch)
+        starts, mistakes = watch_turns(batch, lambda view, numbers: (view, numbers))
         past = PastTurns.of(batch.games)
         agents = np.array([record.agents for record in records], object)
-        parts = []
         for start, start_numbers in starts:
-            is_judged = (start_numbers < whole_turns[start.game_id]) & np.isin(start.seat, self.seats)
+            is_judged = (mistakes[start.game_id, start_numbers] >= 0) & np.isin(start.seat, self.seats)
             if not is_judged.any():
                 continue
             view = start[is_judged]
-            games = start.game_id[is_judged]
+            games = view.game_id
             numbers = start_numbers[is_judged]
             rows = past.row[games, numbers]
             cards = past.cards[games, numbers]
@@ -140,14 +140,9 @@ class _Reviewer:
                 "agent": agents[games, view.seat],
                 "turn": [str(Turn(row, cards_of(laid[laid >= 0]))) for row, laid in zip(rows, cards, strict=True)],
                 **self._verdicts(view, actions_for(view.hand, rows, cards), int(numbers[0])),
-                "mistakes": mistakes[games, numbers],
+                "mistakes": mistakes[games, numbers].astype(int),
             }
-            if self.playouts:
-                yield pd.DataFrame(part)
-            else:
-                parts.append(pd.DataFrame(part))
-        if parts:
-            yield pd.concat(parts).sort_values(["game", "number"], ignore_index=True)
+            yield pd.DataFrame(part)
 
     def _verdicts(self, view: View, actions: Array, number: int) -> dict[str, Any]:
         """Judge one turn in each game. A search has its own generator, so that no other turn's hand affects it."""
@@ -173,29 +168,6 @@ class _Reviewer:
             "win": found.win[played],
             "margin": found.margin[played],
         }
-
-
-def _turn_starts(batch: RecordBatch) -> tuple[list[tuple[View, Array]], Array, Array]:
-    """Play a batch through, and return three things.
-
-    They are the views at the start of a turn with each turn's number, the mistakes (games, turns), and how many whole
-    turns each game has.
-    """
-    games = batch.games
-    every = np.arange(len(games))
-    begun = np.zeros(len(games), np.int64)
-    mistakes = np.zeros((len(games), games.rules.players * games.rules.cards_each), np.int64)
-    starts = []
-    steps = batch.steps()
-    for actions in batch.actions.T:
-        acts = actions != NO_ACTION
-        begins = acts & (games.laid == 0) & (games.mistakes == 0)
-        starts.append((games.view(where=begins), begun[begins]))
-        begun += begins
-        mistakes[every, begun - 1] += acts & ~games.action_mask()[every, actions]
-        next(steps)
-    next(steps, None)  # This compares the scores with the records.
-    return starts, mistakes, begun - ((games.laid > 0) | (games.mistakes > 0))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -229,16 +201,16 @@ class ReviewSummary:
                 f"points a game. Games: {agent['games']:,}; turns: {agent['turns']:,}."
             )
             for turn in self.worst[self.worst["agent"] == name].to_dict("records"):
-                place = f"game {turn['game']}, turn {turn['number'] + 1}, seat {turn['seat']}"  # as a replay counts
+                place = f"game {turn['game']}, turn {turn['number'] + 1}, seat {turn['seat']}"
                 lines.append(f"  {turn['loss']:5.1f}  {place}: {turn['turn']}, where {turn['best']} is best")
-        return "\n".join([*lines, "", "Intervals are 95%. Games, turns and seats count from 0.", _TOO_HIGH])
+        return "\n".join([*lines, "", "Intervals are 95%. Games and seats count from 0, and turns from 1.", _TOO_HIGH])
 
 
 def summarise_review(rows: pd.DataFrame | Iterable[pd.DataFrame], worst: int = 3) -> ReviewSummary:
     """Return each agent's points lost in a game, and its `worst` turns, from what `review` or `review_turns` gives."""
     worst = whole_number("worst", worst, 0)
     sums = pd.DataFrame(columns=["games", "turns", "total", "squares"], dtype=float)
-    worst_rows = pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS)
+    worst_rows = _NO_ROWS
     pieces = (piece for piece in ([rows] if isinstance(rows, pd.DataFrame) else rows) if len(piece))
     for _, same_games in groupby(pieces, lambda piece: piece["game"].iloc[0]):
         part = pd.concat(same_games)

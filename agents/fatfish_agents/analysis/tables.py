@@ -1,13 +1,12 @@
 """Games as tidy pandas tables. Every figure is read from the engine during a replay."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from fatfish_env import Game, Games, Rules, View
-from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import NO_CARD, card_text
 from fatfish_env.errors import ArgumentError
 from fatfish_env.formats.reading import FilePath
@@ -18,6 +17,7 @@ from fatfish_env.rules import CATCH, NOBODY, SLOTS
 from fatfish_env.utils.arrays import Array
 
 Columns = dict[str, Array]
+Seen = TypeVar("Seen")
 
 _BATCH = 4096
 _CARD_COLUMNS = ("cards", "hand")
@@ -67,118 +67,101 @@ def tables(
     return Tables(*(_frame(each) for each in zip(*parts, strict=True)))
 
 
-def _columns(places: Array, records: list[Record]) -> tuple[Columns, Columns, Columns]:
-    batch = RecordBatch(records)
-    games = batch.games
-    before, after, mistakes = _watch(batch)
-    names: dict[str, str] = {}
-    agents = np.array([[names.setdefault(name, name) for name in record.agents] for record in records], object)
-    game = after["game"]
-    seat = before["seat"]
-    change = dict(zip(TALLIES, (after["tallies"] - before["tallies"]).T, strict=True))
-    caught = change.pop("catches") > 0
-    worth = change["plus_points"] - change["minus_points"]
+def watch_turns(batch: RecordBatch, look: Callable[[View, Array], Seen]) -> tuple[list[Seen], Array]:
+    """Play a batch through, and look at each game before its first turn and after every whole one.
 
-    history = games.history
-    first = before["played"]
-    count = after["played"] - before["played"]
-    row = history.row[game, first]
-    entries = np.minimum(first[:, None] + np.arange(SLOTS), history.card.shape[1] - 1)
-    laid = np.where(np.arange(SLOTS) < count[:, None], history.card[game[:, None], entries], NO_CARD).astype(np.int8)
-    every = np.arange(len(game))
-
-    is_final = np.array([licence.kind == "final" for licence in games.rules.licence_pool], bool)
-    on_table = games.licences[game]
-    won, gain = _licences(games.rules, on_table, after["holds"] & ~before["holds"] & ~is_final[on_table])
-
-    who = {"game": places[game], "turn": history.turn[game, first], "seat": seat, "agent": agents[game, seat]}
-    who |= {"players": np.full(len(game), games.rules.players), "row": row}
-    turns = who | {"cards": laid, "count": count, "caught": caught, "worth": worth, "licence_gain": gain}
-    turns |= {"mistakes": after["mistakes"], "score": after["score"]}
-    turns |= {name: before[name] for name in ("hand", "cards_left", "reserve")}
-    turns |= {"open_rows": (before["row_lengths"] > 0).sum(1), "row_length": before["row_lengths"][every, row]}
-    turns |= {"row_worth": before["row_worths"][every, row]}
-    turns |= {name: before[name] for name in ("best_catch", "must_catch")}
-
-    made = games.catches()
-    catches = {name: values[caught] for name, values in who.items()}
-    catches["cards"] = np.full((caught.sum(), CATCH), NO_CARD, np.int8)  # one width for games of all sizes
-    catches["cards"][:, : games.rules.catch_size] = made.cards[made.seat != NOBODY]
-    rest = {"count": count, "worth": worth, **change, "licences_won": won, "licence_gain": gain}
-    catches |= {name: values[caught] for name, values in rest.items()}
-    seats = _seats(games, places, agents, np.column_stack([game, seat]), mistakes)
-    return _narrow(seats), _narrow(turns), _narrow(catches)
-
-
-def _watch(batch: RecordBatch) -> tuple[Columns, Columns, Array]:
-    """Return what was seen before and after each whole turn, by game and turn, and every seat's mistakes."""
+    `look` gets the view of some games, and how many turns each has had. Return all that it returned, and
+    (games, turns): the mistakes in each whole turn, padded with -1.
+    """
     games = batch.games
     every = np.arange(len(games))
-    seats = games.current_player
-    mask = games.action_mask()
-    mistakes = np.zeros((len(games), games.rules.players), np.int32)
-    starts = [_before_turn(games.view())]
-    ends = [_after_turn(games.view(where=every[:0]), seats, mistakes)]
-    turn_mistakes = mistakes.copy()
-    for actions, _ in zip(batch.actions.T, batch.steps(), strict=True):
-        acts = actions != NO_ACTION
-        for counts in (mistakes, turn_mistakes):
-            counts[every, seats] += acts & ~mask[every, actions]
-        between_turns = games.view(where=acts & (games.laid == 0) & (games.mistakes == 0))
-        ends.append(_after_turn(between_turns, seats, turn_mistakes))
-        starts.append(_before_turn(between_turns))
-        turn_mistakes[between_turns.game_id] = 0
-        seats = games.current_player
-        mask = games.action_mask()
-    before = _joined(starts)
-    after = _joined(ends)
-    has_ended = np.diff(before["game"], append=len(games)) == 0  # Each game's last start has no end.
-    return {name: values[has_ended] for name, values in before.items()}, after, mistakes
+    numbers = np.zeros(len(games), np.int64)
+    mistakes = np.full((len(games), games.rules.players * games.rules.cards_each + 1), -1, np.int8)
+    seen = [look(games.view(), numbers.copy())]
+    steps = batch.steps()
+    for actions in batch.actions.T:
+        made = games.mistakes + ~games.action_mask()[every, actions]
+        acts, _ = next(steps)
+        ends = acts & (games.laid == 0) & (games.mistakes == 0)
+        mistakes[ends, numbers[ends]] = made[ends]
+        numbers += ends
+        seen.append(look(games.view(where=ends), numbers[ends]))
+    next(steps, None)  # This compares the scores with the records.
+    return seen, mistakes
 
 
-def _standing(view: View, seats: Array) -> Columns:
-    """Return how far each game has come, and what one of its seats has won."""
-    every = np.arange(len(view))
-    return {
-        "game": view.game_id,
-        "played": (view.rules.cards_each - view.cards_left).sum(1),
-        "tallies": view.tallies[every, seats],
-        "holds": view.licence_holders[every, :, seats],
-    }
-
-
-def _before_turn(view: View) -> Columns:
+def _standing(view: View, numbers: Array) -> Columns:
+    """Return what the tables need to know of games that are between two turns."""
     turns = view.turns()
     best = np.full(len(view), np.nan, np.float32)
     np.fmax.at(best, turns.game[turns.catches], turns.worth[turns.catches].astype(np.float32))
-    return _standing(view, view.seat) | {
-        "seat": view.seat,
-        "hand": view.hand.astype(np.int8),
-        "cards_left": view.cards_left[np.arange(len(view)), view.seat],
-        "reserve": view.reserve,
+    small = ("seat", "hand", "cards_left", "reserve", "row_worths", "scores", "tallies")
+    return {name: getattr(view, name).astype(np.int16) for name in small} | {
+        "game": view.game_id,
+        "turn": numbers,
+        "holders": view.licence_holders,
         "row_lengths": (view.rows != NO_CARD).sum(2),
-        "row_worths": view.row_worths,
         "best_catch": best,
         "must_catch": np.bincount(turns.game[~turns.catches], minlength=len(view)) == 0,
     }
 
 
-def _after_turn(view: View, seats: Array, mistakes: Array) -> Columns:
-    """`seats`, who have just played, and `mistakes` are those of the whole batch."""
-    seats = seats[view.game_id]
-    score = view.scores[np.arange(len(view)), seats]
-    return _standing(view, seats) | {"score": score, "mistakes": mistakes[view.game_id, seats]}
+def _columns(places: Array, records: list[Record]) -> tuple[Columns, Columns, Columns]:
+    """Return the three tables for records with equal rules, which have these places in the source."""
+    batch = RecordBatch(records)
+    games = batch.games
+    rules = games.rules
+    names: dict[str, str] = {}  # so that equal names share one string
+    agents = np.array([[names.setdefault(name, name) for name in record.agents] for record in records], object)
+    standings, mistakes = watch_turns(batch, _standing)
+    seen = _joined(standings)
+    after = np.flatnonzero(seen["turn"])
+    before = after - 1
+    game, turn, seat = (seen[name][before] for name in ("game", "turn", "seat"))
+    change = dict(zip(TALLIES, (seen["tallies"][after, seat] - seen["tallies"][before, seat]).T, strict=True))
+    caught = change.pop("catches") > 0
+    worth = change["plus_points"] - change["minus_points"]
+
+    history = games.history
+    cards_left = seen["cards_left"][before, seat]
+    count = cards_left - seen["cards_left"][after, seat]
+    first = (rules.cards_each - seen["cards_left"][before]).sum(1)
+    row = history.row[game, first]
+    entries = np.minimum(first[:, None] + np.arange(SLOTS), history.card.shape[1] - 1)
+    laid = np.where(np.arange(SLOTS) < count[:, None], history.card[game[:, None], entries], NO_CARD).astype(np.int8)
+
+    is_final = np.array([licence.kind == "final" for licence in rules.licence_pool], bool)
+    on_table = games.licences[game]
+    is_new = seen["holders"][after, :, seat] & ~seen["holders"][before, :, seat]
+    won, gain = _licences(rules, on_table, is_new & ~is_final[on_table])
+
+    who = {"game": places[game], "turn": turn, "seat": seat, "agent": agents[game, seat]}
+    who |= {"players": np.full(len(game), rules.players), "row": row}
+    turns = who | {"cards": laid, "count": count, "caught": caught, "worth": worth, "licence_gain": gain}
+    turns |= {"mistakes": mistakes[game, turn], "score": seen["scores"][after, seat]}
+    turns |= {"hand": seen["hand"][before].astype(np.int8), "cards_left": cards_left}
+    turns |= {"reserve": seen["reserve"][before], "open_rows": (seen["row_lengths"][before] > 0).sum(1)}
+    turns |= {"row_length": seen["row_lengths"][before, row], "row_worth": seen["row_worths"][before, row]}
+    turns |= {name: seen[name][before] for name in ("best_catch", "must_catch")}
+
+    made = games.catches()
+    catches = {name: values[caught] for name, values in who.items()}
+    catches["cards"] = np.full((caught.sum(), CATCH), NO_CARD, np.int8)  # one width for games of all sizes
+    catches["cards"][:, : rules.catch_size] = made.cards[made.seat != NOBODY]
+    rest = {"count": count, "worth": worth, **change, "licences_won": won, "licence_gain": gain}
+    catches |= {name: values[caught] for name, values in rest.items()}
+    seats = _seats(games, places, agents, game * rules.players + seat, turns["mistakes"])
+    return _narrow(seats), _narrow(turns), _narrow(catches)
 
 
-def _seats(games: Games, places: Array, agents: Array, turns: Array, mistakes: Array) -> Columns:
-    """Return the columns of the table of games. `turns` holds the game and the seat of each whole turn."""
+def _seats(games: Games, places: Array, agents: Array, owners: Array, mistakes: Array) -> Columns:
+    """Return the table of games. For each whole turn, `owners` has its seat's row there, and `mistakes` their count."""
     players = games.rules.players
     scores = games.scores
     done = games.done
     on_table = games.licences
     seats = np.arange(players)
-    turn_counts = np.zeros(scores.shape, np.int32)
-    np.add.at(turn_counts, (turns[:, 0], turns[:, 1]), 1)
+    open_mistakes = games.mistakes[:, None] * (games.current_player[:, None] == seats)
     has_cards = (games.history.seat[..., None] == seats).cumsum(1, dtype=np.int8) < games.rules.cards_each
     holds = games.licence_holders.transpose(0, 2, 1).reshape(scores.size, games.rules.licence_count)
     held, points = _licences(games.rules, on_table.repeat(players, 0), holds)
@@ -191,8 +174,8 @@ def _seats(games: Games, places: Array, agents: Array, turns: Array, mistakes: A
         "score": scores,
         "margin": games.margins,
         "win_share": np.where(done[:, None], games.win_shares, np.nan),
-        "turns": turn_counts,
-        "mistakes": mistakes,
+        "turns": np.bincount(owners, minlength=scores.size).reshape(scores.shape),
+        "mistakes": np.bincount(owners, mistakes, scores.size).astype(int).reshape(scores.shape) + open_mistakes,
         "fiasco": games.fiasco[:, None] == seats,
         "finish_order": np.where(games.cards_left == 0, has_cards.sum(1).argsort(1).argsort(1), np.nan),
         **dict(zip(TALLIES, np.moveaxis(games.tallies, 2, 0), strict=True)),
@@ -203,7 +186,7 @@ def _seats(games: Games, places: Array, agents: Array, turns: Array, mistakes: A
 
 
 def _licences(rules: Rules, places: Array, chosen: Array) -> tuple[Array, Array]:
-    """Return, for each line of `places` in the pool, the names and the points of the chosen licences."""
+    """Return, for each row of `places` in the pool, the names and the points of the chosen licences."""
     sets, inverse = np.unique((chosen.astype(np.uint64) << places.astype(np.uint64)).sum(1), return_inverse=True)
     members = [[each for bit, each in enumerate(rules.licence_pool) if bits >> bit & 1] for bits in sets.tolist()]
     names = np.array([" ".join(licence.name for licence in licences) for licences in members], object)
@@ -231,7 +214,7 @@ def _frame(parts: Sequence[Columns]) -> pd.DataFrame:
 
 
 def _text(cards: Array) -> Array:
-    """Return the notation of each line of codes. Equal lines share one string."""
+    """Return the notation of each row of codes. Equal rows share one string."""
     shape = (NO_CARD + 1,) * cards.shape[1]
     inverse, distinct = pd.factorize(np.ravel_multi_index(tuple(cards.T), shape))
     width = _SPELLING.itemsize * len(shape)

@@ -14,9 +14,7 @@ from fatfish_agents.cli.train import training_options
 @click.command("advise")
 @click.option("--hand", metavar="CARDS", help='Your cards, such as "R3 B6 G2 G5".')
 @click.option("--rows", metavar="ROWS", help='The rows, with - for a closed one: "R1 Y4 / B2 / -".')
-@click.option(
-    "--left", "--cards-left", "left", metavar="NUMBERS", help="Cards in hand and pile: yours, or each seat's."
-)
+@click.option("--left", "--cards-left", "left", metavar="NUMBERS", help="In hand and pile: your cards, or each seat's.")
 @click.option("--seen", metavar="CARDS", help="Cards that have been caught, as many as you remember.")
 @click.option("--scores", metavar="NUMBERS", help="The running score of each seat.")
 @click.option("--holders", metavar="NAME=SEAT", help="Who holds which licence, such as rainbow=0,heavy_net=2.")
@@ -30,9 +28,7 @@ from fatfish_agents.cli.train import training_options
 @click.option("--top", type=click.IntRange(min=0), default=10, help="How many turns the table shows; 0 for all.")
 @seed_option
 @json_option
-def advise_command(
-    position: Any, record: str | None, game: int | None, top: int, as_json: bool, **settings: Any
-) -> None:
+def advise_command(record: str | None, game: int | None, top: int, as_json: bool, **settings: Any) -> None:
     """Rank the turns open to a player, best first.
 
     Give --hand and --rows, and whatever else you know; the rest is filled in. You are seat 0, so lists start with you
@@ -42,16 +38,12 @@ def advise_command(
     from fatfish_agents.analysis.sources import nth_record
 
     if record is not None:
-        if position is not None:
+        if settings["position"] is not None:
             raise click.UsageError("give --position or --record, not both")
-        position = nth_record(record, game or 0)
+        settings["position"] = nth_record(record, game or 0)
     elif game is not None:
         raise click.UsageError("--game goes with --record")
-    print_result(
-        lambda: advise(position, progress=sys.stderr.isatty(), **settings),
-        as_json,
-        lambda advice: advice.to_text(top or None),
-    )
+    print_result(lambda: advise(progress=sys.stderr.isatty(), **settings), as_json, lambda it: it.to_text(top or None))
 
 
 @click.command("review")
@@ -65,9 +57,7 @@ def advise_command(
 @click.option("--workers", default=1, help="Local processes.")
 @seed_option
 @json_option
-def review_command(
-    file: Path, seats: tuple[int, ...], worst: int, out: Path | None, overwrite: bool, as_json: bool, **settings: Any
-) -> None:
+def review_command(file: Path, worst: int, out: Path | None, overwrite: bool, as_json: bool, **settings: Any) -> None:
     """Compare each turn in a FILE of records with the best one, and say what each agent loses."""
     from fatfish_agents.analysis.review import review_turns, summarise_review, written_to
 
@@ -78,7 +68,7 @@ def review_command(
             raise click.UsageError(f"{out} exists: choose another file, or add --overwrite")
 
     def summary() -> Any:
-        pieces = review_turns(file, seats=seats or None, **settings)
+        pieces = review_turns(file, seats=settings.pop("seats") or None, **settings)
         return summarise_review(pieces if out is None else written_to(out, pieces), worst)
 
     print_result(summary, as_json)

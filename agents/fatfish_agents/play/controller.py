@@ -6,7 +6,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -43,17 +43,20 @@ class Player:
         return Player(name, agent, before)
 
 
-def read_player(text: str) -> Player:
-    """Return the person for ``human`` or ``human:Name``, and otherwise the agent that the text names."""
-    kind, _, name = text.strip().partition(":")
-    return Player(name.strip() or PERSON) if kind.lower() == PERSON else Player(text.strip(), text.strip())
+def read_players(texts: Iterable[str]) -> list[Player]:
+    """Return a person for ``human`` or ``human:Name``, and otherwise an agent. If none is a person, one sits first."""
+    players = []
+    for text in map(str.strip, texts):
+        kind, _, name = text.partition(":")
+        players.append(Player(name.strip() or PERSON) if kind.lower() == PERSON else Player(text, text))
+    return players if any(player.agent is None for player in players) else [Player(PERSON), *players]
 
 
 def fill_seats(named: Sequence[Player], players: int) -> list[Player]:
     """Return who sits where. The last agent named, or else the default one, takes the seats that are left."""
     if len(named) > players:
         raise ArgumentError(f"{len(named)} seats are named, people included, for a table of {players}")
-    filler = next((player for player in reversed(named) if player.agent), read_player(DEFAULT_OPPONENT))
+    filler = next((player for player in reversed(named) if player.agent), Player(DEFAULT_OPPONENT, DEFAULT_OPPONENT))
     return [*named, *[filler] * (players - len(named))]
 
 
@@ -105,30 +108,28 @@ class Origin:
         return f"variation from turn {self.first_turn + 1}{cards}"
 
 
+@dataclass(eq=False)
 class Controller:
     """A game, who plays it, and its turns so far. It reads and prints nothing.
 
-    Args:
-        game: The game, at the start of a turn.
+    Attributes:
+        game: The game now. Each change makes a new object, so another thread may go on reading the old one.
         players: Who sits where.
         roster: The agents on offer, among them the players'.
         seed: Fixes the agents' choices.
         origin: For a what-if game, where it begins.
-
-    Attributes:
-        game: The game now. Each change makes a new object, so another thread may go on reading the old one.
         turns: The turns played here. The last is not whole while its seat is still on turn after a mistake.
     """
 
-    def __init__(
-        self, game: Game, players: Sequence[Player], roster: Roster, seed: int, origin: Origin | None = None
-    ) -> None:
-        self.game = game
-        self.players = list(players)
-        self.roster = roster
-        self.origin = origin
-        self.turns: list[PlayedTurn] = []
-        self._rng = np.random.default_rng(seed)
+    game: Game
+    players: list[Player]
+    roster: Roster
+    seed: int
+    origin: Origin | None = None
+    turns: list[PlayedTurn] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._rng = np.random.default_rng(self.seed)
         self._seatings = self._seat_agents()
 
     def _seat_agents(self) -> dict[int, Seating]:
@@ -248,26 +249,31 @@ class Controller:
 class SavedGames:
     """The file of ``--save``. It is replaced in one step after every turn, so no way of ending loses a game.
 
+    What it held before stays until a person has played a turn.
+
     Attributes:
         games: The games that it keeps.
         failure: Why the latest attempt to save them failed, or None.
+        is_untouched: Whether it still has what it held before.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.games: list[Controller] = []
         self.failure: str | None = None
+        self.is_untouched = False
         self._lock = threading.Lock()
 
     @contextmanager
     def claimed(self, overwrite: bool) -> Iterator[None]:
-        """Keep other writers out, and save once more at the end. If that fails, print the records, and raise."""
+        """Keep other writers out. At the end save once more and say so, or else print the records and raise."""
         with ExitStack() as stack:
             with error_context(f"cannot write {self.path}"):
                 if self.path.exists() and not self.path.is_file():
                     raise ArgumentError("it is no regular file")
                 stack.enter_context(sole_writer(self.path))
-                if not overwrite and self.path.exists() and self.path.stat().st_size:
+                self.is_untouched = self.path.exists() and self.path.stat().st_size > 0
+                if self.is_untouched and not overwrite:
                     raise ArgumentError("it exists already: choose another name, or replace it with --overwrite")
             try:
                 yield
@@ -276,13 +282,17 @@ class SavedGames:
                 if self.failure:
                     print(*(record_line(game.record()) for game in self.games), sep="", end="")
                     raise FatFishError(f"{self.failure}. The games are printed above, one a line: copy them to a file")
+        saved = f"Saved {len(self.games)} {'game' if len(self.games) == 1 else 'games'} in {self.path}"
+        print(f"No person has played a turn, so {self.path} stays as it was" if self.is_untouched else saved)
 
     def save(self) -> None:
         """Write every game as it stands. A failure is reported once, and does not end the games."""
         with self._lock:
+            has_begun = any(turn.seat in game.people for game in self.games for turn in game.turns)
             try:
-                if self.games:
+                if has_begun or (self.games and not self.is_untouched):
                     write_atomically(self.path, encoded_records(self.path, [game.record() for game in self.games]))
+                    self.is_untouched = False
                 self.failure = None
             except FatFishError as error:
                 if not self.failure:

@@ -4,20 +4,21 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from fatfish_agents.analysis.story import is_between_turns
-from fatfish_agents.play.adviser import Adviser, Verdict
+from fatfish_agents.analysis.story import Verdict, is_between_turns
+from fatfish_agents.play.adviser import Adviser
 from fatfish_agents.play.controller import PERSON, Controller, SavedGames
-from fatfish_agents.play.page import Data, Timeline, hint_data, legal_choices, review_data
+from fatfish_agents.play.page import Data, game_data, legal_choices, review_data
 from fatfish_env import ArgumentError, FatFishError, Game, Record, read_records
-from fatfish_env.errors import escaped, unknown
+from fatfish_env.errors import escaped
 from fatfish_env.formats.turns import parse_turn
 from fatfish_env.players.agent import AgentFailure
 from fatfish_env.rules import NOBODY
+from fatfish_env.utils.checks import one_of
 
 SLOW_SECONDS = 5.0
 """After an agent has thought for so long, the page offers to replace it."""
@@ -25,13 +26,13 @@ PAGE_SIZE = 50
 """How many games of a file the list shows at a time."""
 
 _WAIT_SECONDS = 1.0
+_REST_SECONDS = 2 * _WAIT_SECONDS
 _GAMES_AT_ONCE = 256
 _NEWS_EVERY = 8192
 """How many games of a file are read before the page is told."""
 _FAILED = "The terminal that runs fatfish tells why. The message could show hidden cards, so it is not repeated here."
 
 _log = logging.getLogger(__name__)
-Result = TypeVar("Result")
 
 
 class _Watched:
@@ -53,23 +54,18 @@ class _Watched:
         self._version += 1
         self._changed.notify_all()
 
-    def _is_watched(self) -> bool:
-        return time.monotonic() - self._watched_at < 2 * _WAIT_SECONDS
-
     def _wait_for_news(self, version: int | None) -> None:
         self._watched_at = time.monotonic()
         self._changed.notify_all()
         self._changed.wait_for(lambda: self._version != version, _WAIT_SECONDS)
 
-    def _in_background(
-        self, status: Data, work: Callable[[], Iterable[Result]], take: Callable[[Result], None] = lambda result: None
-    ) -> None:
-        """Pass each result of some work to `take`, under the lock. `status` gets ``is_done`` and any ``failure``."""
+    def _in_background(self, status: Data, work: Iterable[Any], take: Callable[[Any], None] = lambda _: None) -> None:
+        """Pass each result of a generator to `take`, under the lock. `status` gets ``is_done`` and any ``failure``."""
 
         def run() -> None:
             failure = None
             try:
-                for result in work():
+                for result in work:
                     with self._changed:
                         if self._is_closed:
                             break
@@ -86,44 +82,32 @@ class _Watched:
         threading.Thread(target=run, daemon=True).start()  # An agent that hangs must not keep the program alive.
 
 
+@dataclass(eq=False)
 class HostedGame(_Watched):
     """A `Controller` that requests from several threads may use, and that tells each only what its seat may know.
 
     While the game runs, a request sees it as one of the people at the table. If they share a screen, it must name the
     seat, or it sees no hand. Once the game has stopped, every hand is open.
 
-    Args:
-        controller: The game.
-        adviser: Gives hints and the review.
-        facts: What the page may always be told besides, such as the way back to another game.
-        seed: The seed of the deal, which is told when the game has stopped.
+    Attributes:
+        facts: What the page may always be told besides: the ``table`` of a game that was dealt here, the ``way_back``
+            from a what-if game, or the place of a ``file_game``.
         parent: The game of which this is a what-if game.
         saved: The file that keeps it.
         only_seat: Never show more than this seat knew.
     """
 
-    def __init__(
-        self,
-        controller: Controller,
-        adviser: Adviser,
-        facts: Data,
-        *,
-        seed: int | None = None,
-        parent: "HostedGame | None" = None,
-        saved: SavedGames | None = None,
-        only_seat: int | None = None,
-    ) -> None:
+    controller: Controller
+    adviser: Adviser
+    facts: Data
+    parent: "HostedGame | None" = None
+    saved: SavedGames | None = None
+    only_seat: int | None = None
+    is_stopped: bool = False
+
+    def __post_init__(self) -> None:
         super().__init__()
-        self.controller = controller
-        self.is_stopped = False
-        self._adviser = adviser
-        self._facts = facts
-        self._seed = seed
-        self._parent = parent
-        self._saved = saved
-        self._only_seat = only_seat
         self._began = time.time()
-        self._timelines: dict[int | None, Timeline] = {}
         self._answers: dict[str, dict[int, Data]] = {"hint": {}, "colours": {}}
         self._verdicts: dict[int, Verdict] = {}
         self._review: Data = {}
@@ -132,15 +116,15 @@ class HostedGame(_Watched):
     @property
     def is_shared(self) -> bool:
         """Whether a hand here is a secret from others at the screen. A what-if game begins with its parent's hand."""
-        if self._parent:
-            return self._parent.is_shared
+        if self.parent:
+            return self.parent.is_shared
         return not self.is_stopped and len(self.controller.people) > 1
 
     def go_on(self) -> None:
-        """Save the turns so far, and ask the agent on turn if there is one."""
+        """Save the turns so far, and let the agents act: the one on turn, or at the end all that wait for it."""
         with self._changed:
-            if self._saved and self.controller.turns:
-                self._saved.save()
+            if self.saved and self.controller.turns:
+                self.saved.save()
             thinking = self._thinking = {}
 
             def take_turn(actions: list[int]) -> None:
@@ -148,17 +132,18 @@ class HostedGame(_Watched):
                     self.controller.play(actions)
                     self.go_on()
 
-            if self.controller.game.done:
-                self._in_background({}, self._tell_agents_the_end)
-                self.stop()
-            elif self.controller.agent_on_turn:
+            if self.controller.game.done or self.controller.agent_on_turn:
                 thinking["since"] = time.monotonic()
-                self._in_background(thinking, lambda: [self.controller.ask_agent()], take_turn)
+                self._in_background(thinking, self._ask_agents(self.controller.game.done), take_turn)
+            if self.controller.game.done:
+                self.stop()
             self._announce()
 
-    def _tell_agents_the_end(self) -> Iterator[None]:
-        self.controller.tell_agents_the_end()
-        yield
+    def _ask_agents(self, is_over: bool) -> Iterator[list[int]]:
+        if is_over:
+            self.controller.tell_agents_the_end()
+        else:
+            yield self.controller.ask_agent()
 
     def stop(self) -> None:
         """End the game where it is, and begin the review."""
@@ -167,17 +152,16 @@ class HostedGame(_Watched):
                 return
             self.is_stopped = True
             self._thinking = {}
-            self._review = review_data(self._adviser.agent, self._adviser.playouts)
-            self._in_background(self._review, self._judge, self._verdicts.update)
+            self._review = review_data(self.adviser.agent, self.adviser.playouts)
+            self._in_background(self._review, self._judge(), self._verdicts.update)
             self._announce()
 
     def _judge(self) -> Iterator[dict[int, Verdict]]:
-        controller = self.controller
-        seats = range(len(controller.players)) if self._only_seat is None else [self._only_seat]
-        for number, verdict in self._adviser.review(controller.record(), seats):
-            yield {number - controller.first_turn: verdict} if number >= controller.first_turn else {}
+        first = self.controller.first_turn
+        for number, verdict in self.adviser.review(self.controller.record(), self.only_seat):
+            yield {number - first: verdict} if number >= first else {}
             with self._changed:  # A review that nobody reads rests, or it would slow down that of the next game.
-                self._changed.wait_for(lambda: self._is_watched() or self._is_closed)
+                self._changed.wait_for(lambda: self._is_closed or time.monotonic() < self._watched_at + _REST_SECONDS)
 
     def play(self, seat: int | None, number: int, text: str) -> None:
         """Play a person's turn, which must be the game's turn of this `number`."""
@@ -201,8 +185,7 @@ class HostedGame(_Watched):
     def ask(self, question: str, seat: int | None, number: int) -> None:
         """Begin to work out the ``hint`` for a turn, or the ``colours`` that the seat after it is likely to hold."""
         with self._changed:
-            if question not in self._answers:
-                raise ArgumentError(unknown("question", question, self._answers))
+            question = one_of("question", question, self._answers)
             game = self.controller.position(number)
             if game.done or not is_between_turns(game):
                 raise ArgumentError("no turn begins here, so there is nothing to ask")
@@ -210,18 +193,15 @@ class HostedGame(_Watched):
                 raise ArgumentError("the answer would show that seat's hand")
             answers = self._answers[question]
             if number not in answers or answers[number]["failure"]:
-                answer = answers[number] = {"agent": escaped(self._adviser.agent)}
-                work = self._hints if question == "hint" else self._colours
-                self._in_background(answer, lambda: work(game), answer.update)
+                answer = answers[number] = {"agent": escaped(self.adviser.agent)}
+                self._in_background(answer, self._answer(question, game), answer.update)
                 self._announce()
 
-    def _hints(self, game: Game) -> Iterator[Data]:
-        for hint in self._adviser.hints(game.view(), [player.agent for player in self.controller.players]):
-            yield hint_data(hint, game)
-
-    def _colours(self, game: Game) -> Iterator[Data]:
-        seat, chances, blind = self._adviser.likely_colours(game.view())
-        yield {"seat": seat, "chances": chances, "blind": blind}
+    def _answer(self, question: str, game: Game) -> Iterator[Data]:
+        if question == "colours":
+            yield self.adviser.likely_colours(game.view())
+        else:
+            yield from (self.adviser.hint(game, playouts, self.controller.players) for playouts in self.adviser.budgets)
 
     def branch(self, seat: int | None, number: int) -> Controller:
         """Return a game that goes on from before a turn, with no card of this one that the seat could not see."""
@@ -230,9 +210,9 @@ class HostedGame(_Watched):
             if viewer == NOBODY:
                 raise ArgumentError("people share this screen, so say whose seat it is")
             own = self.controller.position(number).current_player if viewer is None else viewer
-            is_known = "file_game" not in self._facts and (own == viewer or self.controller.people == [own])
+            is_known = "file_game" not in self.facts and (own == viewer or self.controller.people == [own])
             person = self.controller.names[own] if is_known else PERSON
-            return self.controller.branch(number, viewer, person, self._adviser.agent)
+            return self.controller.branch(number, viewer, person, self.adviser.agent)
 
     def record(self, seat: int | None) -> Record:
         """Return the record, once every hand is open."""
@@ -252,8 +232,8 @@ class HostedGame(_Watched):
             "laid": cards - int(game.view().cards_left.sum()),
             "cards": cards,
             "began": self._began,
-            "is_what_if": self._parent is not None,
-            "is_saved": self._saved is not None and not self._saved.failure,
+            "is_what_if": self.parent is not None,
+            "is_saved": self.saved is not None and not (self.saved.failure or self.saved.is_untouched),
         }
 
     def state(self, seat: int | None, after: int | None = None) -> Data:
@@ -262,9 +242,8 @@ class HostedGame(_Watched):
             self._wait_for_news(after)
             controller = self.controller
             viewer = self._viewer(seat)
-            timeline = self._timelines.setdefault(viewer, Timeline(viewer, counts_steps=controller.origin is None))
             verdicts = {} if viewer == NOBODY else self._verdicts
-            data = timeline.data(controller.game, controller.turns, verdicts, controller.names)
+            data = game_data(controller.game, controller.turns, verdicts, controller.names, viewer)
             answers = {
                 question: {
                     number: answer.copy()
@@ -275,7 +254,7 @@ class HostedGame(_Watched):
             }
             jobs = [self._thinking, self._review, *answers["hint"].values(), *answers["colours"].values()]
             is_on_turn = not self.is_stopped and viewer == controller.game.current_player
-            live = self._facts | {
+            live = self.facts | {
                 "version": self._version,
                 "is_busy": any(job and not job["is_done"] for job in jobs),
                 "is_stopped": self.is_stopped,
@@ -287,9 +266,9 @@ class HostedGame(_Watched):
                 "failure": _FAILED if self._thinking.get("failure") else None,
                 "is_slow": self._is_slow(),
                 "stand_in": escaped(self._stand_in()),
-                "seed": self._seed if viewer is None else None,
+                "seed": controller.seed if viewer is None and "table" in self.facts else None,
                 "origin": controller.origin and asdict(controller.origin),
-                "unsaved": self._saved and self._saved.failure,
+                "unsaved": self.saved and self.saved.failure,
             }
             return data | {"review": self._review.copy() or None, "live": live}
 
@@ -298,7 +277,7 @@ class HostedGame(_Watched):
         if seat is None and self.is_shared:
             return NOBODY
         if self.is_stopped:
-            return self._only_seat
+            return self.only_seat
         if seat is not None and seat not in self.controller.people:
             raise ArgumentError(f"no person plays seat {seat}, so its cards stay hidden")
         return self.controller.people[0] if seat is None else seat
@@ -314,34 +293,32 @@ class HostedGame(_Watched):
         return bool(thinking) and not thinking["is_done"] and time.monotonic() - thinking["since"] > SLOW_SECONDS
 
     def _stand_in(self) -> str:
-        return next(name for name in (self._adviser.agent, "greedy", "random") if name != self.controller.agent_on_turn)
+        return next(name for name in (self.adviser.agent, "greedy", "random") if name != self.controller.agent_on_turn)
 
 
+@dataclass(eq=False)
 class HostedFile(_Watched):
     """The games of a file, as a list that can be sorted. It can be used at once, while the rest is still being read.
 
-    The games on show are judged first, and all others only while the list is sorted by points lost.
-
-    Args:
-        path: The file of records.
-        adviser: Judges the games.
-        seat: Show only what this seat knew.
+    The games on show are judged first, and all others only while the list is sorted by points lost. With a `seat`, it
+    shows only what that seat knew.
     """
 
-    def __init__(self, path: Path, adviser: Adviser, seat: int | None) -> None:
+    path: Path
+    adviser: Adviser
+    seat: int | None
+
+    def __post_init__(self) -> None:
         super().__init__()
-        self.seat = seat
-        self._path = path
-        self._adviser = adviser
         self._records: list[Record] = []
         self._lost: dict[int, list[float | None]] = {}
         self._wanted: list[int] = []
         self._reading: Data = {}
         self._judging: Data = {"is_done": True, "failure": None}
-        self._in_background(self._reading, self._read)
+        self._in_background(self._reading, self._read())
 
     def _read(self) -> Iterator[None]:
-        for record in read_records(self._path):
+        for record in read_records(self.path):
             self._records.append(record)  # at once, so that a bad line loses no game before it
             if len(self._records) == PAGE_SIZE or len(self._records) % _NEWS_EVERY == 0:
                 yield
@@ -355,7 +332,7 @@ class HostedFile(_Watched):
     def record(self, game: int) -> Record:
         """Return a game as soon as it has been read."""
         if not self.has(game):
-            holds = f"{self._path} holds games 0 to {len(self._records) - 1}"
+            holds = f"{self.path} holds games 0 to {len(self._records) - 1}"
             raise ArgumentError(f"there is no game {game}: {self._reading['failure'] or holds}")
         return self._records[game]
 
@@ -369,14 +346,14 @@ class HostedFile(_Watched):
             needs_all = sort.endswith("lost")
             self._wanted = [game for game in (order if needs_all else on_page) if game not in self._lost]
             if self._wanted and self._judging["is_done"] and not self._judging["failure"]:
-                self._in_background(self._judging, self._judge, self._lost.update)
+                self._in_background(self._judging, self._judge(), self._lost.update)
             return {
                 "version": self._version,
                 "is_busy": not (self._reading["is_done"] and self._judging["is_done"]),
                 "is_read": self._reading["is_done"],
                 "failure": self._reading["failure"] or self._judging["failure"],
-                "name": escaped(self._path.name),
-                "judge": escaped(self._adviser.quick_judge),
+                "name": escaped(self.path.name),
+                "judge": escaped(self.adviser.quick_judge),
                 "judged": len(self._lost) if needs_all else None,
                 "count": len(order),
                 "start": start,
@@ -401,18 +378,16 @@ class HostedFile(_Watched):
             "result": lambda game: _lead(self._records[game]),
             "lost": lambda game: max(points or 0 for points in self._lost[game]),
         }
-        column = sort.removeprefix("-")
-        if column not in keys:
-            raise ArgumentError(unknown("column", column, keys))
+        column = one_of("column", sort.removeprefix("-"), keys)
         games = range(len(self._records))
         if column != "lost":
-            return sorted(games, key=keys[column], reverse=sort != column)
-        judged = sorted(sorted(self._lost), key=keys[column], reverse=sort != column)
+            return sorted(games, key=keys[column], reverse=sort.startswith("-"))
+        judged = sorted(sorted(self._lost), key=keys[column], reverse=sort.startswith("-"))
         return judged + [game for game in games if game not in self._lost]
 
     def _judge(self) -> Iterator[dict[int, list[float | None]]]:
         while games := list(islice((game for game in self._wanted if game not in self._lost), _GAMES_AT_ONCE)):
-            lost = self._adviser.points_lost([self._records[game] for game in games], self.seat)
+            lost = self.adviser.points_lost([self._records[game] for game in games], self.seat)
             yield dict(zip(games, lost, strict=True))
 
     def _line(self, game: int) -> Data:

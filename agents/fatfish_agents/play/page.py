@@ -4,8 +4,9 @@ import base64
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -13,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from fatfish_agents.analysis.story import PlayedTurn, play_turns
-from fatfish_agents.play.adviser import COSTLY_POINTS, HINTED_TURNS, MARGIN_NOTE, PLAYOUTS, Hint, Verdict, judge_turns
+from fatfish_agents.analysis import story
+from fatfish_agents.analysis.story import PlayedTurn, Verdict
 from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import ArgumentError, Card, Game, Licence, Record, Rules, View, make_agent
 from fatfish_env.cards import COLOURS, NO_CARD, cards_of
@@ -40,6 +41,8 @@ REPLAY_TITLE = "Fat Fish replay"
 _STYLES = "base table panels start"
 _SCRIPTS = "dom pieces state server draft table dock turns review hint unseen rules start file app"
 """The scripts share one scope. The first define what all use, and the last starts the page."""
+_CACHED_TURNS = 1024
+"""The page asks for a whole game after each change. The games that are passed here never change, so they are keys."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ def replay(
     *,
     seat: int | None = None,
     judge: AgentLike | None = None,
-    playouts: int = PLAYOUTS,
+    playouts: int = story.PLAYOUTS,
     seed: int = 0,
     progress: bool = False,
 ) -> Replay:
@@ -87,20 +90,18 @@ def replay(
     """
     if not isinstance(record, Record):
         raise ArgumentError(f"only a Record can be replayed, such as game.record(), not {shown(record)}")
-    players = record.rules.players
-    seat = None if seat is None else whole_number("seat", seat, 0, players - 1)
+    seat = None if seat is None else whole_number("seat", seat, 0, record.rules.players - 1)
     game = record.replay(0)
-    turns = tuple(play_turns(game, record.actions))
+    turns = tuple(story.play_turns(game, record.actions))
     verdicts = {}
     review = None
     if judge is not None:
-        seats = range(players) if seat is None else [seat]
         with progress_bar("judging", progress) as update:
-            for number, verdict in judge_turns(record, seats, make_agent(judge), playouts, seed):
+            for number, verdict in story.judge_turns(record, seat, make_agent(judge), playouts, seed):
                 verdicts[number] = verdict
                 update((number + 1) / len(turns), "")
         review = review_data(agent_name(judge), int(playouts))
-    data = Timeline(seat).data(game, turns, verdicts, record.agents) | {"review": review}
+    data = game_data(game, turns, verdicts, record.agents, seat) | {"review": review}
     return Replay(page_html(data), turns, tuple(map(verdicts.get, range(len(turns)))))
 
 
@@ -126,45 +127,32 @@ def _read(name: str) -> str:
     return (files(__package__) / "static" / name).read_text("ascii")
 
 
-class Timeline:
-    """The frames and turns of a game that only grows, each worked out once, with nothing that the viewer may not know.
+def game_data(
+    game: Game, turns: Sequence[PlayedTurn], verdicts: Mapping[int, Verdict], names: Sequence[str], viewer: int | None
+) -> Data:
+    """Return a game as the page draws it, with the hand of the `viewer`: None opens every hand, and NOBODY none.
 
-    Args:
-        viewer: The seat whose hand shows. With None every hand is open, and with NOBODY none is.
-        counts_steps: Whether the turns begin at the deal, so that their steps are known.
+    The `verdicts`, by the turn's number, must be ones that the viewer may read.
     """
-
-    def __init__(self, viewer: int | None, counts_steps: bool = True) -> None:
-        self.viewer = viewer
-        self._counts_steps = counts_steps and viewer is None  # The count tells who ended a turn by choice.
-        self._frames: list[Data] = []
-        self._turns: list[Data] = []
-
-    def data(
-        self, game: Game, turns: Sequence[PlayedTurn], verdicts: Mapping[int, Verdict], names: Sequence[str]
-    ) -> Data:
-        """Return the whole game. The `verdicts`, by the turn's number, must be ones that the viewer may read."""
-        for number in range(len(self._turns), len(turns)):
-            turn = turns[number]
-            after = turns[number + 1].before if number + 1 < len(turns) else game
-            step = sum(len(each.actions) for each in turns[:number]) if self._counts_steps else None
-            played = legal_choices(turn.before.view())[turn.turn] if turn.cards else {"cards": [], "catches": False}
-            self._frames.append(_frame(turn.before, self.viewer))
-            self._turns.append(
-                played | {"seat": turn.seat, "told": turn.told(), "step": step, "after": _standings(after)}
-            )
-        for number, verdict in verdicts.items():
-            if "verdict" not in self._turns[number]:
-                self._turns[number] = self._turns[number] | {"verdict": _verdict(verdict, turns[number].before)}
-        return {
-            "rules": rules_data(game.rules),
-            "names": [escaped(name) for name in names],
-            "viewer": self.viewer,
-            "licences": [licence_data(licence) for licence in game.licences],
-            "frames": [*self._frames, _frame(game, self.viewer)],
-            "turns": self._turns.copy(),
-            "margin_note": MARGIN_NOTE,
-        }
+    positions = [*(turn.before for turn in turns), game]
+    frames = [_frame(position, viewer) for position in positions]
+    told = []
+    step = 0
+    # Steps count from the deal, and their count tells who ended a turn by choice.
+    shows_steps = viewer is None and not positions[0].record().actions
+    for number, turn in enumerate(turns):
+        place = {"step": step if shows_steps else None, "after": frames[number + 1]["standings"]}
+        told.append(_played(turn, verdicts.get(number)) | place)
+        step += len(turn.actions)
+    return {
+        "rules": rules_data(game.rules),
+        "names": [escaped(name) for name in names],
+        "viewer": viewer,
+        "licences": [licence_data(licence) for licence in game.licences],
+        "frames": frames,
+        "turns": told,
+        "margin_note": story.MARGIN_NOTE,
+    }
 
 
 def rules_data(rules: Rules) -> Data:
@@ -180,7 +168,7 @@ def licence_data(licence: Licence) -> Data:
 
 def review_data(judge: str, playouts: int) -> Data:
     """Return what a review rests on."""
-    return {"judge": escaped(judge), "playouts": playouts, "costly_points": COSTLY_POINTS, "is_done": True}
+    return {"judge": escaped(judge), "playouts": playouts, "costly_points": story.COSTLY_POINTS, "is_done": True}
 
 
 def legal_choices(view: View) -> dict[Turn, Data]:
@@ -190,7 +178,7 @@ def legal_choices(view: View) -> dict[Turn, Data]:
     for index in range(len(legal)):
         turn = Turn.from_turns(legal, index)
         choices[turn] = {
-            "cards": _names(turn.cards),
+            "cards": [str(card) for card in turn.cards],
             "row": turn.row,
             "worth": int(legal.worth[index]),
             "catches": bool(legal.catches[index]),
@@ -200,36 +188,7 @@ def legal_choices(view: View) -> dict[Turn, Data]:
     return choices
 
 
-def hint_data(hint: Hint, game: Game) -> Data:
-    """Return the best turns of a hint, and each network's favourite if that is not among them."""
-    favourites = (int(np.argmax(opinion.turns)) for opinion in hint.opinions)
-    places = sorted({*range(min(HINTED_TURNS, len(hint.turns))), *favourites})
-    networks = [
-        {
-            "name": escaped(opinion.name),
-            "value": opinion.value,
-            "turns": [opinion.turns[place] for place in places],
-            "first_cards": [
-                {"card": str(turn.cards[0]), "row": turn.row, "probability": probability}
-                for turn, probability in opinion.first_cards.items()
-            ],
-        }
-        for opinion in hint.opinions
-    ]
-    turns = []
-    for place in places:
-        figures = vars(hint.turns[place]).copy()
-        turn = figures.pop("turn")
-        turns.append(_tried(game, turn) | figures)
-    return {"turns": turns, "playouts": hint.playouts, "networks": networks, "network_failures": hint.failures}
-
-
-def _verdict(verdict: Verdict, game: Game) -> Data:
-    better = verdict.better and _tried(game, verdict.better)
-    return vars(verdict) | {"comparison": verdict.comparison(), "is_costly": verdict.is_costly, "better": better}
-
-
-def _tried(game: Game, turn: Turn) -> Data:
+def tried(game: Game, turn: Turn) -> Data:
     """Return a turn that was not played, with the standings after it. They depend on no hidden card."""
     after = game.copy()
     for action in legal_turns(game.view())[turn]:
@@ -237,11 +196,22 @@ def _tried(game: Game, turn: Turn) -> Data:
     return legal_choices(game.view())[turn] | {"after": _standings(after)}
 
 
+@lru_cache(_CACHED_TURNS)
+def _played(turn: PlayedTurn, verdict: Verdict | None) -> Data:
+    data: Data = legal_choices(turn.before.view())[turn.turn] if turn.cards else {"cards": [], "catches": False}
+    if verdict:
+        better = verdict.better and tried(turn.before, verdict.better)
+        derived = {"comparison": verdict.comparison(), "is_costly": verdict.is_costly, "better": better}
+        data["verdict"] = vars(verdict) | derived
+    return data | {"seat": turn.seat, "told": turn.told()}
+
+
+@lru_cache(_CACHED_TURNS)
 def _frame(game: Game, viewer: int | None) -> Data:
     table = visible_table(game)
     seats = [
         {
-            "hand": _names(player.hand) if viewer in (None, seat) else [None] * len(player.hand),
+            "hand": [str(card) if viewer in (None, seat) else None for card in player.hand],
             "pile": player.pile,
             "plus": player.plus,
             "minus": -player.minus,
@@ -255,7 +225,7 @@ def _frame(game: Game, viewer: int | None) -> Data:
     return {
         "on_turn": None if game.done else game.current_player,
         "seats": seats,
-        "rows": [{"cards": _names(row.cards), "worth": row.worth} for row in table.rows],
+        "rows": [{"cards": [str(card) for card in row.cards], "worth": row.worth} for row in table.rows],
         "reserve": table.reserve,
         "standings": _standings(game),
         "unseen": {str(Card(code)): copies for code, copies in enumerate(unseen)},
@@ -267,19 +237,12 @@ def _standings(game: Game) -> Data:
     view = game.view()
     licences = []
     for place, licence in enumerate(game.licences):
-        standing: Data = {
-            "holders": np.flatnonzero(view.licence_holders[0, place]).tolist(),
-            "leaders": [],
-            "figure": None,
-        }
-        if licence.kind == "final":
-            standing["leaders"] = licence.leaders(view.tallies[0])
-            standing["figure"] = int(view.tallies[0, standing["leaders"][0], TALLIES.index(licence.measure)])
-        elif licence.record and standing["holders"]:
-            standing["figure"] = int(view.licence_figures[0, place])
-        licences.append(standing)
+        holders = np.flatnonzero(view.licence_holders[0, place]).tolist()
+        leaders = licence.leaders(view.tallies[0]) if licence.kind == "final" else []
+        figure = None
+        if leaders:
+            figure = int(view.tallies[0, leaders[0], TALLIES.index(licence.measure)])
+        elif licence.record and holders:
+            figure = int(view.licence_figures[0, place])
+        licences.append({"holders": holders, "leaders": leaders, "figure": figure})
     return {"scores": game.scores, "licences": licences}
-
-
-def _names(cards: Iterable[Card | None]) -> list[str]:
-    return [str(card) for card in cards]

@@ -7,13 +7,13 @@ import threading
 import webbrowser
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count
-from typing import Any, TypeVar
 
 import click
-from flask import Flask, Response, abort, jsonify, redirect, request
+from flask import Flask, Response, abort, redirect, request
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, SecurityError
+from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from fatfish_agents.play.adviser import Adviser
@@ -37,43 +37,34 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_KINDS = {int: "a whole number", str: "text", bool: "true or false", list: "a list"}
-Kind = TypeVar("Kind")
 
 
+@dataclass(eq=False)
 class Lobby:
     """Deals, finds and closes games. A game of the file has its place there as its id, and any other a random one.
 
-    Args:
+    Attributes:
         rules: The rules of every new game, but for the number of players and the licences, which are only proposed.
         players: The proposed line-up.
         adviser: Gives hints and reviews. Its roster has the agents on offer.
         seed: The seed of the first deal; later ones count up from it. With None, each deal has a seed of its own.
         saved: The file that keeps the games dealt here.
         file: The file whose games are reviewed.
-
-    Attributes:
         token: The secret that every request must bring, so that no other user of this computer gets in.
         ticket: A secret that gets the token, once. Others can read the command line that starts a browser.
     """
 
-    def __init__(
-        self,
-        rules: Rules,
-        players: Sequence[Player],
-        adviser: Adviser,
-        seed: int | None = None,
-        saved: SavedGames | None = None,
-        file: HostedFile | None = None,
-    ) -> None:
+    rules: Rules
+    players: Sequence[Player]
+    adviser: Adviser
+    seed: int | None = None
+    saved: SavedGames | None = None
+    file: HostedFile | None = None
+
+    def __post_init__(self) -> None:
         self.token = secrets.token_hex(16)
         self.ticket = secrets.token_hex(16)
-        self.file = file
-        self._rules = rules
-        self._players = players
-        self._adviser = adviser
-        self._saved = saved
-        self._seeds = iter(new_seed, None) if seed is None else count(seed)
+        self._seeds = iter(new_seed, None) if self.seed is None else count(self.seed)
         self._games: dict[str, HostedGame] = {}
         self._recorded: dict[str, HostedGame] = {}
         self._lock = threading.Lock()
@@ -87,7 +78,7 @@ class Lobby:
 
     def offer(self) -> Data:
         """Return what the start screen shows."""
-        rules = self._rules
+        rules = self.rules
         sizes = []
         for size in range(MIN_PLAYERS, MAX_PLAYERS + 1):
             with suppress(RulesError):  # A small box, or a small game's sizes, may not do for every table.
@@ -96,8 +87,8 @@ class Lobby:
             "rules": rules_data(rules),
             "sizes": sizes,
             "players": rules.players,
-            "seats": [vars(player) for player in fill_seats(self._players, max(sizes))],
-            "agents": self._adviser.roster.names,
+            "seats": [vars(player) for player in fill_seats(self.players, max(sizes))],
+            "agents": self.adviser.roster.names,
             "licences": rules.licences or 0,
             "most_licences": min(MAX_LICENCES, len(rules.licence_pool)),
             "pool": [licence_data(licence) for licence in rules.licence_pool],
@@ -105,51 +96,47 @@ class Lobby:
             "games": [game.summary() | {"id": game_id} for game_id, game in reversed(self._games.copy().items())],
         }
 
-    def deal(self, players: Sequence[Player], licences: int | list[str]) -> str:
+    def deal(self, players: list[Player], licences: int | list[str]) -> str:
         """Start a game, and return its id."""
-        rules = resolve_rules(self._rules, players=len(players), licences=licences)
+        rules = resolve_rules(self.rules, players=len(players), licences=licences)
         if all(player.agent for player in players):
             raise ArgumentError("a person must take at least one seat")
         for player in players:
             if player.agent:
-                self._adviser.roster.agent(player.agent)  # A refusal must not use up a seed.
+                self.adviser.roster.agent(player.agent)  # A refusal must not use up a seed.
         seed = next(self._seeds)
-        controller = Controller(Game(rules, seed=seed), players, self._adviser.roster, seed)
+        controller = Controller(Game(rules, seed=seed), players, self.adviser.roster, seed)
         seats = [{"agent": player.agent} if player.agent else {"person": player.name} for player in players]
         facts = {"table": {"seats": seats, "licences": licences}}
-        game = HostedGame(controller, self._adviser, facts, seed=seed, saved=self._saved)
-        game_id = self._add(game)
-        if self._saved:
-            self._saved.games.append(controller)
-        game.go_on()
-        return game_id
+        return self._start(HostedGame(controller, self.adviser, facts, saved=self.saved))
 
     def explore(self, game_id: str, seat: int | None, number: int) -> str:
         """Start a what-if game that goes on from before a turn of another, and return its id."""
         parent = self[game_id]
         facts = {"way_back": {"game": game_id, "turn": number}}
-        game = HostedGame(parent.branch(seat, number), self._adviser, facts, parent=parent)
-        branch_id = self._add(game)
-        game.go_on()
-        return branch_id
+        return self._start(HostedGame(parent.branch(seat, number), self.adviser, facts, parent))
 
-    def close(self, game_id: str) -> None:
+    def close(self, game_id: str) -> Data:
         """Forget a game. The file of ``--save`` still keeps it."""
         self[game_id].close()
         self._games.pop(game_id, None)
         self._recorded.pop(game_id, None)
+        return {}
 
     def close_all(self) -> None:
         """Give up all work in the background."""
         for each in filter(None, [self.file, *self._games.copy().values(), *self._recorded.copy().values()]):
             each.close()
 
-    def _add(self, game: HostedGame) -> str:
+    def _start(self, game: HostedGame) -> str:
         with self._lock:
             if len(self._games) >= MAX_GAMES:
                 abort(429, f"this server holds {MAX_GAMES} games already: close one under Games")
             game_id = secrets.token_hex(8)
             self._games[game_id] = game
+        if game.saved:
+            game.saved.games.append(game.controller)
+        game.go_on()
         return game_id
 
     def _recorded_game(self, file: HostedFile, game_id: str) -> HostedGame:
@@ -158,13 +145,13 @@ class Lobby:
         with self._lock:
             if game_id not in self._recorded:
                 seat = None if file.seat is None else whole_number("seat", file.seat, 0, record.rules.players - 1)
-                roster = self._adviser.roster
+                roster = self.adviser.roster
                 players = [Player(name, name if name in roster.names else None) for name in record.agents]
                 controller = Controller(record.replay(0), players, roster, 0)
                 controller.play(record.actions)
                 if len(self._recorded) >= MAX_GAMES:
                     self._recorded.pop(next(iter(self._recorded))).close()
-                game = HostedGame(controller, self._adviser, {"file_game": int(game_id)}, only_seat=seat)
+                game = HostedGame(controller, self.adviser, {"file_game": int(game_id)}, only_seat=seat)
                 game.stop()
                 self._recorded[game_id] = game
             return self._recorded[game_id]
@@ -173,49 +160,39 @@ class Lobby:
 def make_app(lobby: Lobby) -> Flask:
     """Return the application that serves the page and the lobby's games."""
     app = Flask(__name__, static_folder=None)
-    page = page_html()
     _add_guards(app, lobby)
-
-    @app.get("/")
-    def index() -> str:
-        return page
-
-    @app.get("/offer")
-    def offer() -> Data:
-        return lobby.offer()
+    app.get("/")(page_html)
+    app.get("/offer")(lobby.offer)
+    app.delete("/games/<game_id>")(lobby.close)
 
     @app.post("/games")
     def deal() -> Data:
-        players = [_player(seat) for seat in _field("seats", list)]
-        licences = _body().get("licences", 0)
-        if not (type(licences) is int or (type(licences) is list and all(type(name) is str for name in licences))):
-            raise ArgumentError(f"licences must be a number or a list of names, not {shown(licences)}")
-        return {"id": lobby.deal(players, licences)}
+        body = _body()
+        if not isinstance(seats := body.get("seats"), list):
+            raise ArgumentError(f"seats must be a list, not {shown(seats)}")
+        return {"id": lobby.deal([_player(seat) for seat in seats], body.get("licences", 0))}
 
     @app.get("/games/<game_id>")
     def state(game_id: str) -> Data:
-        return lobby[game_id].state(_number("seat"), _number("after"))
-
-    @app.delete("/games/<game_id>")
-    def close(game_id: str) -> Data:
-        lobby.close(game_id)
-        return {}
+        return lobby[game_id].state(request.args.get("seat", type=int), request.args.get("after", type=int))
 
     @app.post("/games/<game_id>/<action>")
     def act(game_id: str, action: str) -> Data:
         game = lobby[game_id]
-        seat = None if _body().get("seat") is None else _field("seat", int)
+        body = _body()
+        seat = None if body.get("seat") is None else whole_number("seat", body["seat"], 0)
+        number = whole_number("the turn's number", body.get("number", 0), 0)
         match action:
             case "turn":
-                game.play(seat, _field("number", int), _field("turn", str))
+                game.play(seat, number, body.get("turn", ""))
             case "ask":
-                game.ask(_field("question", str), seat, _field("number", int))
+                game.ask(body.get("question", ""), seat, number)
             case "agent":
-                game.ask_again(_field("number", int), _field("take_over", bool))
+                game.ask_again(number, bool(body.get("take_over")))
             case "stop":
                 game.stop()
             case "explore":
-                return {"id": lobby.explore(game_id, seat, _field("number", int))}
+                return {"id": lobby.explore(game_id, seat, number)}
             case _:
                 abort(404)
         return {}
@@ -224,8 +201,8 @@ def make_app(lobby: Lobby) -> Flask:
     def record(game_id: str) -> Response:
         game = lobby[game_id]
         name = f"fatfish-{'variation' if game.controller.origin else 'game'}-{game_id[:9]}.jsonl"
-        headers = {"Content-Disposition": f"attachment; filename={name}"}
-        return Response(record_line(game.record(_number("seat"))), mimetype="text/plain", headers=headers)
+        line = record_line(game.record(request.args.get("seat", type=int)))
+        return Response(line, mimetype="text/plain", headers={"Content-Disposition": f"attachment; filename={name}"})
 
     @app.get("/file")
     @app.get("/file/<int:game>")
@@ -235,7 +212,7 @@ def make_app(lobby: Lobby) -> Flask:
         sort = request.args.get("sort", "game")
         if game is not None:
             return lobby.file.neighbours(game, sort)
-        return lobby.file.page(sort, _number("start") or 0, _number("after"))
+        return lobby.file.page(sort, request.args.get("start", 0, int), request.args.get("after", type=int))
 
     return app
 
@@ -263,28 +240,15 @@ def _add_guards(app: Flask, lobby: Lobby) -> None:
         response.headers.update(_HEADERS)
         return response
 
-    @app.errorhandler(HTTPException)
-    def refuse_request(error: HTTPException) -> tuple[Response, int]:
-        plainer: dict[type, str] = {
-            SecurityError: f"this server answers only to the hosts {HOST} and localhost",
-            RequestEntityTooLarge: f"a request may have at most {MAX_REQUEST_BYTES} bytes",
-        }
-        return jsonify(error=plainer.get(type(error), error.description)), error.code or 500
-
-    @app.errorhandler(FatFishError)
-    def refuse_input(error: FatFishError) -> tuple[Response, int]:
-        return jsonify(error=str(error)), 400
+    app.register_error_handler(HTTPException, lambda error: ({"error": error.description}, error.code))
+    app.register_error_handler(FatFishError, lambda error: ({"error": str(error)}, 400))
 
 
 def _brings(name: str, secret: str) -> bool:
     return secrets.compare_digest(request.args.get(name, "").encode(), secret.encode())
 
 
-def _number(name: str) -> int | None:
-    return request.args.get(name, type=int)
-
-
-def _body() -> dict[str, Any]:
+def _body() -> Data:
     try:
         body = request.get_json(silent=True)
     except RecursionError:
@@ -292,13 +256,6 @@ def _body() -> dict[str, Any]:
     if not isinstance(body, dict):
         raise ArgumentError("a request must be one JSON object, sent as application/json")
     return body
-
-
-def _field(name: str, kind: type[Kind]) -> Kind:
-    value = _body().get(name)
-    if type(value) is not kind:
-        raise ArgumentError(f"{name} must be {_KINDS[kind]}, not {shown(value)}")
-    return value
 
 
 def _player(seat: object) -> Player:
@@ -328,9 +285,8 @@ def serve(lobby: Lobby, port: int, opens_browser: bool, screen: str = "") -> Non
     try:
         click.echo(f"The table is at {address}?token={lobby.token}{screen}  (Ctrl-C ends the server)")
         if opens_browser:  # in a thread, since a browser in the terminal does not return
-            threading.Thread(
-                target=webbrowser.open, args=[f"{address}?ticket={lobby.ticket}{screen}"], daemon=True
-            ).start()
+            entry = f"{address}?ticket={lobby.ticket}{screen}"
+            threading.Thread(target=webbrowser.open, args=[entry], daemon=True).start()
         server.serve_forever()
     finally:
         lobby.close_all()

@@ -192,7 +192,7 @@ class PolicyGuide(Guide):
         if not len(turns):
             return turns, np.empty(0), np.empty(0)
         twins = _places(turns.outcomes(), legal.outcomes())
-        probabilities = np.bincount(twins, self._turn_probabilities(view, legal))
+        probabilities = np.bincount(twins, self.turn_probabilities(view, legal))
         nats = np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
         top = np.full(len(view), -np.inf)
         np.maximum.at(top, turns.game, nats)
@@ -222,7 +222,7 @@ class PolicyGuide(Guide):
         curve = utility(wins, _MARGINS, players, self.win_weight)
         return np.interp(totals, curve, wins), np.interp(totals, curve, _MARGINS)
 
-    def _turn_probabilities(self, view: View, turns: Turns) -> Array:
+    def turn_probabilities(self, view: View, turns: Turns) -> Array:
         """Return the product of the policy over each turn's actions. Turns that begin alike share their questions."""
         games = view.sample(np.random.default_rng(0))[turns.game]  # Any sample will do: a turn shows no new card.
         probabilities = np.ones(len(turns))
