@@ -115,7 +115,7 @@ def test_pgx_resets_and_plays_it_in_one_scan():
     first = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.PRNGKey(0), count))
     last, (actions, states) = jax.device_get(jax.lax.scan(step, first, jax.random.split(jax.random.PRNGKey(1), 24)))
     assert (states.terminated.sum(0) >= 3).all()
-    decks, places = np.array(first._game.deck), np.array(first._game.licences.place)
+    decks, places = np.array(first._game.deck), np.array(first._game.licences["place"])
     assert len(np.unique(np.vstack([decks, last._game.deck]), axis=0)) == 2 * count
     assert set(places.ravel()) == set(range(len(BUILT_IN)))
 

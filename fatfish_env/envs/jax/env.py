@@ -21,37 +21,27 @@ from fatfish_env.envs.jax import game as play
 from fatfish_env.envs.jax.game import EACH_ROW, SEATS, Game, Setup, count, select
 from fatfish_env.errors import ActionError, AgentError, ArgumentError, CardError, FatFishError, RulesError, shown
 from fatfish_env.games import Reward, checked_reward
-from fatfish_env.layout import CARD_NUMBERS, PARTS, observation_layout, observation_size
+from fatfish_env.layout import CARD_NUMBERS, LICENCE_PARTS, PARTS, observation_layout, observation_size
 from fatfish_env.licences import LicenceNames
-from fatfish_env.rules import MAX_LICENCES, NOBODY, Rules
+from fatfish_env.rules import NOBODY, RulesLike, resolve_rules
 from fatfish_env.utils.chance import draw_actions
 from fatfish_env.utils.checks import flag, whole_number
 from fatfish_env.view import View
 
-Policy = Callable[[Array, Array], Array]
 _AGENT_BATCH = 256
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class JaxState:
-    """One game of `jax_env`, with the fields of Pgx's states. Under `vmap` each has the games as its first axis.
+    """One game of `jax_env`, with the fields of Pgx's states. Under `vmap` each has the games as its first axis."""
 
-    Attributes:
-        observation: float32 (size,): what `current_player` sees.
-        legal_action_mask: bool (13,): its legal actions. A finished game allows all, and ignores them.
-        current_player: int32: the seat on turn, and 0 in a finished game.
-        rewards: float32 (players,): what the last action brought each seat, by the seats' numbers.
-        terminated: bool: whether the game is over.
-        truncated: bool: false, unless a wrapper sets it. Every game ends by itself.
-    """
-
-    observation: Array
-    legal_action_mask: Array
-    current_player: Array
-    rewards: Array
+    observation: Array  # float32 (size,): what `current_player` sees
+    legal_action_mask: Array  # bool (13,); a finished game allows all actions, and ignores them
+    current_player: Array  # int32; 0 in a finished game
+    rewards: Array  # float32 (players,): what the last action brought each seat
     terminated: Array
-    truncated: Array
+    truncated: Array  # false, unless a wrapper sets it
     _step_count: Array
     _game: Game
 
@@ -68,22 +58,22 @@ class JaxState:
 class JaxEnv:
     """What `jax_env` returns: pure functions of one game, for `jit`, `vmap` and `scan`.
 
-    Attributes:
-        rules: The rules of every game.
-        num_players, num_actions, observation_shape: The sizes of a state's arrays, under Pgx's names.
+    Beside its `rules` it has the sizes `num_players`, `num_actions` and `observation_shape`, as in Pgx.
     """
 
-    def __init__(self, rules: Rules, reward: Reward, licence_block: bool | None) -> None:
-        if rules.illegal == "raise":
+    def __init__(
+        self, rules: RulesLike, *, reward: Reward = "margin", licence_block: bool | None = None, **rule_fields: Any
+    ) -> None:
+        self.rules = resolve_rules(rules, **rule_fields)
+        if self.rules.illegal == "raise":
             raise RulesError('jax_env needs illegal="fiasco": compiled JAX code cannot raise an error at a mistake')
-        self.rules = rules
         self.reward = checked_reward(reward)
-        self.licence_block = flag("licence_block", licence_block, rules.licence_count > 0)
-        self.num_players = rules.players
+        self.licence_block = flag("licence_block", licence_block, self.rules.licence_count > 0)
+        self.num_players = self.rules.players
         self.num_actions = ACTIONS
         self.observation_shape = (observation_size(self.licence_block),)
-        self._setup = play.setup_of(rules)
-        self._draws_licences = isinstance(rules.licences, int)
+        self._setup = play.setup_of(self.rules)
+        self._draws_licences = isinstance(self.rules.licences, int)
 
     def __repr__(self) -> str:
         return f"<JaxEnv: {self.rules}>"
@@ -113,7 +103,7 @@ class JaxEnv:
         places = self._places(licences)
         copies = play.copies_among(deck)
         allowed = np.arange(len(self.rules.licence_pool)) if self._draws_licences else self._places(None)
-        is_possible = (copies <= self._setup.copies).all() & (copies.sum() == len(deck))
+        is_possible = (copies <= self._setup["copies"]).all() & (copies.sum() == len(deck))
         is_possible &= count((places[:, None] == allowed).any(0)) == len(places)
         game = play.start(self._setup, deck, places)
         state = self._describe(game._replace(seat=jnp.where(is_possible, game.seat, NOBODY)))
@@ -125,13 +115,12 @@ class JaxEnv:
         An illegal action brings the fiasco card. A finished game stays as it is, with rewards of zero. Traced values
         cannot raise, so a number that is no action leaves the game as it is, with NaN rewards.
         """
-        _refuse_batch(state, "step")
-        action = _index("action", action, END_TURN, ActionError)
+        action = _checked_index(state, "action", action, END_TURN, ActionError)
         before = state._game
         is_live = ~(state.terminated | state.truncated) & (before.seat != NOBODY)
         acts = is_live & (action >= 0) & (action <= END_TURN)
         game = select(acts, play.act(self._setup, before, action), before)
-        paid = rewards(self._setup, before, game, self.reward)[: self.num_players]
+        paid = self._rewards(before, game, self.reward)
         after = self._describe(game)
         return after.replace(
             rewards=jnp.where(acts, paid, jnp.where(is_live, jnp.float32(jnp.nan), 0)),
@@ -142,20 +131,17 @@ class JaxEnv:
 
     def observe(self, state: JaxState, player_id: ArrayLike | None = None) -> Array:
         """Return what a seat sees, by default the one on turn. A traced number that is no seat sees NaN."""
-        _refuse_batch(state, "observe")
-        seat = state.current_player if player_id is None else _index("seat", player_id, self.num_players - 1)
+        seat = state.current_player if player_id is None else player_id
+        seat = _checked_index(state, "seat", seat, self.num_players - 1, ArgumentError)
         seen = observe(self._setup, state._game, seat, self.licence_block)
         return jnp.where((seat >= 0) & (seat < self.num_players), seen, jnp.nan)
 
-    def agent(self, policy: Policy, *, deterministic: bool = False, name: str = "jax") -> "JaxAgent":
-        """Return a policy as an agent for the arena and the other environments.
+    def agent(self, policy: Callable[..., Array], *, deterministic: bool = False, name: str = "jax") -> "JaxAgent":
+        """Return an agent for `policy`, a function from observations (games, size) and masks (games, 13) to logits.
 
-        Args:
-            policy: A function from observations (games, size) and masks (games, 13) to logits (games, 13).
-            deterministic: Whether to take the legal action with the highest logit, and not to sample one.
-            name: What results call the agent.
+        It samples a legal action, or if `deterministic` takes the one with the highest logit.
         """
-        return JaxAgent(policy, self.licence_block, flag("deterministic", deterministic, False), name)
+        return JaxAgent(jax.jit(policy), self.licence_block, flag("deterministic", deterministic, False), name)
 
     def _places(self, licences: Any) -> Array:
         """Return where a deal's licences are in the pool, given their names or those places."""
@@ -166,6 +152,19 @@ class JaxEnv:
             pool = self.rules.licence_pool
             licences = [pool[whole_number("a licence", place, 0, len(pool) - 1)] for place in licences.tolist()]
         return jnp.array(licence_places(self.rules, licences, 1)[0, :number], jnp.int32)
+
+    def _rewards(self, before: Game, after: Game, kind: Reward) -> Array:
+        """Return (players,): what the step between two states of a game brings each seat."""
+        if not isinstance(kind, str):
+            return jnp.asarray(sum(weight * self._rewards(before, after, part) for part, weight in kind.items()))
+        players = self.num_players
+        change = (after.scores - before.scores)[:players]
+        if kind == "score":
+            return _ratio(change, POINTS_PER_REWARD)
+        if kind == "margin":
+            return _ratio(players * change - change.sum(), (players - 1) * POINTS_PER_REWARD)
+        wins = play.leaders(self._setup, after.scores)[:players]
+        return jnp.where(after.seat == NOBODY, _ratio(players * wins - count(wins), players * count(wins)), 0)
 
     def _describe(self, game: Game) -> JaxState:
         """Return the state of a game, before any steps and rewards are counted."""
@@ -183,14 +182,14 @@ class JaxEnv:
         )
 
 
+@dataclasses.dataclass(eq=False)
 class JaxAgent:
     """A batched JAX policy as an agent. The policy always gets batches of one size, so it is compiled once."""
 
-    def __init__(self, policy: Policy, licence_block: bool, deterministic: bool, name: str) -> None:
-        self.policy = jax.jit(policy)
-        self.licence_block = licence_block
-        self.deterministic = deterministic
-        self.name = name
+    policy: Callable[..., Array]
+    licence_block: bool
+    deterministic: bool
+    name: str
 
     def act(self, view: View, rng: np.random.Generator) -> np.ndarray:
         """Return one legal action for each game, and 12 where the seat is not on turn."""
@@ -219,11 +218,6 @@ class JaxAgent:
         return logits
 
 
-def _refuse_batch(state: JaxState, method: str) -> None:
-    if state.terminated.ndim:
-        raise ArgumentError(f"{method} takes one game: use jax.vmap(env.{method}) for a batch")
-
-
 def _on_host(value: Any) -> Any:
     """Return a JAX array as NumPy's, which the package's checks can read."""
     return np.asarray(value)[()] if isinstance(value, Array) else value
@@ -236,25 +230,13 @@ def _integers(name: str, traced: Any, shape: tuple[int, ...], error: type[FatFis
     return jnp.asarray(traced, jnp.int32)
 
 
-def _index(name: str, value: ArrayLike, last: int, error: type[FatFishError] = ArgumentError) -> Array:
+def _checked_index(state: JaxState, name: str, value: ArrayLike, last: int, error: type[FatFishError]) -> Array:
+    """Return the action or the seat that is given with the state of one game."""
+    if state.terminated.ndim:
+        raise ArgumentError("step and observe take one game: use jax.vmap for a batch")
     if isinstance(value, Tracer):
         return _integers(name, value, (), error)
     return jnp.array(whole_number(name, _on_host(value), 0, last, error), jnp.int32)
-
-
-def rewards(setup: Setup, before: Game, after: Game, kind: Reward) -> Array:
-    """Return (6,): what the step between two states of a game brings each seat."""
-    if not isinstance(kind, str):
-        return jnp.asarray(sum(weight * rewards(setup, before, after, part) for part, weight in kind.items()))
-    players = setup.players
-    change = after.scores - before.scores
-    if kind == "score":
-        return _ratio(change, POINTS_PER_REWARD)
-    if kind == "margin":
-        return _ratio(players * change - change.sum(), (players - 1) * POINTS_PER_REWARD)
-    wins = play.leaders(setup, after.scores)
-    winners = count(wins)
-    return jnp.where(after.seat == NOBODY, _ratio(players * wins - winners, players * winners), 0)
 
 
 def _ratio(numerators: Array, denominator: ArrayLike) -> Array:
@@ -265,8 +247,8 @@ def _ratio(numerators: Array, denominator: ArrayLike) -> Array:
 @partial(jax.jit, static_argnames="licence_block")
 def observe(setup: Setup, game: Game, seat: Array, licence_block: bool) -> Array:
     """Return the observation of one seat; `layout` names its parts."""
-    is_seated = setup.players > SEATS
-    around = jnp.where(seat + SEATS < setup.players, seat + SEATS, seat + SEATS - setup.players)
+    is_seated = setup["players"] > SEATS
+    around = jnp.where(seat + SEATS < setup["players"], seat + SEATS, seat + SEATS - setup["players"])
     is_there = is_seated[:, None] & (around[:, None] == SEATS)
 
     def from_seat(by_seat: Array) -> Array:
@@ -279,14 +261,14 @@ def observe(setup: Setup, game: Game, seat: Array, licence_block: bool) -> Array
     holders = from_seat(game.holders)
 
     may_lay = game.legal[:END_TURN].reshape(-1, len(EACH_ROW)) & (seat == game.seat)
-    is_full = length == setup.catch_size - 1
+    is_full = length == setup["catch_size"] - 1
     catches = may_lay & is_full
     catch = play.split(game.rows, hand[:, None], is_full)
     won, _ = play.licences_won(game, game.rows, hand[:, None], catch)
-    gain = jnp.where(won & catches[..., None] & (holders[:, 0] == 0), licences.points, 0).sum(-1)
+    gain = jnp.where(won & catches[..., None] & (holders[:, 0] == 0), licences["points"], 0).sum(-1)
     what_if = [may_lay, may_lay * (catch.worth - worth), catches, catches * catch.worth, gain]
 
-    numbers: dict[str, Any] = {
+    numbers = {
         "row_length": length,
         "row_worth": worth,
         "on_turn": from_seat(game.seat == SEATS),
@@ -299,22 +281,19 @@ def observe(setup: Setup, game: Game, seat: Array, licence_block: bool) -> Array
         "reserve": game.reserve,
         "scores": from_seat(game.scores),
         "fiasco": from_seat(game.fiasco == SEATS),
-        "licence_holders": _six_licences(holders),
-        "licence_figures": _six_licences(game.figures),
-        "licence_tallies": _six_licences(from_seat(game.tallies) * (licences.kind == FINAL)[:, None]),
+        "licence_holders": holders,
+        "licence_figures": game.figures,
+        "licence_tallies": from_seat(game.tallies) * (licences["kind"] == FINAL)[:, None],
     }
     parts = {name: _scaled(part, PARTS[name].divisor) for name, part in numbers.items()}
     parts["hand"] = jnp.array(CARD_NUMBERS, jnp.float32)[hand]
     parts["rows"] = jnp.array(CARD_NUMBERS, jnp.float32)[game.rows]
     parts["what_if"] = jnp.stack(list(map(_scaled, what_if, np.array(PARTS["what_if"].divisor))), axis=-1)
-    parts["licences"] = _six_licences(setup.traits[licences.place])
+    parts["licences"] = setup["traits"][licences["place"]]
+    for name in LICENCE_PARTS:  # There is room for six licences.
+        parts[name] = jnp.zeros(PARTS[name].shape, jnp.float32).at[: len(holders)].set(parts[name])
     return jnp.concatenate([parts[name].ravel() for name in observation_layout(licence_block=licence_block)])
 
 
-def _scaled(numbers: Array, divisor: Any) -> Array:
+def _scaled(numbers: Any, divisor: Any) -> Array:
     return jnp.divide(numbers.astype(jnp.float32), np.float32(divisor))
-
-
-def _six_licences(part: Array) -> Array:
-    """Pad a part that has an entry for each licence in play."""
-    return jnp.zeros((MAX_LICENCES, *part.shape[1:]), part.dtype).at[: len(part)].set(part)

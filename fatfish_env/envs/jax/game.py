@@ -5,8 +5,7 @@ printed game's widths, as in the other engines, so the sizes of a game are plain
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,43 +18,14 @@ from fatfish_env.engine.state import FINAL, ROAMING, pack_rules
 from fatfish_env.licences import MAX_POOL
 from fatfish_env.rules import CATCH, FIASCO_POINTS, MAX_MISTAKES, MAX_PLAYERS, NO_ROW, NOBODY, ROWS, SLOTS, Rules
 
-Tree = TypeVar("Tree")
-Function = TypeVar("Function", bound=Callable[..., object])
-
+Setup = dict[str, Any]
+"""The rules as numbers, constant or traced, under the names of `engine.state.PACKED_RULES`."""
 SEATS = np.arange(MAX_PLAYERS, dtype=np.int32)
 EACH_SLOT = np.arange(SLOTS, dtype=np.int32)
 EACH_ROW = np.arange(ROWS, dtype=np.int32)
 EACH_COLOUR = np.arange(len(COLOURS), dtype=np.int32)
 _LANES = 32
 """A shuffle works on a multiple of so many places, which fills a processor's vector registers."""
-
-
-class Licences(NamedTuple):
-    """Some licences, one entry for each. The fields are explained in `engine.state.PACKED_RULES`."""
-
-    kind: Array
-    measure: Array
-    low: Array
-    high: Array
-    points: Array
-    direction: Array
-    counted: Array  # bit c is set if the measure `count` counts card c
-    place: Array  # in the pool
-
-
-class Setup(NamedTuple):
-    """A `Rules` object as numbers. They may be constants or traced."""
-
-    players: int
-    cards_each: int
-    hand_size: int
-    rows: int
-    catch_size: int
-    reserve_size: int
-    deal_size: int
-    copies: Array  # (30,): how many of each card the box holds
-    pool: Licences
-    traits: Array  # each licence of the pool as the observation shows it
 
 
 class Game(NamedTuple):
@@ -67,21 +37,21 @@ class Game(NamedTuple):
     rows: Array  # (3, 4): the last card first; a closed row has none
     reserve: Array  # cards left in it
     face_down: Array  # (30,): copies of each card in hands, piles, the reserve and the box
-    scores: Array  # (6,)
-    fiasco: Array  # the holder, or NOBODY
-
-    seat: Array  # on turn, or NOBODY once the game is over
-    row: Array  # where this turn's cards go, or NO_ROW
-    is_laid: Array  # (4,): the slots whose cards were laid in this turn
-    rows_before: Array  # when this turn began; a mistake restores them
-    face_down_before: Array  # likewise
-    mistakes: Array  # made in this turn
-    legal: Array  # (13,)
-
-    licences: Licences  # those on the table
+    licences: dict[str, Array]  # the entries of the rules' pool for those on the table
     holders: Array  # (licences, 6)
     figures: Array  # (licences,): the measure of the catch that won each
     tallies: Array  # (licences, 6): each seat's amount of what a final licence compares
+    scores: Array  # (6,)
+    fiasco: Any = np.int32(NOBODY)  # its holder
+    seat: Any = np.int32(0)  # on turn, or NOBODY once the game is over
+    mistakes: Any = np.int32(0)  # made in this turn
+
+    # The turn under way, which `begin_turn` sets up.
+    row: Any = None  # where its cards go, or NO_ROW
+    is_laid: Any = None  # (4,): the slots whose cards it has laid
+    rows_before: Any = None  # a mistake restores them
+    face_down_before: Any = None  # likewise
+    legal: Any = None  # (13,)
 
 
 class Catch(NamedTuple):
@@ -94,30 +64,20 @@ class Catch(NamedTuple):
     worth: Array
 
 
-def traced_once(function: Function) -> Function:
-    """Apply `jax.jit`, which spares each further caller the tracing, and keep the function's type."""
-    return cast(Function, jax.jit(function))
-
-
 def setup_of(rules: Rules) -> Setup:
-    """Return the rules as the functions here read them."""
+    """Return the rules as the functions here read them. In ``counted``, a licence has one bit for each card."""
     packed = pack_rules(rules)[0]
-    pool = {name: packed[name] for name in ("kind", "measure", "low", "high", "points", "direction")}
-    pool["counted"] = packed["counted"] @ (1 << np.arange(CARDS + 1))
-    pool["place"] = np.arange(MAX_POOL)
     sizes = ("players", "cards_each", "hand_size", "rows", "catch_size", "reserve_size", "deal_size")
-    return Setup(
-        **{name: getattr(rules, name) for name in sizes},
-        copies=jnp.array(rules.card_copies, jnp.int32),
-        pool=Licences(**{name: jnp.array(column, jnp.int32) for name, column in pool.items()}),
-        traits=jnp.array(packed["traits"]),
-    )
+    pool = {name: packed[name].astype(np.int32) for name in ("kind", "measure", "low", "high", "points", "direction")}
+    pool["counted"] = packed["counted"] @ (1 << np.arange(CARDS + 1, dtype=np.int32))
+    pool["place"] = np.arange(MAX_POOL, dtype=np.int32)
+    tables = {"pool": pool, "copies": packed["copies"].astype(np.int32), "traits": packed["traits"]}
+    return {name: getattr(rules, name) for name in sizes} | tables
 
 
-def select(condition: Array, if_true: Tree, if_false: Tree) -> Tree:
-    """Return one of two games, or of any two trees of arrays."""
-    chosen: Tree = jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), if_true, if_false)
-    return chosen
+def select(condition: Array, if_true: Game, if_false: Game) -> Game:
+    """Return one of two games."""
+    return Game(*jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), if_true, if_false))
 
 
 def count(flags: Array, axis: int = -1) -> Array:
@@ -181,7 +141,6 @@ def split(rows: Array, cards: Array, is_caught: Array) -> Catch:
     return Catch(colours, total, colours + takes_two, plus_points, worth=2 * plus_points - total)
 
 
-@traced_once
 def update_legal(game: Game) -> Game:
     """Work out the actions of the seat on turn: a colour that ends some row may go only on such a row."""
     colours = colour_of(hand_of(game, game.seat))[:, None]
@@ -193,20 +152,26 @@ def update_legal(game: Game) -> Game:
     return game._replace(legal=jnp.append(may_lay, game.row != NO_ROW))
 
 
+def begin_turn(game: Game) -> Game:
+    """Start a turn on the table as it lies, with no card laid and no row chosen."""
+    game = game._replace(rows_before=game.rows, face_down_before=game.face_down)
+    return update_legal(game._replace(row=jnp.int32(NO_ROW), is_laid=jnp.zeros(SLOTS, bool)))
+
+
 # Licences
 
 
 def licences_won(game: Game, rows: Array, cards: Array, catch: Catch) -> tuple[Array, Array]:
     """Return (..., licences): whether the next card (...) wins each by catching a row (..., 4), and its figure."""
     licences = game.licences
-    counted = count(licences.counted >> rows[..., None] & 1, axis=-2) + (licences.counted >> cards[..., None] & 1)
+    counted = count(licences["counted"] >> rows[..., None] & 1, axis=-2) + (licences["counted"] >> cards[..., None] & 1)
     measures = [measure[..., None] for measure in (catch.worth, catch.total, catch.colours, count(game.is_laid) + 1)]
-    figures = pick(licences.measure, [*measures, counted])  # in the order of CATCH_MEASURES
+    figures = pick(licences["measure"], [*measures, counted])  # in the order of CATCH_MEASURES
 
-    meets = (licences.kind != FINAL) & (licences.low <= figures) & (figures <= licences.high)
+    meets = (licences["kind"] != FINAL) & (licences["low"] <= figures) & (figures <= licences["high"])
     is_free = ~game.holders.any(1)
-    beats = (licences.direction == 0) | (licences.direction * (figures - game.figures) > 0)
-    return meets & (is_free | (licences.kind == ROAMING) & beats), figures
+    beats = (licences["direction"] == 0) | (licences["direction"] * (figures - game.figures) > 0)
+    return meets & (is_free | (licences["kind"] == ROAMING) & beats), figures
 
 
 def pick(places: Array, options: list[Array]) -> Array:
@@ -217,29 +182,21 @@ def pick(places: Array, options: list[Array]) -> Array:
 def hand_over(game: Game, moves: Array, holders: Array) -> Game:
     """Pass each licence for which `moves` is set, and its points, to the seats that `holders` marks."""
     holders = jnp.where(moves[:, None], holders, game.holders)
-    change = game.licences.points[:, None] * (holders.astype(jnp.int32) - game.holders)
+    change = game.licences["points"][:, None] * (holders.astype(jnp.int32) - game.holders)
     return game._replace(holders=holders, scores=game.scores + change.sum(0, dtype=jnp.int32))
 
 
 def leaders(setup: Setup, standing: Array) -> Array:
     """Return (..., 6): which of the seats at the table stand highest."""
-    standing = jnp.where(setup.players > SEATS, standing, np.iinfo(np.int32).min)
+    standing = jnp.where(setup["players"] > SEATS, standing, np.iinfo(np.int32).min)
     return standing == standing.max(-1, keepdims=True)
 
 
 # Dealing
 
 
-def below(key: Array, limits: np.ndarray) -> Array:
-    """Return a random number below each limit of up to 16 bits. Hashing a counter is far faster than `randint`."""
-    first, second = jax.random.bits(key, (2,), jnp.uint32)
-    bits = _mix(_mix(first + np.arange(len(limits), dtype=np.uint32)) ^ second)
-    low_product = (bits & 0xFFFF) * limits
-    return ((bits >> 16) * limits + (low_product >> 16)) >> 16  # the upper half of a 64-bit product
-
-
-def _mix(bits: Array) -> Array:
-    """Scramble 32 bits, with the finaliser of MurmurHash3."""
+def scramble(bits: Array) -> Array:
+    """Hash 32 bits, with the finaliser of MurmurHash3. That is far faster than `jax.random.randint`."""
     bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
     bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
     return bits ^ bits >> 16
@@ -252,7 +209,11 @@ def draw(key: Array, size: int, number: int) -> Array:
     Lehmer code. It needs no sort, which matters since a batch that resets its games deals all of them at every step.
     """
     order = np.arange(math.ceil(number / _LANES) * _LANES, dtype=np.min_scalar_type(size))
-    ranks = below(key, size - order.astype(np.uint32)).astype(order.dtype)
+    free = size - order.astype(np.uint32)
+    first, second = jax.random.bits(key, (2,), jnp.uint32)
+    bits = scramble(scramble(first + order) ^ second)
+    scaled = ((bits >> 16) * free + ((bits & 0xFFFF) * free >> 16)) >> 16  # bits * free / 2**32, without 64 bits
+    ranks = scaled.astype(order.dtype)
 
     def step_over(places: Array, earlier: tuple[Array, Array]) -> tuple[Array, None]:
         when, rank = earlier
@@ -262,37 +223,28 @@ def draw(key: Array, size: int, number: int) -> Array:
     return places[:number].astype(jnp.int32)
 
 
-@traced_once
+@jax.jit
 def start(setup: Setup, deck: Array, licences: Array) -> Game:
     """Set up a game from its deal, and the places of its licences in the pool."""
-    is_seated = setup.players > SEATS
-    hands = cards_at(deck, setup.cards_each * SEATS[:, None] + EACH_SLOT)
-    hands = jnp.where(is_seated[:, None] & (setup.hand_size > EACH_SLOT), hands, NO_CARD)
-    starters = cards_at(deck, setup.cards_each * setup.players + EACH_ROW)
-    rows = new_rows(jnp.where(setup.rows > EACH_ROW, starters, NO_CARD))
-    face_down = setup.copies - copies_among(rows[:, 0])
+    is_seated = setup["players"] > SEATS
+    hands = cards_at(deck, setup["cards_each"] * SEATS[:, None] + EACH_SLOT)
+    hands = jnp.where(is_seated[:, None] & (setup["hand_size"] > EACH_SLOT), hands, NO_CARD)
+    starters = cards_at(deck, setup["cards_each"] * setup["players"] + EACH_ROW)
+    rows = new_rows(jnp.where(setup["rows"] > EACH_ROW, starters, NO_CARD))
     game = Game(
         deck=deck.astype(jnp.int8),
         hands=sort_hands(hands),
-        left=jnp.asarray(is_seated * setup.cards_each, jnp.int32),
+        left=jnp.asarray(is_seated * setup["cards_each"], jnp.int32),
         rows=rows,
-        reserve=jnp.int32(setup.reserve_size),
-        face_down=face_down,
+        reserve=jnp.int32(setup["reserve_size"]),
+        face_down=setup["copies"] - copies_among(rows[:, 0]),
+        licences={name: column[licences] for name, column in setup["pool"].items()},
         scores=jnp.zeros(MAX_PLAYERS, jnp.int32),
-        fiasco=jnp.int32(NOBODY),
-        seat=jnp.int32(0),
-        row=jnp.int32(NO_ROW),
-        is_laid=jnp.zeros(SLOTS, bool),
-        rows_before=rows,
-        face_down_before=face_down,
-        mistakes=jnp.int32(0),
-        legal=jnp.zeros(END_TURN + 1, bool),
-        licences=Licences(*(column[licences] for column in setup.pool)),
         holders=jnp.zeros((len(licences), MAX_PLAYERS), bool),
         figures=jnp.zeros(len(licences), jnp.int32),
         tallies=jnp.zeros((len(licences), MAX_PLAYERS), jnp.int32),
     )
-    return update_legal(game)
+    return begin_turn(game)
 
 
 def cards_at(deck: Array, places: jax.typing.ArrayLike) -> Array:
@@ -308,7 +260,7 @@ def new_rows(starters: Array) -> Array:
 # Playing
 
 
-@traced_once
+@jax.jit
 def act(setup: Setup, game: Game, action: Array) -> Game:
     """Take one action, legal or not, in a game that is not over."""
     is_legal = game.legal[action]
@@ -334,10 +286,8 @@ def make_mistake(game: Game) -> Game:
         left=game.left + is_mover * count(game.is_laid),
         rows=game.rows_before,
         face_down=game.face_down_before,
-        row=jnp.int32(NO_ROW),
-        is_laid=jnp.zeros(SLOTS, bool),
     )
-    return update_legal(game)
+    return begin_turn(game)
 
 
 def lay(setup: Setup, game: Game, action: Array) -> tuple[Game, Array]:
@@ -345,10 +295,10 @@ def lay(setup: Setup, game: Game, action: Array) -> tuple[Game, Array]:
     slot, row = jnp.divmod(action, ROWS)
     card = game.hands[game.seat, slot]
     cards = game.rows[row]
-    catches = count(cards != NO_CARD) == setup.catch_size - 1
+    catches = count(cards != NO_CARD) == setup["catch_size"] - 1
     game = select(catches, score_catch(setup, game, cards, card), game)
 
-    starter = jnp.where(game.reserve > 0, cards_at(game.deck, setup.deal_size - game.reserve), NO_CARD)
+    starter = jnp.where(game.reserve > 0, cards_at(game.deck, setup["deal_size"] - game.reserve), NO_CARD)
     cards = jnp.where(catches, new_rows(starter), jnp.append(card, cards[:-1]))
     game = game._replace(
         rows=jnp.where((row == EACH_ROW)[:, None], cards, game.rows),
@@ -367,13 +317,13 @@ def score_catch(setup: Setup, game: Game, row: Array, card: Array) -> Game:
     is_mover = game.seat == SEATS
     catch = split(row, card, jnp.bool_(True))
     won, figures = licences_won(game, row, card, catch)
-    minus_cards = setup.catch_size - catch.plus_cards
+    minus_cards = setup["catch_size"] - catch.plus_cards
     minus_points = catch.total - catch.plus_points
     gains = [jnp.int32(1), catch.plus_cards, minus_cards, catch.plus_points, minus_points]  # in the order of TALLIES
     game = game._replace(
         scores=game.scores + is_mover * catch.worth,
         figures=jnp.where(won, figures, game.figures),
-        tallies=game.tallies + is_mover * pick(game.licences.measure, gains)[:, None],
+        tallies=game.tallies + is_mover * pick(game.licences["measure"], gains)[:, None],
     )
     return hand_over(game, won, is_mover)
 
@@ -383,7 +333,7 @@ def end_turn(setup: Setup, game: Game) -> Game:
     hand = hand_of(game, game.seat)
     pile = game.left[game.seat] - count(hand != NO_CARD)
     earlier_gaps = count(game.is_laid & np.tri(SLOTS, k=-1, dtype=bool))
-    drawn = cards_at(game.deck, setup.cards_each * (game.seat + 1) - pile + earlier_gaps)
+    drawn = cards_at(game.deck, setup["cards_each"] * (game.seat + 1) - pile + earlier_gaps)
     hand = sort_hands(jnp.where(game.is_laid & (earlier_gaps < pile), drawn, hand))
 
     is_over = ~game.left.any()
@@ -392,11 +342,7 @@ def end_turn(setup: Setup, game: Game) -> Game:
     game = game._replace(
         hands=jnp.where((game.seat == SEATS)[:, None], hand, game.hands),
         seat=jnp.where(is_over, NOBODY, next_seat),
-        row=jnp.int32(NO_ROW),
-        is_laid=jnp.zeros(SLOTS, bool),
-        rows_before=game.rows,
-        face_down_before=game.face_down,
         mistakes=jnp.int32(0),
     )
-    winners = leaders(setup, game.tallies * game.licences.direction[:, None])
-    return update_legal(hand_over(game, is_over & (game.licences.kind == FINAL), winners))
+    winners = leaders(setup, game.tallies * game.licences["direction"][:, None])
+    return begin_turn(hand_over(game, is_over & (game.licences["kind"] == FINAL), winners))
