@@ -68,7 +68,7 @@ ecosystem: .venv/has-dev .venv-tianshou/ready .venv-torchrl/ready .venv-rllib/re
 	.venv-rllib/$(SCRIPTS)/python examples/rllib_ppo.py
 	.venv-torchrl/$(SCRIPTS)/python -m pytest tests/envs/test_rendering.py -k record_video
 	.venv-transformers/$(SCRIPTS)/python examples/language_model.py
-	.venv-transformers/$(SCRIPTS)/python examples/language_grpo.py
+	.venv-transformers/$(SCRIPTS)/python -m pytest -s tests/project/grpo.py
 	$(BIN)/python -m pytest tests/play/firefox.py
 
 lowest: ## Test with the lowest versions that pyproject.toml admits
@@ -93,7 +93,7 @@ newest: ## Test with the newest version of everything; choose the interpreter as
 NEEDS_tianshou := "tianshou==2.1.*"
 NEEDS_torchrl := "torchrl==0.15.*" "moviepy==2.*" hypothesis pytest
 NEEDS_rllib := "ray[rllib]==2.61.*"
-NEEDS_transformers := "transformers==5.*" "trl==1.21.*"
+NEEDS_transformers := "transformers==5.*" "trl==1.21.*" hypothesis pytest
 
 .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-$*

@@ -1,11 +1,12 @@
 """Train a language model with TRL's GRPO, where an answer's reward is the value of its turn as `td` rates it.
 
     pip install trl
-    python examples/language_grpo.py --warm-up 200 --steps 1000 --out runs/grpo
+    python examples/language_grpo.py --out runs/grpo
 
-The model is downloaded from the Hugging Face Hub, or read from a folder. No game has to be played to its end: each
-prompt is one position from `td`'s games against itself, without the list of legal turns. GRPO learns only where the
-answers to one prompt differ in reward, so a few supervised steps first teach a small model what a turn looks like.
+The model is downloaded from the Hugging Face Hub, or read from a folder. Even the default one needs a GPU: on a CPU,
+a step takes minutes. No game has to be played to its end: each prompt is one position from `td`'s games against itself,
+without the list of legal turns. GRPO learns only where the answers to one prompt differ in reward, so some supervised
+steps first teach a small model what a turn looks like.
 """
 
 import argparse
@@ -26,9 +27,9 @@ NO_TURN = -0.5
 """The reward of an answer that is no legal turn. That of a legal one is its chance of the win, from 0 to 1."""
 
 
-def positions(judge, count, rng):
+def positions(judge, rules, count, rng):
     """Return the views at the start of so many turns, drawn from the judge's games against itself."""
-    games = Games(Rules(players=2), count // 10 + 1, seed=int(rng.integers(2**32)), stream="grpo")
+    games = Games(rules, count, seed=int(rng.integers(2**32)), stream="grpo")
     views = []
     while not games.done.all():
         views += games.view(where=~games.done & (games.laid == 0))
@@ -59,54 +60,64 @@ def turn_value(judge, view, answer):
     return win[rated.outcomes() == legal[chosen].outcomes()].item()
 
 
-def main():
+def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a chat model's name or folder")
-    parser.add_argument("--warm-up", type=int, default=12, help="supervised steps, of one position each")
-    parser.add_argument("--steps", type=int, default=3, help="steps of GRPO, of one position each")
-    parser.add_argument("--answers", type=int, default=4, help="for each position; GRPO compares them with each other")
+    parser.add_argument("--small", action="store_true", help="play the small game, whose prompts are shorter")
+    parser.add_argument("--warm-up", type=int, default=100, help="supervised steps")
+    parser.add_argument("--warm-up-rate", type=float, default=2e-4, help="their learning rate")
+    parser.add_argument("--steps", type=int, default=1000, help="steps of GRPO, of one position each")
+    parser.add_argument("--rate", type=float, default=1e-5, help="their learning rate")
+    parser.add_argument("--positions", type=int, default=1000, help="GRPO goes through them again and again")
+    parser.add_argument("--answers", type=int, default=8, help="in each step; GRPO compares them with each other")
     parser.add_argument("--tokens", type=int, default=16, help="the most in one answer")
     parser.add_argument("--out", help="a new folder for the trained model; by default it is not saved")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     if args.out and Path(args.out).exists():
         parser.error(f"{args.out} exists already")
+    return args
 
+
+def main():
+    """Train, and return the rewards (steps, answers)."""
+    args = parse_arguments()
     rng = np.random.default_rng(args.seed)
+    rules = Rules.small() if args.small else Rules(players=2)
     judge = make_agent("td")
     model = AutoModelForCausalLM.from_pretrained(args.model, dtype="float32")
     shared = {
         "output_dir": args.out or tempfile.gettempdir(),
         "seed": args.seed,
+        "per_device_train_batch_size": args.answers,
         "bf16": torch.cuda.is_available(),
         "gradient_checkpointing": False,
-        "logging_steps": 1,
         "save_strategy": "no",
     }
 
     if args.warm_up:
         examples = [
             {"prompt": prompt(view), "completion": some_answer(view, rng)}
-            for view in positions(judge, args.warm_up, rng)
+            for view in positions(judge, rules, args.warm_up * args.answers, rng)
         ]
-        config = SFTConfig(max_steps=args.warm_up, per_device_train_batch_size=1, learning_rate=2e-4, **shared)
+        config = SFTConfig(max_steps=args.warm_up, learning_rate=args.warm_up_rate, **shared)
         SFTTrainer(model, args=config, train_dataset=Dataset.from_list(examples)).train()
 
-    views = positions(judge, args.steps, rng)
+    views = positions(judge, rules, args.positions, rng)
+    history = []
 
     def value_of_turn(completions, position, **_):
         """TRL passes the answers, and each further column of the data set under its name."""
         answers = [messages[-1]["content"] for messages in completions]
         values = [turn_value(judge, views[place], answer) for place, answer in zip(position, answers, strict=True)]
-        print(*(f"{value:5.2f} {answer!r}" for value, answer in zip(values, answers, strict=True)), sep="\n")
+        history.append(values)
         return values
 
     config = GRPOConfig(
         max_steps=args.steps,
+        learning_rate=args.rate,
         num_generations=args.answers,
-        per_device_train_batch_size=args.answers,
         max_completion_length=args.tokens,
-        learning_rate=1e-5,
         **shared,
     )
     data = Dataset.from_list([{"prompt": prompt(view), "position": place} for place, view in enumerate(views)])
@@ -114,6 +125,11 @@ def main():
     trainer.train()
     if args.out:
         trainer.save_model()
+
+    rewards = np.array(history)
+    for number, part in enumerate(np.array_split(rewards, min(4, len(rewards))), 1):
+        print(f"part {number} of the steps: mean reward {part.mean():.2f}, {np.mean(part != NO_TURN):.0%} legal turns")
+    return rewards
 
 
 if __name__ == "__main__":
