@@ -8,7 +8,7 @@ import pettingzoo
 from gymnasium import spaces
 
 from fatfish_env.actions import ACTIONS
-from fatfish_env.envs.common import NOT_RESET, EverySeat, observation_box, render_metadata
+from fatfish_env.envs.common import METADATA, NOT_RESET, EverySeat
 from fatfish_env.errors import ActionError, ArgumentError, shown, unknown
 from fatfish_env.rules import NOBODY, RulesLike
 from fatfish_env.utils.arrays import Array
@@ -17,7 +17,7 @@ from fatfish_env.utils.arrays import Array
 class FatFishAECEnv(EverySeat, pettingzoo.AECEnv):  # type: ignore[misc]
     """The agents take turns, and all of them end together, with the game. `aec_env` makes it."""
 
-    metadata = render_metadata() | {"name": "fat_fish_v0", "is_parallelizable": False}
+    metadata = METADATA | {"name": "fat_fish_v0", "is_parallelizable": False}
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Deal anew, or start from ``options["position"]``, a text that `Game.to_text` wrote."""
@@ -49,7 +49,7 @@ class FatFishAECEnv(EverySeat, pettingzoo.AECEnv):  # type: ignore[misc]
         else:  # as after most steps, and quicker to make
             self.rewards = dict.fromkeys(self.possible_agents, 0.0)
         if (seat := self.game.current_player) == NOBODY:
-            self.infos = self._results()
+            self.infos = {agent: self._result(seat) for agent, seat in self._seats.items()}
             self.terminations = dict.fromkeys(self.agents, True)
             self.agent_selection = self.agents[0]
         else:
@@ -67,15 +67,13 @@ class FatFishAECEnv(EverySeat, pettingzoo.AECEnv):  # type: ignore[misc]
 
     def _new_observation_space(self) -> spaces.Dict:
         mask = spaces.Box(0, 1, (ACTIONS,), np.int8)
-        return spaces.Dict({"observation": observation_box(self.game.licence_block), "action_mask": mask})
+        return spaces.Dict({"observation": self._observation_box(), "action_mask": mask})
 
 
 def aec_env(rules: RulesLike = None, **options: Any) -> FatFishAECEnv:
     """Return a PettingZoo AEC environment, in which you play every seat of one game.
 
-    Args:
-        rules: A `Rules` object, a file's path, ``"tiny"`` or ``"small"``.
-        options: ``reward``, ``engine``, ``licence_block``, ``render_mode`` and the fields of `Rules`.
+    The `options` are ``reward``, ``engine``, ``licence_block``, ``render_mode`` and the fields of `Rules`.
     """
     return FatFishAECEnv(rules, **options)
 

@@ -1,4 +1,4 @@
-"""What the environments share: spaces, infos and drawing, settings, what a seed decides, and playing one game."""
+"""What the environments share: their settings, seeds and drawing, and holding one game or many."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import fields
@@ -6,62 +6,25 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.utils import seeding
 
 from fatfish_env.actions import ACTIONS
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.game import Game
-from fatfish_env.games import Games, Reward, full_state_bounds
+from fatfish_env.games import Games, full_state_bounds
 from fatfish_env.layout import HIGH, LOW, observation_size
 from fatfish_env.rules import Rules, RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.chance import GOLDEN, LICENCE_COUNTER, below, draw_keys, mix, mix_one, stream_key
 from fatfish_env.utils.checks import one_of, whole_number
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
+METADATA: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 2}
+"""Each class takes a copy, since Gymnasium's vector environments write into it."""
 NOT_RESET = "the environment has no game under way: call reset() first"
-KEYWORDS = (
-    *(field.name for field in fields(Rules)),
-    *("rules", "engine", "reward", "licence_block", "render_mode"),
-    *("opponents", "seat", "autoreset_mode", "same_info_keys"),
-)
+_RULE_FIELDS = tuple(field.name for field in fields(Rules))
+_GAME_OPTIONS = ("engine", "reward", "licence_block")
+_ONE_SEAT_OPTIONS = ("opponents", "seat", "same_info_keys", "autoreset_mode")
+KEYWORDS = ("rules", "render_mode", *_RULE_FIELDS, *_GAME_OPTIONS, *_ONE_SEAT_OPTIONS)
 """The settings that an environment is made with. One that is assigned later takes effect or is refused."""
-_SEAT_COUNTER = 2 * LICENCE_COUNTER
-"""Beyond the counters that a deal uses, so that the seat tells nothing of the cards."""
-_PER_GOLDEN = np.uint64(pow(int(GOLDEN), -1, 2**64))
-
-
-def render_metadata() -> dict[str, Any]:
-    """Return the entries of ``metadata`` that describe drawing."""
-    return {"render_modes": list(RENDER_MODES), "render_fps": 2}
-
-
-def observation_box(licence_block: bool) -> spaces.Box:
-    """Return the space of one seat's observation."""
-    size = observation_size(licence_block)
-    return spaces.Box(LOW[:size], HIGH[:size], dtype=np.float32)
-
-
-def draw(game: Game, seat: int | None, render_mode: str | None) -> Any:
-    """Return the table as text (``ansi``) or as a picture (``rgb_array``), or print it (``human``)."""
-    if render_mode is None:
-        return None
-    if render_mode == "rgb_array":
-        from fatfish_env.render.raster import draw_rgb
-
-        return draw_rgb(game, seat)
-    from fatfish_env.render.text import draw_text
-
-    text = draw_text(game, seat)
-    if render_mode == "ansi":
-        return text
-    print(text, end="\n\n", flush=True)
-    return None
-
-
-def result_info(scores: Array, win_share: Any) -> dict[str, Any]:
-    """Return the entries that an info gains at the end of a game."""
-    return {"scores": scores, "win_share": win_share}
 
 
 class Fixed:
@@ -70,11 +33,9 @@ class Fixed:
     `keeper` names the environment's attribute that has the value. Without one, the first value assigned is kept.
     """
 
-    def __init__(self, keeper: str | None = None) -> None:
-        self._keeper = keeper
-
-    def __set_name__(self, owner: type, name: str) -> None:
+    def __init__(self, name: str, keeper: str | None = None) -> None:
         self._name = name
+        self._keeper = keeper
 
     def __get__(self, env: Any, owner: type | None = None) -> Any:
         if env is None:
@@ -95,27 +56,42 @@ class _RenderMode:
         vars(env)["render_mode"] = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
 
 
-class EnvSettings:
-    """The settings that all environments have, as attributes. Only `render_mode` can be changed."""
+class Environment:
+    """Takes the arguments that all environments have, and shows them as attributes. Only `render_mode` can be set."""
 
-    _options: dict[str, Any]
-    """The keywords that the games are made with."""
-
-    rules = Fixed()
-    players = Fixed("rules")
-    copies = Fixed("rules")
-    illegal = Fixed("rules")
-    licences = Fixed("rules")
-    licence_pool = Fixed("rules")
-    colours = Fixed("rules")
-    cards_each = Fixed("rules")
-    hand_size = Fixed("rules")
-    rows = Fixed("rules")
-    catch_size = Fixed("rules")
-    engine = Fixed("_batch")
-    reward = Fixed("_batch")
-    licence_block = Fixed("_batch")
+    rules = Fixed("rules")
+    engine = Fixed("engine", "_batch")
+    reward = Fixed("reward", "_batch")
+    licence_block = Fixed("licence_block", "_batch")
     render_mode: Any = _RenderMode()
+    _is_seeded = True
+    """Without a seed, False until the first reset. Copies that are made before it must each draw their own."""
+
+    def __init__(self, rules: RulesLike = None, *, render_mode: str | None = None, **options: Any) -> None:
+        self._options = {name: options.pop(name) for name in _GAME_OPTIONS if name in options}
+        self.rules = resolve_rules(rules, **options)
+        self.render_mode = render_mode
+        self._is_seeded = False
+
+    def _observation_box(self) -> spaces.Box:
+        size = observation_size(self.licence_block)
+        return spaces.Box(LOW[:size], HIGH[:size], dtype=np.float32)
+
+    def _draw(self, game: Game, seat: int | None) -> Any:
+        """Return the table as text (``ansi``) or as a picture (``rgb_array``), or print it (``human``)."""
+        from fatfish_env.render.text import draw_text
+
+        if self.render_mode == "rgb_array":
+            from fatfish_env.render.raster import draw_rgb
+
+            return draw_rgb(game, seat)
+        if self.render_mode == "human":
+            print(draw_text(game, seat), end="\n\n", flush=True)
+        return draw_text(game, seat) if self.render_mode == "ansi" else None
+
+
+for _name in _RULE_FIELDS:
+    setattr(Environment, _name, Fixed(_name, "rules"))
 
 
 def reset_options(options: object, known: Collection[str]) -> Mapping[str, Any]:
@@ -124,8 +100,7 @@ def reset_options(options: object, known: Collection[str]) -> Mapping[str, Any]:
         raise ArgumentError(f"options must be a dict, not {shown(options)}")
     for key in options or ():
         if key not in known and key in (*KEYWORDS, "position", "reset_mask"):
-            takes = f"only {' and '.join(map(repr, known))}" if known else "none"
-            raise ArgumentError(f"reset has no option {key!r} here: this environment takes {takes}")
+            raise ArgumentError(f"reset has no option {key!r} here: this environment takes {list(known) or 'none'}")
     return options or {}
 
 
@@ -134,66 +109,35 @@ def checked_seed(seed: object) -> int | None:
     return None if seed is None else whole_number("seed", seed, 0)
 
 
-def fresh_seed(rng: np.random.Generator) -> int:
-    """Return a seed that is drawn from `rng`."""
-    return int(draw_keys(rng, 1)[0])
+class ManyGames(Environment):
+    """An environment that plays a batch of games."""
+
+    num_envs = Fixed("num_envs")
+
+    def __init__(self, num_envs: int, rules: RulesLike, seed: int | None, /, **options: Any) -> None:
+        super().__init__(rules, **options)
+        self.num_envs = whole_number("num_envs", num_envs, 1)
+        self.games = Games(self.rules, self.num_envs, seed=seed, **self._options)
+        self.single_observation_space: spaces.Space[Any] = self._observation_box()
+        self.single_action_space: spaces.Space[Any] = spaces.Discrete(ACTIONS)
+
+    @property
+    def _batch(self) -> Games:
+        return self.games
+
+    def _draw_each(self, seats: Array) -> tuple[Any, ...]:
+        return tuple(self._draw(Game.from_games(self.games, index), seat) for index, seat in enumerate(seats.tolist()))
 
 
-def first_seed(env: Any) -> int:
-    """Seed a Gymnasium environment that was given no seed, so that its ``np_random_seed`` repeats what follows."""
-    if env.np_random_seed == -1:  # The user has set a generator, whose seed is unknown.
-        return fresh_seed(env.np_random)
-    env._np_random, seed = seeding.np_random(env.np_random_seed)
-    return seed
-
-
-def drawn_seats(games: Games, chosen: Array) -> Array:
-    """Return a seat for each chosen game. Like its deal, it depends only on seed, index and episode."""
-    if len(games) == 1:  # Plain integers are ten times quicker than arrays of one.
-        key = mix_one(mix_one(int(games._key), games._deal_ids.item()), games._episodes.item())
-        return np.array([(mix_one(key, _SEAT_COUNTER) >> 32) * games.rules.players >> 32])
-    keys = mix(mix(np.array([games._key]), games._deal_ids[chosen]), games._episodes[chosen])
-    return below(keys, _SEAT_COUNTER, games.rules.players)
-
-
-def reseed(games: Games, chosen: Array, seeds: list[int], indices: Array | int) -> None:
-    """Make the next `reset` of the chosen games start the deals that other seeds give at `indices`.
-
-    A deal is hashed from ``key + deal_id * GOLDEN``, modulo 2**64, where the key comes from the seed. A batch has only
-    one key, so each game gets the deal id that makes this sum what the other seed's key would have made it.
-    """
-    keys = np.array([stream_key(seed, "play") for seed in seeds], np.uint64)
-    games._deal_ids[chosen] = ((keys - games._key) * _PER_GOLDEN).view(np.int64) + indices
-    games._episodes[chosen] = -1
-
-
-class OneGame(EnvSettings):
-    """An environment that plays one game at a time.
-
-    Attributes:
-        game: The game under way, hidden cards included.
-    """
+class OneGame(Environment):
+    """An environment that plays one game at a time. Its `game` is the one under way, hidden cards included."""
 
     _set_aside: Game | None = None
     """While a position is played, the dealt game from which the seed's deals go on."""
-    _is_seeded = True
-    """False until the first reset. Copies that are made before it must each draw a seed of their own."""
 
-    def __init__(
-        self,
-        rules: RulesLike = None,
-        *,
-        reward: Reward = "margin",
-        engine: str | None = None,
-        licence_block: bool | None = None,
-        render_mode: str | None = None,
-        **rule_fields: Any,
-    ) -> None:
-        self.rules = resolve_rules(rules, **rule_fields)
-        self.render_mode = render_mode
-        self._options = {"engine": engine, "reward": reward, "licence_block": licence_block}
+    def __init__(self, rules: RulesLike = None, **options: Any) -> None:
+        super().__init__(rules, **options)
         self.game = Game(self.rules, **self._options)
-        self._is_seeded = False
 
     @property
     def _batch(self) -> Games:
@@ -225,11 +169,13 @@ class OneGame(EnvSettings):
         self.game = dealt if position is None else position
         self._set_aside = None if position is None else dealt
 
+    def _result(self, seat: int) -> dict[str, Any]:
+        """Return the entries that a seat's info gains at the end of the game."""
+        return {"scores": np.array(self.game.scores), "win_share": self.game.win_shares[seat]}
+
 
 class EverySeat(OneGame):
     """What PettingZoo's two interfaces share. The seats are the agents ``player_0``, ``player_1`` and so on."""
-
-    observation_spaces: dict[str, Any]
 
     def __init__(self, rules: RulesLike = None, **options: Any) -> None:
         super().__init__(rules, **options)
@@ -238,14 +184,12 @@ class EverySeat(OneGame):
         self.agents: list[str] = []
         self.observation_spaces = {agent: self._new_observation_space() for agent in self._seats}
         self.action_spaces: dict[str, spaces.Space[Any]] = {agent: spaces.Discrete(ACTIONS) for agent in self._seats}
-        self.state_space = spaces.Box(*full_state_bounds(self.game.licence_block), dtype=np.float32)
+        self.state_space = spaces.Box(*full_state_bounds(self.licence_block), dtype=np.float32)
 
-    def observation_space(self, agent: str) -> Any:
-        """Return the space of an agent's observations."""
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
-        """Return the space of the 13 actions."""
         return self.action_spaces[agent]
 
     def state(self) -> Array:
@@ -254,18 +198,14 @@ class EverySeat(OneGame):
 
     def render(self) -> Any:
         """Draw the table, with every hand open, as `render_mode` says."""
-        return draw(self.game, None, self.render_mode)
+        return self._draw(self.game, None)
 
     def close(self) -> None:
         """Do nothing: there is no window to close."""
 
     def _new_observation_space(self) -> spaces.Space[Any]:
-        raise NotImplementedError
+        return self._observation_box()
 
     def _begin(self, seed: int | None, options: object) -> None:
         self._deal(checked_seed(seed), self._position(options))
         self.agents = list(self.possible_agents)
-
-    def _results(self) -> dict[str, dict[str, Any]]:
-        shares = zip(self.possible_agents, self.game.win_shares, strict=True)
-        return {agent: result_info(np.array(self.game.scores), share) for agent, share in shares}

@@ -1,12 +1,12 @@
-"""The other seats of an environment in which the learner plays one."""
+"""What the environments share in which the learner plays one seat: its seat, its opponents and the first seed."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium.utils import seeding
 
 from fatfish_env.contracts import Agent
-from fatfish_env.envs.common import drawn_seats
 from fatfish_env.errors import ArgumentError
 from fatfish_env.games import Games
 from fatfish_env.migrations import upgrade_opponents
@@ -14,12 +14,15 @@ from fatfish_env.players.registry import AgentLike, make_agent
 from fatfish_env.players.seating import Seating
 from fatfish_env.rules import NOBODY
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.chance import LICENCE_COUNTER, below, draw_keys, mix, mix_one
 from fatfish_env.utils.checks import whole_number
 
 OpponentsLike = AgentLike | Sequence[AgentLike]
 """One agent for all the other seats, or one for each, in playing order after the learner."""
 
 _DRAWN = -1
+_SEAT_COUNTER = 2 * LICENCE_COUNTER
+"""Beyond the counters that a deal uses, so that the seat tells nothing of the cards."""
 
 
 class Opponents:
@@ -76,7 +79,7 @@ class Opponents:
         """Seat everyone in the chosen games, which have just been dealt. `seats` overrides the learner's."""
         if seats is None:
             wanted = self._next_seats[chosen]
-            seats = np.where(wanted == _DRAWN, drawn_seats(games, chosen), wanted)
+            seats = np.where(wanted == _DRAWN, _drawn_seats(games, chosen), wanted)
         # The places before the learner's are negative, and so count from the end.
         places = np.arange(games.rules.players) - seats[:, None]
         self.seats[chosen] = seats
@@ -91,6 +94,23 @@ class Opponents:
         self.line_up = new_places[self.line_up]
         self._next_line_up = new_places[self._next_line_up]
         self.seating = self.seating.only(used)
+
+
+def first_seed(env: Any) -> int:
+    """Seed a Gymnasium environment that was given no seed, so that its ``np_random_seed`` repeats what follows."""
+    if env.np_random_seed == -1:  # The user has set a generator, whose seed is unknown.
+        return int(draw_keys(env.np_random, 1)[0])
+    env._np_random, seed = seeding.np_random(env.np_random_seed)
+    return seed
+
+
+def _drawn_seats(games: Games, chosen: Array) -> Array:
+    """Return a seat for each chosen game. Like its deal, it depends only on seed, index and episode."""
+    if len(games) == 1:  # Plain integers are ten times quicker than arrays of one.
+        key = mix_one(mix_one(int(games._key), games._deal_ids.item()), games._episodes.item())
+        return np.array([(mix_one(key, _SEAT_COUNTER) >> 32) * games.rules.players >> 32])
+    keys = mix(mix(np.array([games._key]), games._deal_ids[chosen]), games._episodes[chosen])
+    return below(keys, _SEAT_COUNTER, games.rules.players)
 
 
 def _one_for_each(opponents: OpponentsLike, count: int) -> list[AgentLike]:

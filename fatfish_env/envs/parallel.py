@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import pettingzoo
-from gymnasium import spaces
 
 from fatfish_env.actions import ACTIONS, END_TURN
-from fatfish_env.envs.common import NOT_RESET, EverySeat, observation_box, render_metadata
+from fatfish_env.envs.common import METADATA, NOT_RESET, EverySeat
 from fatfish_env.errors import ActionError, shown, unknown
 from fatfish_env.rules import RulesLike
 from fatfish_env.utils.arrays import Array
@@ -24,7 +23,7 @@ _OFF_TURN_MASK = (np.arange(ACTIONS) == END_TURN).astype(np.int8)
 class FatFishParallelEnv(EverySeat, pettingzoo.ParallelEnv):  # type: ignore[misc]
     """All agents step together, and only the action of the one on turn counts. `parallel_env` makes it."""
 
-    metadata = render_metadata() | {"name": "fat_fish_v0"}
+    metadata = METADATA | {"name": "fat_fish_v0"}
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, Infos]:
         """Deal anew, or start from ``options["position"]``, a text that `Game.to_text` wrote."""
@@ -38,7 +37,7 @@ class FatFishParallelEnv(EverySeat, pettingzoo.ParallelEnv):  # type: ignore[mis
         if not self.agents:
             raise ActionError(NOT_RESET)
         agents = self.possible_agents
-        on_turn = self.possible_agents[self.game.current_player]
+        on_turn = agents[self.game.current_player]
         if not isinstance(actions, Mapping) or on_turn not in actions:
             raise ActionError(f"actions must be a dict with one for {on_turn!r}, who is on turn, not {shown(actions)}")
         if strangers := actions.keys() - self._seats.keys():
@@ -46,7 +45,7 @@ class FatFishParallelEnv(EverySeat, pettingzoo.ParallelEnv):  # type: ignore[mis
         rewards = dict(zip(agents, self.game.step(actions[on_turn]).tolist(), strict=True))
         observations, infos = self._observe()
         if self.game.done:
-            infos = {agent: infos[agent] | result for agent, result in self._results().items()}
+            infos = {agent: infos[agent] | self._result(seat) for agent, seat in self._seats.items()}
             self.agents = []
         return observations, rewards, dict.fromkeys(agents, self.game.done), dict.fromkeys(agents, False), infos
 
@@ -62,17 +61,9 @@ class FatFishParallelEnv(EverySeat, pettingzoo.ParallelEnv):  # type: ignore[mis
             infos[agent] = {"action_mask": mask, "on_turn": is_on_turn}
         return observations, infos
 
-    def _new_observation_space(self) -> spaces.Box:
-        return observation_box(self.game.licence_block)
-
 
 def parallel_env(rules: RulesLike = None, **options: Any) -> FatFishParallelEnv:
-    """Return a PettingZoo parallel environment with flat observations, and each agent's mask in its info.
-
-    Args:
-        rules: A `Rules` object, a file's path, ``"tiny"`` or ``"small"``.
-        options: ``reward``, ``engine``, ``licence_block``, ``render_mode`` and the fields of `Rules`.
-    """
+    """Return a PettingZoo parallel environment, with the masks in its infos. The arguments are those of `aec_env`."""
     return FatFishParallelEnv(rules, **options)
 
 

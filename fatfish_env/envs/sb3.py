@@ -1,5 +1,6 @@
 """Many games at once, as a native Stable-Baselines3 `VecEnv`."""
 
+import secrets
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from fatfish_env.envs.common import KEYWORDS, checked_seed, fresh_seed, render_metadata, reset_options, result_info
+from fatfish_env.envs.common import KEYWORDS, METADATA, checked_seed, reset_options
 from fatfish_env.envs.opponents import OpponentsLike
 from fatfish_env.envs.vector import FatFishVectorEnv, Infos
 from fatfish_env.errors import ArgumentError
@@ -22,15 +23,12 @@ class FatFishVecEnv(VecEnv):
     """A same-step vector environment in SB3's form. Each row is one seat for a whole episode.
 
     It reports episodes as `Monitor` would, so SB3 logs their rewards, and the win rate as ``success_rate``.
-
-    Attributes:
-        vector_env: The Gymnasium environment that plays the games.
     """
 
     def __init__(self, vector_env: FatFishVectorEnv) -> None:
         self.vector_env = vector_env
         super().__init__(vector_env.num_envs, vector_env.single_observation_space, vector_env.single_action_space)
-        self.metadata = render_metadata()
+        self.metadata = METADATA.copy()
         self._actions: Any = None
         self._returns = np.zeros(self.num_envs)
         self._lengths = np.zeros(self.num_envs, np.int64)
@@ -43,11 +41,10 @@ class FatFishVecEnv(VecEnv):
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Store the seed for the next `reset`. Games of one seed differ by their index, so all rows get the same."""
-        self._seeds = [fresh_seed(np.random.default_rng()) if seed is None else checked_seed(seed)] * self.num_envs
+        self._seeds = [secrets.randbits(63) if seed is None else checked_seed(seed)] * self.num_envs
         return self._seeds
 
     def reset(self) -> Array:
-        """Deal all games anew."""
         observations, infos = self.vector_env.reset(seed=self._seeds[0])
         self._reset_seeds()
         self.reset_infos = _by_row(infos)
@@ -56,7 +53,6 @@ class FatFishVecEnv(VecEnv):
         return observations
 
     def step_async(self, actions: Array) -> None:
-        """Store the actions for `step_wait`."""
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
@@ -68,12 +64,14 @@ class FatFishVecEnv(VecEnv):
         seconds = round(time.time() - self._started, 6)
         for row in np.flatnonzero(ended).tolist():
             self.reset_infos[row] = dict(rows[row])
-            win_share = infos["final_info"]["win_share"].item(row)
-            rows[row] |= result_info(infos["final_info"]["scores"][row].copy(), win_share) | {
-                "seat": infos["final_info"]["seat"].item(row),
+            final = infos["final_info"]
+            rows[row] |= {
+                "scores": final["scores"][row].copy(),
+                "win_share": final["win_share"].item(row),
+                "seat": final["seat"].item(row),
                 "terminal_observation": infos["final_obs"][row].copy(),
                 "TimeLimit.truncated": False,
-                "is_success": win_share,
+                "is_success": final["win_share"].item(row),
                 "episode": {"r": self._returns.item(row), "l": self._lengths.item(row), "t": seconds},
             }
         self._returns[ended] = 0
@@ -99,7 +97,6 @@ class FatFishVecEnv(VecEnv):
         self.set_attr("opponents", opponents, indices)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        """Return an attribute once for each chosen row."""
         values = self.vector_env.get_attr(attr_name)
         return [values[row] for row in self._rows(indices)]
 
@@ -120,9 +117,7 @@ class FatFishVecEnv(VecEnv):
             self.set_opponents(*args, indices=indices, **kwargs)  # type: ignore[misc]
             return [None] * len(self._rows(indices))
         if method_name not in ("action_masks", "render"):
-            raise AttributeError(
-                f"the rows have no method {method_name!r}, only action_masks, render and set_opponents"
-            )
+            raise AttributeError(f"the rows have only action_masks, render and set_opponents, not {method_name!r}")
         results = getattr(self.vector_env, method_name)(*args, **kwargs)
         return list(results) if indices is None else [results[row] for row in self._rows(indices)]
 
@@ -131,7 +126,6 @@ class FatFishVecEnv(VecEnv):
         return [wrapper_class is Monitor] * len(self._rows(indices))
 
     def close(self) -> None:
-        """Close the vector environment."""
         self.vector_env.close()
 
     def _rows(self, indices: VecEnvIndices) -> Array:
@@ -142,12 +136,7 @@ class FatFishVecEnv(VecEnv):
 def sb3_env(num_envs: int, rules: RulesLike = None, *, seed: int | None = None, **options: Any) -> FatFishVecEnv:
     """Return a Stable-Baselines3 `VecEnv`, in which you play one seat of each game.
 
-    Args:
-        num_envs: How many games.
-        rules: A `Rules` object, a file's path, ``"tiny"`` or ``"small"``.
-        seed: For the first reset.
-        options: ``opponents``, ``seat``, ``reward``, ``engine``, ``licence_block``, ``render_mode`` and the fields of
-            `Rules`.
+    The `seed` is for the first reset. The `options` are ``opponents``, ``seat`` and those of `aec_env`.
     """
     _refuse_same_info_keys(options)
     env = FatFishVecEnv(FatFishVectorEnv(num_envs, rules, autoreset_mode=AutoresetMode.SAME_STEP, **options))

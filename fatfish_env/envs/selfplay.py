@@ -4,21 +4,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from fatfish_env.actions import ACTIONS, NO_ACTION
+from fatfish_env.actions import NO_ACTION
 from fatfish_env.engine import load_engine
 from fatfish_env.engine.state import Outputs
-from fatfish_env.envs.common import NOT_RESET, EnvSettings, draw, observation_box
+from fatfish_env.envs.common import NOT_RESET, ManyGames
 from fatfish_env.errors import ActionError
-from fatfish_env.game import Game
-from fatfish_env.games import Games, Reward
+from fatfish_env.games import Games
 from fatfish_env.layout import observation_size
-from fatfish_env.rules import RulesLike, resolve_rules
+from fatfish_env.rules import RulesLike
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_keys
-from fatfish_env.utils.checks import flag, whole_number
+from fatfish_env.utils.checks import flag
 from fatfish_env.view import View
 
 
@@ -43,55 +41,26 @@ class Step:
     final_scores: Array
 
 
-class SelfPlayEnv(EnvSettings):
+class SelfPlayEnv(ManyGames):
     """Many games in which every seat is yours. A game that ends is dealt anew in the same step.
 
     Args:
-        num_envs: How many games.
-        rules: A `Rules` object, a file's path, ``"tiny"`` or ``"small"``. Its settings, as keywords, change it.
         seed: The deals are those of ``Games(rules, num_envs, seed=seed)``. None takes a fresh one at `reset`.
-        reward: ``"margin"``, ``"score"`` or ``"win"``, or a weighted sum as in `Games`.
-        engine: ``"numba"`` (the default) or ``"numpy"``. Results depend neither on it nor on the threads.
-        licence_block: Whether observations also describe the licences. By default they do if the rules have any.
-        render_mode: ``"ansi"``, ``"rgb_array"`` or ``"human"``. Each table is drawn as the seat on turn sees it.
         copy: With False, every step overwrites the arrays that the last one returned, which is faster.
+        options: ``reward``, ``engine``, ``licence_block``, ``render_mode`` and the fields of `Rules`.
 
     Attributes:
         games: The games under way, hidden cards included. Read or copy them, and play only through `step`.
-        single_observation_space: The Gymnasium space of one game's observation.
-        single_action_space: The Gymnasium space of one game's action.
+        single_observation_space, single_action_space: The Gymnasium spaces of one game.
     """
 
-    _is_seeded = True
-    """Without a seed, False until the first reset. Copies that are made before it must each draw one."""
-
     def __init__(
-        self,
-        num_envs: int,
-        rules: RulesLike = None,
-        *,
-        seed: int | None = None,
-        reward: Reward = "margin",
-        engine: str | None = None,
-        licence_block: bool | None = None,
-        render_mode: str | None = None,
-        copy: bool = True,
-        **rule_fields: Any,
+        self, num_envs: int, rules: RulesLike = None, *, seed: int | None = None, copy: bool = True, **options: Any
     ) -> None:
-        self.num_envs = whole_number("num_envs", num_envs, 1)
-        self.rules = resolve_rules(rules, **rule_fields)
-        self.render_mode = render_mode
         self._copy = flag("copy", copy, True)
-        self._options = {"reward": reward, "engine": engine, "licence_block": licence_block}
-        self.games = Games(self.rules, self.num_envs, seed=seed, **self._options)
+        super().__init__(num_envs, rules, seed, **options)
         self._is_seeded = seed is not None
-        self.single_observation_space = observation_box(self.games.licence_block)
-        self.single_action_space = spaces.Discrete(ACTIONS)
         self._outputs: Outputs | None = None
-
-    @property
-    def _batch(self) -> Games:
-        return self.games
 
     def __repr__(self) -> str:
         return f"<SelfPlayEnv: {self.num_envs} of {self.rules}>"
@@ -120,9 +89,8 @@ class SelfPlayEnv(EnvSettings):
         return self.games.view()
 
     def render(self) -> tuple[Any, ...]:
-        """Draw each table as `render_mode` says."""
-        seats = enumerate(self.games.current_player.tolist())
-        return tuple(draw(Game.from_games(self.games, index), seat, self.render_mode) for index, seat in seats)
+        """Draw each table as `render_mode` says, and as its seat on turn sees it."""
+        return self._draw_each(self.games.current_player)
 
     def close(self) -> None:
         """Do nothing: the environment holds only memory."""
@@ -135,7 +103,7 @@ class SelfPlayEnv(EnvSettings):
     def _advance(self, actions: Array) -> Step:
         out = self._outputs
         if self._copy or out is None or not out.observation.flags.writeable:  # as after unpickling from shared memory
-            out = Outputs.empty(self.num_envs, observation_size(self.games.licence_block), self.rules.players)
+            out = Outputs.empty(len(actions), observation_size(self.games.licence_block), self.games.rules.players)
         self.games._advance(actions, out)
         self._outputs = out
         if self.render_mode == "human":

@@ -6,20 +6,11 @@ import gymnasium
 import numpy as np
 
 from fatfish_env.actions import ACTIONS
-from fatfish_env.envs.common import (
-    NOT_RESET,
-    OneGame,
-    checked_seed,
-    draw,
-    first_seed,
-    observation_box,
-    render_metadata,
-    result_info,
-)
-from fatfish_env.envs.opponents import Opponents, OpponentsLike
+from fatfish_env.envs.common import METADATA, NOT_RESET, OneGame, checked_seed
+from fatfish_env.envs.opponents import Opponents, OpponentsLike, first_seed
 from fatfish_env.errors import ActionError, ArgumentError
 from fatfish_env.game import Game
-from fatfish_env.games import ONLY_GAME, Reward
+from fatfish_env.games import ONLY_GAME
 from fatfish_env.rules import RulesLike
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag
@@ -29,20 +20,13 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
     """The learner plays one seat, and the opponents play inside `reset` and `step`.
 
     Args:
-        rules: A `Rules` object, a file's path, ``"tiny"`` or ``"small"``. Fields of `Rules`, as keywords, change it.
         opponents: One agent, or one for each other seat in playing order after the learner.
         seat: The learner's seat; by default it is drawn with each episode.
-        reward: ``"margin"``, ``"score"`` or ``"win"``, or a weighted sum as in `Games`.
-        engine: ``"numba"`` (the default) or ``"numpy"``.
-        licence_block: Whether observations also describe the licences. By default they do if the rules have any.
-        render_mode: ``"ansi"``, ``"rgb_array"`` or ``"human"``. The table is drawn as the learner sees it.
         same_info_keys: Put ``scores`` and ``win_share`` in every info, not only in the last, as Minari needs.
-
-    Attributes:
-        game: The game under way, hidden cards included.
+        options: ``reward``, ``engine``, ``licence_block``, ``render_mode`` and the fields of `Rules`.
     """
 
-    metadata = render_metadata()
+    metadata = METADATA.copy()
     same_info_keys = False
 
     def __init__(
@@ -51,18 +35,12 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
         *,
         opponents: OpponentsLike = "greedy",
         seat: int | None = None,
-        reward: Reward = "margin",
-        engine: str | None = None,
-        licence_block: bool | None = None,
-        render_mode: str | None = None,
         same_info_keys: bool = False,
-        **rule_fields: Any,
+        **options: Any,
     ) -> None:
-        super().__init__(
-            rules, reward=reward, engine=engine, licence_block=licence_block, render_mode=render_mode, **rule_fields
-        )
+        super().__init__(rules, **options)
         self.same_info_keys = flag("same_info_keys", same_info_keys, False)
-        self.observation_space = observation_box(self.game.licence_block)
+        self.observation_space = self._observation_box()
         self.action_space = gymnasium.spaces.Discrete(ACTIONS)
         self._opponents = Opponents(opponents, seat, self._batch)
         self._awaits_action = False
@@ -127,8 +105,8 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
         return self.game.action_mask()
 
     def render(self) -> Any:
-        """Draw the table as `render_mode` says."""
-        return draw(self.game, self.seat, self.render_mode)
+        """Draw the table as `render_mode` says, and as the learner sees it."""
+        return self._draw(self.game, self.seat)
 
     def _seat_in(self, position: Game) -> int:
         if (seat := self._opponents.next_seat(0)) is None:
@@ -138,7 +116,7 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
         return seat
 
     def _play_opponents(self, seat: int) -> float:
-        """Return the learner's reward."""
+        """Let the opponents play until the learner is on turn or the game is over, and return the learner's reward."""
         games = self.game._games
         opponents = self._opponents
         on_turn = games._states["seat"]  # It follows the game.
@@ -155,5 +133,5 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
             self.render()
         info = {"action_mask": self.game.action_mask().view(np.int8), "seat": seat}
         if self.same_info_keys or not self._awaits_action:
-            info |= result_info(np.array(self.game.scores), self.game.win_shares[seat])
+            info |= self._result(seat)
         return self.game.observe(seat), info

@@ -4,48 +4,32 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from fatfish_env.actions import ACTIONS
-from fatfish_env.envs.common import (
-    NOT_RESET,
-    EnvSettings,
-    Fixed,
-    checked_seed,
-    draw,
-    first_seed,
-    fresh_seed,
-    observation_box,
-    render_metadata,
-    reseed,
-    reset_options,
-    result_info,
-)
-from fatfish_env.envs.opponents import Opponents, OpponentsLike
+from fatfish_env.envs.common import METADATA, NOT_RESET, Fixed, ManyGames, checked_seed, reset_options
+from fatfish_env.envs.opponents import Opponents, OpponentsLike, first_seed
 from fatfish_env.errors import ActionError, ArgumentError, shown
-from fatfish_env.game import Game
-from fatfish_env.games import Games, Reward
-from fatfish_env.rules import RulesLike, resolve_rules
+from fatfish_env.games import Games
+from fatfish_env.rules import RulesLike
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import Selection, flag, one_of, selected, whole_number
+from fatfish_env.utils.chance import GOLDEN, draw_keys, stream_key
+from fatfish_env.utils.checks import Selection, flag, one_of, selected
 
 Infos = dict[str, Any]
+Seeds = int | list[int | None] | None
+_MODES = {name.lower(): mode for mode in AutoresetMode for name in (mode.name, mode.value)}
+_INVERSE_OF_GOLDEN = np.uint64(pow(int(GOLDEN), -1, 2**64))
 
 
-class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
+class FatFishVectorEnv(ManyGames, VectorEnv[Array, Any, Array]):
     """The learner plays one seat of each game, and the opponents play theirs in batches.
 
     It takes the arguments of `FatFishEnv`, and `autoreset_mode`: an `AutoresetMode` or its name.
-
-    Attributes:
-        games: The games under way, hidden cards included.
     """
 
-    metadata = render_metadata()
-    num_envs = Fixed()
-    autoreset_mode = Fixed()
+    metadata = METADATA.copy()
+    autoreset_mode = Fixed("autoreset_mode")
     same_info_keys = False
 
     def __init__(
@@ -55,35 +39,21 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
         *,
         opponents: OpponentsLike = "greedy",
         seat: int | None = None,
-        reward: Reward = "margin",
-        engine: str | None = None,
-        licence_block: bool | None = None,
-        render_mode: str | None = None,
         same_info_keys: bool = False,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        **rule_fields: Any,
+        **options: Any,
     ) -> None:
-        self.num_envs = whole_number("num_envs", num_envs, 1)
-        self.rules = resolve_rules(rules, **rule_fields)
-        self.render_mode = render_mode
+        super().__init__(num_envs, rules, None, **options)
         self.same_info_keys = flag("same_info_keys", same_info_keys, False)
-        self.autoreset_mode = _checked_mode(autoreset_mode)
-        self.metadata = render_metadata() | {"autoreset_mode": self.autoreset_mode}
-        self._options = {"engine": engine, "reward": reward, "licence_block": licence_block}
-        self.games = Games(self.rules, self.num_envs, **self._options)
-        self.single_observation_space = observation_box(self.games.licence_block)
-        self.single_action_space = spaces.Discrete(ACTIONS)
+        mode = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
+        self.autoreset_mode = _MODES[one_of("autoreset_mode", mode, _MODES)]
+        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._opponents = Opponents(opponents, seat, self.games)
-        self._is_seeded = False
         self._awaits_actions = False
         self._every = np.arange(self.num_envs)
         self._owed = np.zeros(self.num_envs)  # what the opponents' moves before the learner's first one brought it
-
-    @property
-    def _batch(self) -> Games:
-        return self.games
 
     @property
     def seat(self) -> Array:
@@ -120,10 +90,8 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
         if not isinstance(values, list | tuple):
             values = [values]
         elif len(values) != self.num_envs:
-            problem = f"a list must have one value for each of {self.num_envs} games, not {len(values)}"
-            if name == "opponents":
-                problem += "; set_opponents takes one agent for each other seat"
-            raise ArgumentError(problem)
+            hint = "; set_opponents takes one agent for each other seat" if name == "opponents" else ""
+            raise ArgumentError(f"a list needs one value for each of {self.num_envs} games, not {len(values)}{hint}")
         self._set(name, values, self._every)
 
     def _set(self, name: str, values: Sequence[Any], games: Array) -> None:
@@ -147,12 +115,13 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
         """
         chosen = self._reset_mask(options)
         seeds = self._checked_seeds(seed)
-        if not chosen.all():
-            if not self._awaits_actions:
-                raise ActionError(f"{NOT_RESET}, without a reset_mask")
-            self._redeal(chosen, seeds)
-        elif self._is_seeded and (seeds is None or (isinstance(seeds, list) and None in seeds)):
-            self._redeal(chosen, seeds)
+        if not chosen.all() and not self._awaits_actions:
+            raise ActionError(f"{NOT_RESET}, without a reset_mask")
+        lacks_a_seed = None in seeds if isinstance(seeds, list) else seeds is None
+        if not chosen.all() or (self._is_seeded and lacks_a_seed):
+            if seeds is not None:
+                self._reseed(chosen, seeds)
+            self._redeal(chosen)
         else:
             self._start_afresh(seeds)
         self._owed[chosen] = self._play_opponents()[chosen]
@@ -176,7 +145,6 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
         ended = games.done
         infos = self._end(ended) if ended.any() else {}
         if infos and self.autoreset_mode == AutoresetMode.SAME_STEP:
-            infos = self._final(ended, infos)
             self._redeal(ended)
             self._owed = self._play_opponents()
         infos |= self._infos(np.ones(self.num_envs, bool))
@@ -187,42 +155,48 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
         return self.games.action_mask()
 
     def render(self) -> tuple[Any, ...]:
-        """Draw each table as `render_mode` says."""
-        seats = enumerate(self._opponents.seats.tolist())
-        return tuple(draw(Game.from_games(self.games, index), seat, self.render_mode) for index, seat in seats)
+        """Draw each table as `render_mode` says, and as the learner sees it."""
+        return self._draw_each(self.seat)
 
-    def _start_afresh(self, seeds: int | list[int | None] | None) -> None:
+    def _start_afresh(self, seeds: Seeds) -> None:
         """Drop all that earlier games left behind, so that the seeds alone decide what follows."""
-        if isinstance(seeds, int):
-            super().reset(seed=seeds)
-            seed = seeds
-        elif seeds is None:
-            seed = first_seed(self)
-        else:
+        if isinstance(seeds, list):
             if None not in seeds:
                 self.np_random = np.random.default_rng([each or 0 for each in seeds])
-            seed = fresh_seed(self.np_random)
+            seed = int(draw_keys(self.np_random, 1)[0])
+        else:
+            super().reset(seed=seeds)
+            seed = first_seed(self) if seeds is None else seeds
         self.games = Games(self.rules, self.num_envs, seed=seed, **self._options)
-        self._opponents.forget()
         self._is_seeded = True
         if isinstance(seeds, list):
-            self._redeal(np.ones(self.num_envs, bool), seeds)
-        else:
-            self._opponents.sit_down(self.games, self._every)
+            self._reseed(np.ones(self.num_envs, bool), seeds)
+            self.games.reset()
+        self._opponents.forget()
+        self._opponents.sit_down(self.games, self._every)
 
-    def _redeal(self, mask: Array, seeds: int | list[int | None] | None = None) -> None:
-        chosen = np.flatnonzero(mask)
-        if isinstance(seeds, int):
-            reseed(self.games, chosen, [seeds], chosen)
-        elif seeds is not None:
-            given = {index: seed for index, seed in enumerate(seeds) if mask[index] and seed is not None}
-            reseed(self.games, np.array(list(given), np.intp), list(given.values()), 0)
-        if len(chosen):
+    def _reseed(self, mask: Array, seeds: int | list[int | None]) -> None:
+        """Make the next deal of some games the first that a batch with one seed, or a game with its own, would have.
+
+        A deal is hashed from ``key + deal_id * GOLDEN``, modulo 2**64, where the key comes from the seed. A batch has
+        only one key, so each game gets the deal id that makes this sum what the other seed's key would have made it.
+        """
+        is_shared = not isinstance(seeds, list)
+        each_seed = seeds if isinstance(seeds, list) else [seeds] * self.num_envs
+        given = {index: seed for index, seed in enumerate(each_seed) if seed is not None and mask[index]}
+        chosen = np.array(list(given), np.intp)
+        keys = np.array([stream_key(seed, "play") for seed in given.values()], np.uint64)
+        first_ids = ((keys - self.games._key) * _INVERSE_OF_GOLDEN).view(np.int64)
+        self.games._deal_ids[chosen] = first_ids + (chosen if is_shared else 0)
+        self.games._episodes[chosen] = -1
+
+    def _redeal(self, mask: Array) -> None:
+        if len(chosen := np.flatnonzero(mask)):
             self.games.reset(mask)
             self._opponents.sit_down(self.games, chosen)
 
     def _play_opponents(self) -> Array:
-        """Return the learner's rewards."""
+        """Let the opponents play until the learner is on turn in all open games, and return the learner's rewards."""
         opponents = self._opponents
         self._awaits_actions = False  # if an opponent raises, the learner must not go on in its seat
         rewards = opponents.seating.play(self.games, opponents.line_up, self.np_random)
@@ -236,26 +210,20 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
 
     def _infos(self, where: Array) -> Infos:
         infos = {"action_mask": self.action_masks().view(np.int8), "seat": self.seat}
-        if self.same_info_keys:
-            infos |= result_info(self.games.scores, self.games.win_shares[self._every, self.seat].astype(float))
-        return _flagged(infos, where)
+        return _flagged(infos | self._results() if self.same_info_keys else infos, where)
+
+    def _results(self) -> Infos:
+        return {"scores": self.games.scores, "win_share": self.games.win_shares[self._every, self._opponents.seats]}
 
     def _end(self, ended: Array) -> Infos:
-        """Tell the opponents which games have just ended, and return the results."""
+        """Tell the opponents which games have just ended, and return what the infos say of them."""
         self._opponents.seating.end(self.games, self._opponents.line_up, ended)
-        over = self.games[ended]
-        seats = self._opponents.seats[ended]
-        scores = np.zeros((self.num_envs, self.rules.players), np.int64)
-        win_share = np.zeros(self.num_envs)
-        scores[ended] = over.scores
-        win_share[ended] = over.win_shares[np.arange(len(over)), seats]
-        return _flagged(result_info(scores, win_share), ended)
-
-    def _final(self, ended: Array, results: Infos) -> Infos:
-        """Return what same-step mode keeps of the games that it is about to deal anew."""
+        results = _flagged(self._results(), ended)
+        results["scores"] *= ended[:, None]
+        if self.autoreset_mode != AutoresetMode.SAME_STEP:
+            return results
         observations = np.full(self.num_envs, None, object)
-        last = self.games[ended].observe(self._opponents.seats[ended])
-        observations[ended] = np.fromiter(last, object, len(last))
+        observations[ended] = np.fromiter(self.games[ended].observe(self.seat[ended]), object)
         return _flagged({"final_obs": observations, "final_info": self._infos(ended) | results}, ended)
 
     def _reset_mask(self, options: dict[str, Any] | None) -> Array:
@@ -265,7 +233,7 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
             raise ArgumentError(f"reset_mask must be {self.num_envs} booleans, not {shown(given)}")
         return mask
 
-    def _checked_seeds(self, seed: object) -> int | list[int | None] | None:
+    def _checked_seeds(self, seed: object) -> Seeds:
         if isinstance(seed, np.ndarray):
             seed = seed.tolist()
         if not isinstance(seed, list | tuple | range):
@@ -279,10 +247,3 @@ class FatFishVectorEnv(EnvSettings, VectorEnv[Array, Any, Array]):
 def _flagged(entries: Infos, where: Array) -> Infos:
     """Return vector infos: beside each entry, under ``_key``, the games that have it."""
     return entries | {f"_{key}": where.copy() for key in entries}
-
-
-def _checked_mode(mode: object) -> AutoresetMode:
-    if isinstance(mode, AutoresetMode):
-        return mode
-    modes = {name.lower(): each for each in AutoresetMode for name in (each.name, each.value)}
-    return modes[one_of("autoreset_mode", mode, modes)]
