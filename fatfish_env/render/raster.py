@@ -3,23 +3,23 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
-from typing import assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from fatfish_env.render.scene import CARD_HEIGHT, CARD_WIDTH, Box, Figure, Label, Oval, Polygon, Stamp, arrange, artwork
-from fatfish_env.render.visible import Drawable, visible_table
+from fatfish_env.render.visible import Drawable, VisibleTable
 
 _ZOOM = 4
 """Pillow does not smooth edges, so cards are drawn this much larger and then shrunk."""
 _ANCHORS = {"start": "ls", "middle": "ms", "end": "rs"}
+_font = cache(ImageFont.load_default)
 
 
 def draw_rgb(game: Drawable, seat: int | None = None, *, names: Sequence[str] | None = None) -> NDArray[np.uint8]:
     """Return uint8 (height, width, 3): the table as `seat` sees it, or with every hand open."""
-    scene = arrange(visible_table(game, seat, names))
+    scene = arrange(VisibleTable(game, seat, names))
     image = Image.new("RGB", (scene.width, scene.height))
     for shape in scene.shapes:
         if isinstance(shape, Stamp):
@@ -50,11 +50,6 @@ def _lettering(label: Label) -> tuple[Image.Image, int, int]:
     return mask.reduce(_ZOOM), round(label.x) + left, round(label.y) + top
 
 
-@cache
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size)
-
-
 def _paint(image: Image.Image, figures: Iterable[Figure], zoom: int) -> None:
     pen = ImageDraw.Draw(image)
     for figure in figures:
@@ -69,5 +64,3 @@ def _paint(image: Image.Image, figures: Iterable[Figure], zoom: int) -> None:
             case Label(x, y, text, size, fill, anchor, bold):
                 weight = round(size * zoom / 40) if bold else 0
                 pen.text((x * zoom, y * zoom), text, fill, _font(size * zoom), _ANCHORS[anchor], stroke_width=weight)
-            case _:
-                assert_never(figure)

@@ -168,7 +168,7 @@ def arrange(table: VisibleTable) -> Scene:
     for index, (seat, cell) in enumerate(zip(table.seats, cells, strict=True)):
         shapes += _seat(index, seat, *cell)
 
-    height = -(-(top + _GAP) // 16) * 16  # video codecs work in blocks of 16 pixels
+    height = math.ceil((top + _GAP) / 16) * 16  # video codecs work in blocks of 16 pixels
     return Scene(WIDTH, height, (Box(0, 0, WIDTH, height, WATER), *shapes))
 
 
@@ -177,7 +177,7 @@ def _grid(count: int, columns: int, top: int, height: int) -> tuple[list[tuple[i
     across = (WIDTH - 2 * _MARGIN + _GAP) // columns
     down = height + _GAP
     cells = [(_MARGIN + n % columns * across, top + n // columns * down, across - _GAP) for n in range(count)]
-    return cells, top + -(-count // columns) * down
+    return cells, top + math.ceil(count / columns) * down
 
 
 def _caption(x: int, y: int, title: str, note: str) -> Iterator[Shape]:
@@ -230,10 +230,9 @@ def _licence_height(rules: Rules) -> int:
 
 def _licence(entry: VisibleLicence, x: int, y: int, width: int, height: int) -> Iterator[Shape]:
     licence = entry.licence
-    holders = entry.holders
-    held = seats_text(holders).replace(", ", ",") if holders else ""
+    held = seats_text(entry.holders).replace(", ", ",") if entry.holders else ""
     yield Box(x, y, width, height, PANEL, 10)
-    yield Box(x + 7, y + 7, 40, 46, GOLD if holders else MUTED, 7)
+    yield Box(x + 7, y + 7, 40, 46, GOLD if held else MUTED, 7)
     yield Label(x + 27, y + 35, f"+{licence.points}", 14, WATER, "middle", True)
     yield Label(x + 56, y + 21, _fitted(licence.name, width - 66 - 7 * len(held), 14), 14, WHITE, bold=True)
     yield Label(x + width - 10, y + 21, held, 13, GOLD, "end")

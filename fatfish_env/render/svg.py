@@ -2,37 +2,31 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import assert_never
 
-from fatfish_env.render.scene import Box, Label, Oval, Polygon, Scene, Shape, Stamp, arrange, artwork
-from fatfish_env.render.visible import Drawable, visible_table
+from fatfish_env.render.scene import Box, Label, Oval, Polygon, Shape, Stamp, arrange, artwork
+from fatfish_env.render.visible import Drawable, VisibleTable
 
 
 def draw_svg(game: Drawable, seat: int | None = None, *, names: Sequence[str] | None = None) -> str:
     """Return the table as `seat` sees it, or with every hand open. `names` says who sits where."""
-    table = visible_table(game, seat, names)
+    table = VisibleTable(game, seat, names)
     scene = arrange(table)
-    return document(scene, f"Fat Fish. {table.status}", definitions(scene.shapes) + elements(scene.shapes))
-
-
-def document(scene: Scene, title: str, content: str) -> str:
-    """Return an ``<svg>`` of the scene's size around some elements."""
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{scene.width}" height="{scene.height}"'
         f' viewBox="0 0 {scene.width} {scene.height}" style="max-width:100%;height:auto" role="img"'
-        f' font-family="Helvetica,Arial,sans-serif"><title>{_text(title)}</title>{content}</svg>'
+        f' font-family="Helvetica,Arial,sans-serif"><title>Fat Fish. {_text(table.status)}</title>'
+        f"{definitions(scene.shapes)}{_elements(scene.shapes)}</svg>"
     )
 
 
 def definitions(shapes: Iterable[Shape]) -> str:
     """Return the artwork that the stamps among `shapes` refer to."""
     faces = sorted({shape.face for shape in shapes if isinstance(shape, Stamp)})
-    groups = (f'<g id="fatfish-{face}">{elements(artwork(face))}</g>' for face in faces)
+    groups = (f'<g id="fatfish-{face}">{_elements(artwork(face))}</g>' for face in faces)
     return f"<defs>{''.join(groups)}</defs>"
 
 
-def elements(shapes: Iterable[Shape]) -> str:
-    """Return shapes as SVG elements."""
+def _elements(shapes: Iterable[Shape]) -> str:
     return "".join(map(_element, shapes))
 
 
@@ -46,15 +40,11 @@ def _element(shape: Shape) -> str:
             corners = " ".join(f"{x:.3g},{y:.3g}" for x, y in points)
             return f'<polygon points="{corners}" fill="{fill}"/>'
         case Label(x, y, text, size, fill, anchor, bold):
-            style = "" if anchor == "start" else f' text-anchor="{anchor}"'
-            if bold:
-                style += ' font-weight="bold"'
-            element = f'<text x="{x:g}" y="{y:g}" font-size="{size}" fill="{fill}"{style}>{_text(text)}</text>'
-            return element if text else ""
+            weight = "bold" if bold else "normal"
+            style = f'font-size="{size}" font-weight="{weight}" text-anchor="{anchor}" fill="{fill}"'
+            return f'<text x="{x:g}" y="{y:g}" {style}>{_text(text)}</text>' if text else ""
         case Stamp(x, y, face, scale):
             return f'<use href="#fatfish-{face}" transform="translate({x} {y}) scale({scale:g})"/>'
-        case _:
-            assert_never(shape)
 
 
 def _text(text: str) -> str:

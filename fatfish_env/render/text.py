@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from fatfish_env.cards import COLOURS, Card
-from fatfish_env.render.visible import Drawable, VisibleTable, seats_text, visible_table
+from fatfish_env.render.visible import Drawable, VisibleTable, seats_text
 from fatfish_env.rules import FIASCO_POINTS, SLOTS
 
 _WIDTH = 80
@@ -15,7 +15,7 @@ def draw_text(
     game: Drawable, seat: int | None = None, *, colour: bool = False, names: Sequence[str] | None = None
 ) -> str:
     """Return the table as `seat` sees it, or with every hand open. `names` says who sits where."""
-    table = visible_table(game, seat, names)
+    table = VisibleTable(game, seat, names)
     parts = ([table.status], _rows(table, colour), _seats(table, colour), _licences(table))
     text = "\n\n".join("\n".join(line.rstrip() for line in lines) for lines in parts if lines)
     return text.encode("ascii", "backslashreplace").decode()
@@ -32,29 +32,23 @@ def _card_text(card: Card, colour: bool) -> str:
 
 
 def _rows(table: VisibleTable, colour: bool) -> list[str]:
-    lines = [
-        f"  row {index}   {cards_text(row.cards, colour, table.rules.catch_size, '..')}   worth {row.worth}"
-        if row.cards
-        else f"  row {index}   closed"
-        for index, row in enumerate(table.rows)
-    ]
-    lines.append(f"  reserve {table.reserve}")
+    lines = []
+    for index, row in enumerate(table.rows):
+        cards = cards_text(row.cards, colour, table.rules.catch_size, "..")
+        lines.append(f"  row {index}   {cards}   worth {row.worth}" if row.cards else f"  row {index}   closed")
+    reserve = f"  reserve {table.reserve}"
     if catch := table.last_catch:
-        lines[-1] += (
-            f"; last catch {cards_text(catch.cards, colour)}, worth {catch.worth}, by seat {table.last_catcher}"
-        )
-    return lines
+        reserve += f"; last catch {cards_text(catch.cards, colour)}, worth {catch.worth}, by seat {table.last_catcher}"
+    return [*lines, reserve]
 
 
 def _seats(table: VisibleTable, colour: bool) -> list[str]:
     lines = ["  seat  hand         pile  catches  plus  minus  score"]
     for index, seat in enumerate(table.seats):
-        notes = (seat.name, f"[fiasco card -{FIASCO_POINTS}]" if index == table.fiasco else "")
-        lines.append(
-            f"{'>' if seat.is_on_turn else '*' if seat.wins else ' '} {index:4}  {cards_text(seat.hand, colour, SLOTS)}"
-            f"  {seat.pile:4}  {seat.catches:7}  {seat.plus:4}  {seat.minus:5}  {seat.score:5}"
-            f"  {' '.join(filter(None, notes))}"
-        )
+        mark = ">" if seat.is_on_turn else "*" if seat.wins else " "
+        figures = f"{seat.pile:4}  {seat.catches:7}  {seat.plus:4}  {seat.minus:5}  {seat.score:5}"
+        notes = f"{seat.name} [fiasco card -{FIASCO_POINTS}]".lstrip() if index == table.fiasco else seat.name
+        lines.append(f"{mark} {index:4}  {cards_text(seat.hand, colour, SLOTS)}  {figures}  {notes}")
     return lines
 
 
@@ -62,8 +56,7 @@ def _licences(table: VisibleTable) -> list[str]:
     lines = []
     for entry in table.licences:
         held = f"held by {seats_text(entry.holders)}" if entry.holders else ""
-        lines.append(
-            "  ".join(filter(None, (f"  {entry.licence.name} {entry.licence.points:+}", held, entry.standing)))
-        )
+        title = f"  {entry.licence.name} {entry.licence.points:+}"
+        lines.append("  ".join(filter(None, (title, held, entry.standing))))
         lines += textwrap.wrap(entry.licence.sentence, _WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 4)
     return lines

@@ -10,7 +10,7 @@ from fatfish_env.cards import Card, cards_of
 from fatfish_env.errors import ArgumentError, escaped, shown
 from fatfish_env.games import Games
 from fatfish_env.licences import TALLIES, Licence
-from fatfish_env.rules import NOBODY, Rules
+from fatfish_env.rules import NOBODY
 from fatfish_env.utils.checks import whole_number
 from fatfish_env.view import View
 
@@ -56,58 +56,26 @@ class VisibleLicence:
     standing: str
 
 
-@dataclass(frozen=True)
 class VisibleTable:
-    """Everything that a picture shows. `fiasco` and `last_catcher` are seat numbers, or NOBODY."""
+    """What `seat` sees of a game, or with None what an onlooker of all hands sees. `names` says who sits where."""
 
-    rules: Rules
-    status: str
-    rows: tuple[VisibleRow, ...]
-    seats: tuple[VisibleSeat, ...]
-    reserve: int
-    fiasco: int
-    licences: tuple[VisibleLicence, ...]
-    last_catch: VisibleRow | None
-    last_catcher: int
-
-
-def visible_table(game: Drawable, seat: int | None = None, names: Sequence[str] | None = None) -> VisibleTable:
-    """Return what `seat` sees, or with None what an onlooker of all hands sees. `names` says who sits where."""
-    if not isinstance(game, Drawable):
-        raise ArgumentError(f"only a Game can be drawn, not {shown(game)}; Game.from_games takes one from a batch")
-    games = game.to_games()
-    rules = games.rules
-    view = games.view(None if seat is None else whole_number("seat", seat, 0, rules.players - 1))
-    if names is not None and (isinstance(names, str) or len(names) != rules.players):
-        raise ArgumentError(f"names must list one name for each of the {rules.players} seats, not {shown(names)}")
-    winners = np.flatnonzero(view.win_shares[0]).tolist()
-    seats = []
-    for each, slots in enumerate(games.hands[0]):
-        hand = cards_of(slots)  # Gaps are closed, since the slot that a card came from is secret.
-        tally = dict(zip(TALLIES, view.tallies[0, each].tolist(), strict=True))
-        seats.append(
-            VisibleSeat(
-                name="" if names is None else escaped(str(names[each])),
-                hand=tuple(card if seat in (None, each) else None for card in hand),
-                pile=int(view.cards_left[0, each]) - len(hand),
-                score=int(view.scores[0, each]),
-                catches=tally["catches"],
-                plus=tally["plus_points"],
-                minus=tally["minus_points"],
-                is_on_turn=each == int(view.current_player[0]),
-                wins=each in winners,
-            )
-        )
-    return VisibleTable(
-        rules,
-        _status(view, winners),
-        _rows(view),
-        tuple(seats),
-        int(view.reserve[0]),
-        int(view.fiasco[0]),
-        tuple(_licence(rules.licence_pool[index], place, view) for place, index in enumerate(view.licences[0])),
-        *_last_catch(view),
-    )
+    def __init__(self, game: Drawable, seat: int | None = None, names: Sequence[str] | None = None) -> None:
+        if not isinstance(game, Drawable):
+            raise ArgumentError(f"only a Game can be drawn, not {shown(game)}; Game.from_games takes one from a batch")
+        games = game.to_games()
+        self.rules = games.rules
+        players = self.rules.players
+        view = games.view(None if seat is None else whole_number("seat", seat, 0, players - 1))
+        names = [""] * players if names is None else names
+        if isinstance(names, str) or len(names) != players:
+            raise ArgumentError(f"names must list one name for each of the {players} seats, not {shown(names)}")
+        self.status = _status(view)
+        self.rows = _rows(view)
+        self.seats = [_seat(games, each, name, is_open=seat in (None, each)) for each, name in enumerate(names)]
+        self.reserve = int(view.reserve[0])
+        self.fiasco = int(view.fiasco[0])  # its holder, or NOBODY
+        self.licences = [_licence(view, place) for place in range(self.rules.licence_count)]
+        self.last_catch, self.last_catcher = _last_catch(view)
 
 
 def seats_text(seats: Sequence[int]) -> str:
@@ -115,13 +83,31 @@ def seats_text(seats: Sequence[int]) -> str:
     return f"{'seats' if len(seats) > 1 else 'seat'} {', '.join(map(str, seats))}"
 
 
-def _status(view: View, winners: list[int]) -> str:
+def _status(view: View) -> str:
     if not view.done[0]:
         return f"Seat {view.current_player[0]} to play"
+    winners = np.flatnonzero(view.win_shares[0]).tolist()
     return f"Game over: {seats_text(winners)} {'wins' if len(winners) == 1 else 'share the win'}"
 
 
-def _licence(licence: Licence, place: int, view: View) -> VisibleLicence:
+def _seat(games: Games, seat: int, name: str, is_open: bool) -> VisibleSeat:
+    hand = cards_of(games.hands[0, seat])  # Gaps are closed, since the slot that a card came from is secret.
+    tally = dict(zip(TALLIES, games.tallies[0, seat].tolist(), strict=True))
+    return VisibleSeat(
+        name=escaped(str(name)),
+        hand=hand if is_open else (None,) * len(hand),
+        pile=int(games.cards_left[0, seat]) - len(hand),
+        score=int(games.scores[0, seat]),
+        catches=tally["catches"],
+        plus=tally["plus_points"],
+        minus=tally["minus_points"],
+        is_on_turn=bool(games.current_player[0] == seat),
+        wins=bool(games.win_shares[0, seat]),
+    )
+
+
+def _licence(view: View, place: int) -> VisibleLicence:
+    licence = view.rules.licence_pool[view.licences[0, place]]
     holders = tuple(np.flatnonzero(view.licence_holders[0, place]).tolist())
     standing = ""
     if licence.kind == "final":
@@ -133,16 +119,14 @@ def _licence(licence: Licence, place: int, view: View) -> VisibleLicence:
     return VisibleLicence(licence, holders, standing)
 
 
-def _rows(view: View) -> tuple[VisibleRow, ...]:
+def _rows(view: View) -> list[VisibleRow]:
     history = view.history
     count = view.rules.rows
     latest = (history.turn[0] == history.turn.max()) & (history.seat[0] != NOBODY)
     if history.catches[0, latest].any():  # The catch has taken those cards.
         latest[:] = False
-    fresh = np.bincount(history.row[0, latest], minlength=count)
-    return tuple(
-        VisibleRow(cards_of(view.rows[0, row]), int(view.row_worths[0, row]), int(fresh[row])) for row in range(count)
-    )
+    fresh = np.bincount(history.row[0, latest], minlength=count).tolist()
+    return [VisibleRow(cards_of(view.rows[0, row]), int(view.row_worths[0, row]), fresh[row]) for row in range(count)]
 
 
 def _last_catch(view: View) -> tuple[VisibleRow | None, int]:

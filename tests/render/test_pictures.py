@@ -10,7 +10,7 @@ from fatfish_env.render.raster import draw_rgb
 from fatfish_env.render.scene import BACK, CARD_HEIGHT, CARD_WIDTH, FIASCO, PAINTS, Label, Stamp, arrange, artwork
 from fatfish_env.render.svg import draw_svg
 from fatfish_env.render.text import draw_text
-from fatfish_env.render.visible import visible_table
+from fatfish_env.render.visible import VisibleTable
 from helpers import advance, arranged, play_turn, some_actions
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -74,7 +74,7 @@ def test_everything_stays_inside_a_frame_of_one_size(rules, rng):
     games, sizes = Games(rules, 1, seed=1), set()
     while not games.done[0]:
         games.step(some_actions(games, rng, mistakes=0.05))
-        scene = arrange(visible_table(Game.from_games(games)))
+        scene = arrange(VisibleTable(Game.from_games(games)))
         sizes.add((scene.height, scene.width, 3))
         for card in (shape for shape in scene.shapes if isinstance(shape, Stamp)):
             assert 0 < card.x < scene.width - CARD_WIDTH * card.scale
@@ -108,7 +108,7 @@ def test_names_stay_text():
 
 def test_pixels_show_each_card_in_its_colour_where_the_scene_has_it():
     game = after_a_catch()
-    frame, stamps = draw_rgb(game), [each for each in arrange(visible_table(game)).shapes if isinstance(each, Stamp)]
+    frame, stamps = draw_rgb(game), [each for each in arrange(VisibleTable(game)).shapes if isinstance(each, Stamp)]
     cards = [stamp for stamp in stamps if stamp.face not in (BACK, FIASCO)]
     assert len(cards) == 16
     for card in cards:
@@ -125,8 +125,8 @@ def test_a_smaller_game_shows_only_its_own_rows_and_places():
         "  row 1   Y2 .. ..   worth 2",
         "  reserve 0; last catch R2 R1 G2, worth 3, by seat 1",
     ]
-    labels = {each.text: each for each in arrange(visible_table(game)).shapes if isinstance(each, Label)}
-    printed = {each.text: each for each in arrange(visible_table(Game(seed=0))).shapes if isinstance(each, Label)}
+    labels = {each.text: each for each in arrange(VisibleTable(game)).shapes if isinstance(each, Label)}
+    printed = {each.text: each for each in arrange(VisibleTable(Game(seed=0))).shapes if isinstance(each, Label)}
     assert labels.keys() & {"Row 0", "Row 1", "Row 2"} == {"Row 0", "Row 1"}
     assert printed["catch"].x - labels["catch"].x > 2 * CARD_WIDTH
     assert draw_rgb(game).shape == draw_rgb(Game(Rules.tiny(), seed=0)).shape

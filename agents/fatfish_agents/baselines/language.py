@@ -1,6 +1,7 @@
 """Language models as players: a view as a prompt, and an agent that asks for its turns in words."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -18,11 +19,9 @@ from fatfish_env.utils.checks import flag, whole_number
 
 
 def describe(view: View, legal_turns: bool = True) -> str:
-    """Return a prompt with the rules, the turns so far, the table and the legal turns. `parse_turn` reads the answer.
+    """Return a prompt for the view of one game: the rules, the turns so far, the table and the legal turns.
 
-    Args:
-        view: The view of one game. For a seat that is not on turn, the text lists no turns and asks for none.
-        legal_turns: Whether to list them. Without the list, a model must work them out from the rules.
+    With ``legal_turns=False`` a model must work them out from the rules. A seat off turn is asked for no turn.
     """
     if not isinstance(view, View) or len(view) != 1:
         raise ArgumentError(f"describe takes the view of one game, such as game.view() or view[0], not {shown(view)}")
@@ -118,44 +117,29 @@ def _called(seat: int, view: View) -> str:
     return f"seat {seat} (you)" if seat == view.seat[0] else f"seat {seat}"
 
 
+@dataclass(eq=False, repr=False)
 class TextAgent:
     """Plays by asking a function, such as a language model, once for each turn.
 
-    The prompt is `describe`'s, and `parse_turn` reads the answer, so a model may reason before it. An answer that does
-    not clearly name one legal turn is asked for again with the reason, and in the end replaced by a turn as `random`
-    plays it. So the agent never takes the fiasco card.
-
-    Args:
-        answer: A function from a prompt to an answer, which is text or None.
-        retries: How often to ask again in one turn.
-        batched: Whether `answer` takes a list of prompts and returns a list of answers, for many games at once.
-        legal_turns: Whether the prompts list the legal turns.
-        name: What results call the agent.
-
-    Attributes:
-        reported_counts: How many ``turns`` it has played, with how many ``retries``, and how many were
-            ``random turns``. A match reports them.
+    `answer` gets `describe`'s prompt and returns text or None, which `parse_turn` reads. If it is `batched`, it takes
+    and returns lists. An unclear or illegal answer is asked for again up to `retries` times, and then replaced by a
+    random turn. `reported_counts` says how often that happened.
     """
 
+    answer: Callable[[Any], Any]
+    _: KW_ONLY
+    retries: int = 2
+    batched: bool = False
+    legal_turns: bool = True
+    name: str = "text"
     repeatable = False
-    legal_turns = True
 
-    def __init__(
-        self,
-        answer: Callable[[Any], Any],
-        *,
-        retries: int = 2,
-        batched: bool = False,
-        legal_turns: bool = True,
-        name: str = "text",
-    ) -> None:
-        if not callable(answer):
-            raise ArgumentError(f"TextAgent needs a function from a prompt to an answer, not {shown(answer)}")
-        self.answer = answer
-        self.retries = whole_number("retries", retries, 0)
-        self.batched = flag("batched", batched, False)
-        self.legal_turns = flag("legal_turns", legal_turns, True)
-        self.name = name
+    def __post_init__(self) -> None:
+        if not callable(self.answer):
+            raise ArgumentError(f"TextAgent needs a function from a prompt to an answer, not {shown(self.answer)}")
+        self.retries = whole_number("retries", self.retries, 0)
+        self.batched = flag("batched", self.batched, False)
+        self.legal_turns = flag("legal_turns", self.legal_turns, True)
         self.reported_counts = {"turns": 0, "retries": 0, "random turns": 0}
         # The later actions of the turns under way, by game, row and what is left of the hand.
         self._planned: dict[tuple[int, ...], int] = {}

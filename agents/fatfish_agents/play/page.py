@@ -28,7 +28,7 @@ from fatfish_env.players.registry import AgentLike
 from fatfish_env.public import is_plus
 from fatfish_env.render import svg
 from fatfish_env.render.scene import BACK, FIASCO, PAINTS, Stamp
-from fatfish_env.render.visible import visible_table
+from fatfish_env.render.visible import VisibleTable
 from fatfish_env.rules import FIASCO_POINTS, NOBODY
 from fatfish_env.turns import Turn
 from fatfish_env.utils.checks import whole_number
@@ -208,7 +208,7 @@ def _played(turn: PlayedTurn, verdict: Verdict | None) -> Data:
 
 @lru_cache(_CACHED_TURNS)
 def _frame(game: Game, viewer: int | None) -> Data:
-    table = visible_table(game)
+    table = VisibleTable(game)
     seats = [
         {
             "hand": [str(card) if viewer in (None, seat) else None for card in player.hand],

@@ -6,7 +6,6 @@ gets the fiasco card. A seat's return is its share of the win less ``1 / players
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import accumulate, chain
 from math import prod
 from typing import Any
@@ -18,15 +17,14 @@ from fatfish_env.actions import ACTIONS, END_TURN, decode_action, encode_action
 from fatfish_env.cards import CARDS, NO_CARD, Card, card_text
 from fatfish_env.errors import ActionError, ArgumentError
 from fatfish_env.game import Game
-from fatfish_env.layout import PARTS, observation_layout
+from fatfish_env.layout import PARTS, observation_layout, observation_size
 from fatfish_env.render.text import draw_text
 from fatfish_env.rules import MAX_PLAYERS, MIN_PLAYERS, NOBODY, PRINTED_SIZES, Rules, resolve_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.view import View
 
-_NOT_GIVEN = dict.fromkeys(("players", *PRINTED_SIZES, "drawn_licences"), 0) | dict.fromkeys(
-    ("rules", "copies", "licences", "position"), ""
-)
+_NUMBER_PARAMETERS = ("players", *PRINTED_SIZES, "drawn_licences")
+_NOT_GIVEN = dict.fromkeys(_NUMBER_PARAMETERS, 0) | dict.fromkeys(("rules", "copies", "licences", "position"), "")
 GAME_TYPE = pyspiel.GameType(
     short_name="python_fat_fish",
     long_name="Python Fat Fish",
@@ -48,16 +46,12 @@ GAME_TYPE = pyspiel.GameType(
 class FatFishGame(pyspiel.Game):  # type: ignore[misc]
     """What ``pyspiel.load_game("python_fat_fish", params)`` returns.
 
-    Args:
-        params: ``players`` and the sizes, as in `Rules`; ``copies`` and ``licences`` as text with spaces;
-            ``drawn_licences``, a number; ``rules``, a file or a name, which the others override; or else
-            ``position`` alone, the text of a position from which every game starts. 0 and "" mean not given.
+    Its `position` is where every game starts, if not with the deal. The manual lists the parameters.
     """
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         params = _given(params or {})
-        self.position = _position(params)
-        self.rules = _rules(params)
+        self.rules, self.position = _rules_and_position(params)
         players = self.rules.players
         info = pyspiel.GameInfo(
             num_distinct_actions=ACTIONS,
@@ -70,15 +64,9 @@ class FatFishGame(pyspiel.Game):  # type: ignore[misc]
         )
         super().__init__(GAME_TYPE, info, params if self.position else params | {"players": players})
 
-    @cached_property
-    def rules(self) -> Rules:
-        """The rules. An unpickled game has only its parameters, so they are read again."""
-        return _rules(_given(self.get_parameters()))
-
-    @cached_property
-    def position(self) -> Game | None:
-        """Where every game starts, if not with the deal."""
-        return _position(_given(self.get_parameters()))
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)  # OpenSpiel keeps only the parameters.
+        self.rules, self.position = _rules_and_position(_given(self.get_parameters()))
 
     @classmethod
     def with_rules(cls, rules: Rules) -> "FatFishGame":
@@ -89,41 +77,35 @@ class FatFishGame(pyspiel.Game):  # type: ignore[misc]
         return game
 
     def new_initial_state(self) -> "FatFishState":
-        """Return the state before the first card is dealt, or at the position."""
         state = FatFishState(self)
         return state if self.position is None else state.begin(self.position.copy())
 
     def max_chance_nodes_in_history(self) -> int:
-        """Return how many cards and licences chance deals."""
         drawn_licences = self.rules.licences if isinstance(self.rules.licences, int) else 0
         return self.rules.deal_size + drawn_licences if self.position is None else 0
 
-    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "Observation | InformationState | None":
-        """Return an observer of what one seat sees now, or with perfect recall of all that it has seen.
-
-        There is none of the public or the private part alone.
-        """
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "Observation | None":
+        """Return an observer of what one seat sees now, or of all that it has seen. Other kinds give None."""
         if params:
             raise ArgumentError("an observer takes no parameters")
         kind = iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False)
         if not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
             return None
-        return InformationState(self.rules) if kind.perfect_recall else Observation(self.rules)
+        if kind.perfect_recall:
+            return InformationState(self.rules)
+        return Observation({name: PARTS[name].shape for name in observation_layout(self.rules)})
 
 
 def _given(params: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in params.items() if value != _NOT_GIVEN.get(name)}
 
 
-def _position(params: dict[str, Any]) -> Game | None:
-    if "position" in params and len(params) > 1:
-        raise ArgumentError(f"a position has its own rules, so give it alone, and not among {', '.join(params)}")
-    return Game.from_text(params["position"]) if "position" in params else None
-
-
-def _rules(params: dict[str, Any]) -> Rules:
-    if position := _position(params):
-        return position.rules
+def _rules_and_position(params: dict[str, Any]) -> tuple[Rules, Game | None]:
+    if "position" in params:
+        if len(params) > 1:
+            raise ArgumentError(f"a position has its own rules, so give it alone, and not among {', '.join(params)}")
+        position = Game.from_text(params["position"])
+        return position.rules, position
     settings = dict(params)
     if "drawn_licences" in settings:
         if "licences" in settings:
@@ -131,7 +113,7 @@ def _rules(params: dict[str, Any]) -> Rules:
         settings["licences"] = settings.pop("drawn_licences")
     if "copies" in settings:
         settings["copies"] = [int(word) if word.isdecimal() else word for word in settings["copies"].split()]
-    return resolve_rules(settings.pop("rules", None), **settings)
+    return resolve_rules(settings.pop("rules", None), **settings), None
 
 
 class FatFishState(pyspiel.State):  # type: ignore[misc]
@@ -179,11 +161,9 @@ class FatFishState(pyspiel.State):  # type: ignore[misc]
         return int(pyspiel.PlayerId.TERMINAL) if seat == NOBODY else (seat - self.first_seat) % self.rules.players
 
     def is_terminal(self) -> bool:
-        """Return whether the game has ended."""
         return self.game is not None and self.game.done
 
     def returns(self) -> list[float]:
-        """Return each player's share of the win less an equal share; zeros while the game lasts."""
         players = self.rules.players
         if self.game is None or not self.game.done:
             return [0.0] * players
@@ -226,11 +206,8 @@ class FatFishState(pyspiel.State):  # type: ignore[misc]
     def replay(self, view: View, drawn: Sequence[int], slots: Sequence[int], rng: np.random.Generator) -> None:
         """Play from the initial state to one that fits the view of one game, with the unseen cards dealt at random.
 
-        Args:
-            view: Its mistakes are left out.
-            drawn: The seat's first cards in the order in which it got them, as far as that is known.
-            slots: The slots of the first cards that it laid. Otherwise a card comes from the first slot that holds it.
-            rng: Deals the unseen cards.
+        Mistakes are left out. `drawn` has the seat's first cards in the order in which it got them, and `slots` the
+        slots of the first cards that it laid, as far as they are known. Other cards come from the first slot with them.
         """
         observer = int(view.seat[0])
         deck = view.sample(rng).decks[0].tolist()
@@ -306,8 +283,8 @@ def _between_turns(game: Game) -> str:
     return f"\n{rows}, seat {game.current_player}:"
 
 
-class _Observer:
-    """Holds `tensor`, and in `dict` a shaped view of each of its parts. All is empty while the cards are dealt."""
+class Observation:
+    """Writes the observation of the other environments into `tensor`, of whose parts `dict` has shaped views."""
 
     def __init__(self, shapes: dict[str, tuple[int, ...]]) -> None:
         ends = list(accumulate(prod(shape) for shape in shapes.values()))
@@ -315,44 +292,32 @@ class _Observer:
         parts = zip(shapes.items(), np.split(self.tensor, ends[:-1]), strict=True)
         self.dict: dict[str, Array] = {name: part.reshape(shape) for (name, shape), part in parts}
 
-
-class Observation(_Observer):
-    """The observation of the other environments."""
-
-    def __init__(self, rules: Rules) -> None:
-        super().__init__({name: PARTS[name].shape for name in observation_layout(rules)})
-
     def set_from(self, state: Any, player: int) -> None:
-        """Write what `player` sees of a `FatFishState`."""
         self.tensor[:] = 0 if state.game is None else state.game.observe(state.seat_of(player))
 
     def string_from(self, state: Any, player: int) -> str:
-        """Return the table as `player` sees it."""
         return "" if state.game is None else draw_text(state.game, state.seat_of(player))
 
 
-class InformationState(_Observer):
+class InformationState(Observation):
     """All that a seat has seen and done. The tensor starts with its observation."""
 
     def __init__(self, rules: Rules) -> None:
-        players = rules.players
         laid = rules.cards_each * rules.players
-        super().__init__(
-            {
-                "observation": Observation(rules).tensor.shape,
-                "seat": (players,),
-                "drawn": (rules.cards_each - rules.hand_size + 1, CARDS),  # the first hand, then a row a turn
-                "slots": (rules.cards_each, rules.hand_size),
-                "starters": (rules.catches, CARDS),
-                "laid_card": (laid, CARDS),
-                "laid_row": (laid, rules.rows),
-                "laid_by": (laid, players),
-                "begins_turn": (laid,),
-            }
-        )
+        shapes = {
+            "observation": (observation_size(rules.licence_count > 0),),
+            "seat": (rules.players,),
+            "drawn": (rules.cards_each - rules.hand_size + 1, CARDS),  # the first hand, then a row a turn
+            "slots": (rules.cards_each, rules.hand_size),
+            "starters": (rules.catches, CARDS),
+            "laid_card": (laid, CARDS),
+            "laid_row": (laid, rules.rows),
+            "laid_by": (laid, rules.players),
+            "begins_turn": (laid,),
+        }
+        super().__init__(shapes)
 
     def set_from(self, state: Any, player: int) -> None:
-        """Write what `player` knows of a `FatFishState`."""
         parts = self.dict
         seat = state.seat_of(player)
         self.tensor[:] = 0
@@ -361,15 +326,13 @@ class InformationState(_Observer):
             return
         view = state.game.view(seat)
         history = view.history
-        starters = view.starters[0]
         parts["observation"][:] = view.observe()[0]
         for counts, codes in zip(parts["drawn"], state.drawn[seat], strict=False):
             np.add.at(counts, list(codes), 1)
         _one_hot(parts["slots"], state.slots[seat])
-        _one_hot(parts["starters"], starters[starters != NO_CARD])
-        is_laid = history.seat[0] >= 0
+        _one_hot(parts["starters"], view.starters[view.starters != NO_CARD])
         for name, column in (("laid_card", history.card), ("laid_row", history.row), ("laid_by", history.seat)):
-            _one_hot(parts[name], column[0, is_laid])
+            _one_hot(parts[name], column[history.seat >= 0])
         parts["begins_turn"][:] = np.diff(history.turn[0], prepend=-1) > 0
 
     def string_from(self, state: Any, player: int) -> str:

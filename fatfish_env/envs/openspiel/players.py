@@ -66,11 +66,9 @@ class RememberingAgent:
         self._memories: dict[tuple[int, int], _Memory] = {}
 
     def spawn(self) -> "RememberingAgent":
-        """Return a copy for one seat, with no memory yet."""
         return RememberingAgent(self.player)
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
-        """Return one action for each game of the view; 12 off turn."""
         actions = np.full(len(view), END_TURN)
         for index in np.flatnonzero(view.current_player == view.seat).tolist():
             memory = self._memories.setdefault((int(view.game_id[index]), int(view.seat[index])), _Memory())
@@ -94,22 +92,17 @@ class PolicyPlayer:
         return self.rules is None or self.rules.cards_each > self.rules.hand_size or max(self.rules.copies) > 1
 
     def choose(self, state: FatFishState, rng: np.random.Generator) -> int:
-        """Draw an action."""
-        with np.errstate(divide="ignore"):
-            return int(draw_actions(np.log(self._probabilities(state))[None], rng)[0])
+        return int(_drawn(self._probabilities(state)[None], rng)[0])
+
+    def act(self, view: View, rng: np.random.Generator) -> Array:
+        return _drawn(self.probabilities(view), rng)
 
     def probabilities(self, view: View) -> Array:
-        """Return (games, 13): the probability with which `act` takes each action."""
-        probabilities = np.eye(ACTIONS)[np.full(len(view), END_TURN)]
+        probabilities: Array = np.eye(ACTIONS)[np.full(len(view), END_TURN)]
         rng = np.random.default_rng(0)
         for index in np.flatnonzero(view.current_player == view.seat).tolist():
             probabilities[index] = self._probabilities(_Memory().state(view[index], rng))
-        return np.asarray(probabilities)
-
-    def act(self, view: View, rng: np.random.Generator) -> Array:
-        """Return one action for each game of the view; 12 off turn."""
-        with np.errstate(divide="ignore"):
-            return draw_actions(np.log(self.probabilities(view)), rng)
+        return probabilities
 
     def _probabilities(self, state: FatFishState) -> Array:
         rules = self.rules or state.rules
@@ -121,6 +114,11 @@ class PolicyPlayer:
         if not probabilities.sum() > 0:
             raise AgentError(f"{self.name} gives no action for {state.information_state_string()!r}")
         return np.asarray(probabilities)
+
+
+def _drawn(probabilities: Array, rng: np.random.Generator) -> Array:
+    with np.errstate(divide="ignore"):
+        return draw_actions(np.log(probabilities), rng)
 
 
 class BotPlayer:
@@ -194,9 +192,7 @@ def _step(bot: Any, state: FatFishState) -> int:
 class AgentPolicy(Policy):  # type: ignore[misc]
     """An agent as an OpenSpiel ``Policy`` for all players. It is shown only the view of the player on turn.
 
-    Args:
-        game: A ``python_fat_fish`` game.
-        agent: Anything that `make_agent` takes, except one with memory, or that is random and has no `probabilities`.
+    The agent may have no memory, and if it chooses at random, it needs `probabilities`.
     """
 
     def __init__(self, game: Any, agent: AgentLike) -> None:
@@ -207,8 +203,6 @@ class AgentPolicy(Policy):  # type: ignore[misc]
         self.agent = make_agent(agent)
         if has_memory(self.agent):
             raise AgentError(f"agent {self.name} has memory, and a policy is asked about states in any order")
-        if not is_repeatable(self.agent) and not isinstance(self.agent, Stochastic):
-            raise self._refusal_of_chance()
 
     def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
         """Return the probability of each legal action; none unless the player is on turn."""
@@ -228,13 +222,10 @@ class AgentPolicy(Policy):  # type: ignore[misc]
         """Return the agent's action, unless it draws from the generator or gives different answers."""
         rng = np.random.default_rng(0)
         untouched = rng.bit_generator.state
-        actions = {int(ask(self.agent, view, rng)[0]) for _ in range(_TRIES)}
-        if len(actions) > 1 or rng.bit_generator.state != untouched:
-            raise self._refusal_of_chance()
+        answers = (int(ask(self.agent, view, rng)[0]) for _ in range(_TRIES))
+        if not is_repeatable(self.agent) or len(actions := set(answers)) > 1 or rng.bit_generator.state != untouched:
+            raise AgentError(
+                f"agent {self.name} chooses at random without giving its probabilities, and one sample of its play "
+                "would be more exploitable than it is: add probabilities(view)"
+            )
         return actions.pop()
-
-    def _refusal_of_chance(self) -> AgentError:
-        return AgentError(
-            f"agent {self.name} chooses at random without giving its probabilities, and one sample of its play would "
-            "be more exploitable than it is: add probabilities(view)"
-        )
