@@ -19,15 +19,16 @@ from fatfish_env.errors import (
     IllegalActionError,
     RulesError,
 )
-from fatfish_env.game import Game
-from fatfish_env.games import Games
+from fatfish_env.formats.records import RecordWriter, read_records, write_records
+from fatfish_env.games import Game, Games, Record, View
 from fatfish_env.layout import TOKEN_COLUMNS, observation_layout
 from fatfish_env.licences import Licence
+from fatfish_env.players.collecting import collect
 from fatfish_env.players.mixture import Mixture
 from fatfish_env.players.registry import make_agent
+from fatfish_env.players.rollout import Rollout, transitions
 from fatfish_env.rules import Rules
 from fatfish_env.turns import Turns
-from fatfish_env.view import View
 
 if TYPE_CHECKING:
     from fatfish_env.envs.aec import aec_env
@@ -35,10 +36,6 @@ if TYPE_CHECKING:
     from fatfish_env.envs.parallel import parallel_env
     from fatfish_env.envs.sb3 import sb3_env
     from fatfish_env.envs.selfplay import SelfPlayEnv
-    from fatfish_env.formats.record_files import RecordWriter, read_records, write_records
-    from fatfish_env.formats.records import Record
-    from fatfish_env.players.collecting import collect
-    from fatfish_env.players.rollout import Rollout, transitions
 
 __version__ = "1.0.0"
 __all__ = [
@@ -88,23 +85,10 @@ gymnasium.register(
 )
 
 # Imported on first use, so that `import fatfish_env` loads neither torch nor PettingZoo.
-_HOMES = {
-    "Record": "formats.records",
-    "RecordWriter": "formats.record_files",
-    "Rollout": "players.rollout",
-    "SelfPlayEnv": "envs.selfplay",
-    "aec_env": "envs.aec",
-    "collect": "players.collecting",
-    "jax_env": "envs.jax",
-    "parallel_env": "envs.parallel",
-    "read_records": "formats.record_files",
-    "sb3_env": "envs.sb3",
-    "transitions": "players.rollout",
-    "write_records": "formats.record_files",
-}
+_ENVS = {"SelfPlayEnv": "selfplay", "aec_env": "aec", "jax_env": "jax", "parallel_env": "parallel", "sb3_env": "sb3"}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _ENVS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.envs.{_ENVS[name]}"), name)

@@ -9,9 +9,9 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from fatfish_env.games import View
 from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
-from fatfish_env.view import View
 
 
 class _Contract(type(Protocol)):  # type: ignore[misc]

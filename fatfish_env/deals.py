@@ -1,45 +1,59 @@
-"""Deals that a user gives: checked against the rules, and turned into the engines' arrays."""
+"""Decks, licences and hands that a user gives: checked against the rules, and turned into the engines' arrays."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fatfish_env.cards import CARDS, NO_CARD, Card, Cards, parse_cards
-from fatfish_env.engine.state import DECK, NO_LICENCE, pack_rules
+from fatfish_env.engine.state import DECK, NO_LICENCE
 from fatfish_env.errors import CardError, RulesError, shown
 from fatfish_env.licences import Licence, LicenceNames, find_licences
-from fatfish_env.rules import MAX_LICENCES, Rules
+from fatfish_env.rules import MAX_LICENCES, SLOTS, Rules
 from fatfish_env.utils.arrays import Array
+
+
+def deck_cards(rules: Rules, deck: Cards, name: str = "the deck") -> list[Card]:
+    """Return the cards of a deck, if they are as many as a deal has."""
+    cards = parse_cards(deck)
+    if len(cards) != rules.deal_size:
+        raise CardError(f"{name} has {len(cards)} cards, and {rules.players} players need exactly {rules.deal_size}")
+    return cards
 
 
 def deck_codes(rules: Rules, decks: Iterable[Cards]) -> Array:
     """Return int8 (games, DECK) for decks that the box of `rules` can give."""
     if isinstance(decks, str) or not isinstance(decks, Iterable):
         raise CardError(f"decks must be a list with one deck for each game, not {shown(decks)}")
-    size = rules.deal_size
     listed: Any = decks
-    if not _are_codes(listed, size):
-        listed = [[card.code for card in parse_cards(deck)] for deck in decks]
-        for index, deck in enumerate(listed):
-            if len(deck) != size:
-                where = _which(index, len(listed))
-                raise CardError(f"{where} has {len(deck)} cards, and {rules.players} players need exactly {size}")
+    if not _are_codes(listed, (rules.deal_size,), CARDS - 1):
+        listed = [[card.code for card in deck_cards(rules, deck, f"deck {nth}")] for nth, deck in enumerate(decks)]
     if len(listed) == 0:
         raise CardError("decks must hold at least one deck")
     codes = np.full((len(listed), DECK), NO_CARD, np.int8)
-    codes[:, :size] = listed
-
-    cells = codes[:, :size] + CARDS * np.arange(len(codes))[:, None]
-    counts = np.bincount(cells.ravel(), minlength=CARDS * len(codes))
-    copies = pack_rules(rules)["copies"][0]
-    too_many = np.argwhere(counts.reshape(-1, CARDS) > copies)
-    if len(too_many):
-        index, code = too_many[0]
-        count = counts[CARDS * index + code]
-        where = _which(index, len(codes))
-        raise CardError(f"{where} has {count} copies of {Card(code)}, and the box holds {copies[code]}")
+    codes[:, : rules.deal_size] = listed
+    counts = _copies(codes[:, : rules.deal_size], np.arange(len(codes))[:, None], len(codes))
+    if len(too_many := np.argwhere(counts > rules.card_copies)):
+        deck, code = too_many[0]
+        in_box = rules.card_copies[code]
+        raise CardError(f"deck {deck} has {counts[deck, code]} copies of {Card(code)}, and the box holds {in_box}")
     return codes
+
+
+def licence_names(rules: Rules, licences: LicenceNames) -> tuple[str, ...]:
+    """Return the names of the licences on one table, if the rules can lay them out."""
+    if isinstance(licences, list | tuple) and (names := tuple(licences)) == rules.licences:
+        return names
+    found = find_licences(licences, rules.licence_pool)
+    names = tuple(licence.name for licence in found)
+    if len(names) != rules.licence_count or not (isinstance(rules.licences, int) or set(names) == set(rules.licences)):
+        raise RulesError(f"the licences {list(names)} do not fit the rules, which have licences={rules.licences!r}")
+    pool = {licence.name: licence for licence in rules.licence_pool}
+    for licence in found:
+        if pool.get(licence.name) is not licence and licence not in rules.licence_pool:  # The first test is quicker.
+            raise RulesError(f"licence {licence.name!r} is not in the rules' licence_pool")
+    return names
 
 
 def licence_places(rules: Rules, licences: LicenceNames | Iterable[LicenceNames] | None, count: int) -> Array:
@@ -48,36 +62,47 @@ def licence_places(rules: Rules, licences: LicenceNames | Iterable[LicenceNames]
         if isinstance(rules.licences, int):
             raise RulesError(f"these rules draw {rules.licences} licences with each deal: name them in licences=")
         licences = rules.licences
-    if not isinstance(licences, Iterable):
-        raise RulesError(f"licences must list the names for each deck, not be {shown(licences)}")
-    lists: list[Any] = [licences] if isinstance(licences, str) else list(licences)
-    if all(isinstance(item, str | Licence) for item in lists):
-        lists = [licences if isinstance(licences, str) else lists]
-    elif len(lists) != count:
+    lists: list[Any] = [licences]
+    if isinstance(licences, Iterable) and not isinstance(licences, str):
+        lists = list(licences)
+        if all(isinstance(item, str | Licence) for item in lists):
+            lists = [lists]
+    if len(lists) not in (1, count):
         raise RulesError(f"licences has {len(lists)} lists for {count} decks")
+    pool = [licence.name for licence in rules.licence_pool]
     places = np.full((count, MAX_LICENCES), NO_LICENCE, np.int8)
-    places[:, : rules.licence_count] = [_places(rules, names) for names in lists]
+    places[:, : rules.licence_count] = [[pool.index(name) for name in licence_names(rules, each)] for each in lists]
     return places
 
 
-def _places(rules: Rules, names: LicenceNames) -> list[int]:
-    found = find_licences(names, rules.licence_pool)
-    given = [licence.name for licence in found]
-    if len(found) != rules.licence_count or not (isinstance(rules.licences, int) or set(given) == set(rules.licences)):
-        raise RulesError(f"the licences {given} do not fit the rules, which have licences={rules.licences!r}")
-    pool = {licence.name: place for place, licence in enumerate(rules.licence_pool)}
-    for licence in found:
-        if licence.name not in pool or rules.licence_pool[pool[licence.name]] != licence:
-            raise RulesError(f"licence {licence.name!r} is not in the rules' licence_pool")
-    return [pool[name] for name in given]
+def place_hands(states: Array, rules: Rules, hands: ArrayLike, viewers: Array, sizes: Array, unseen: Array) -> None:
+    """Write the other seats' given cards into a view's decks, and take them out of the cards that are to be dealt."""
+    cards = np.asarray(hands)
+    if not _are_codes(cards, (rules.players, SLOTS), NO_CARD) or len(cards) != len(states):
+        shape = (len(states), rules.players, SLOTS)
+        raise CardError(f"hands must be card codes from 0 to {NO_CARD} in the shape {shape}, not {shown(hands)}")
+    cards = np.sort(cards).astype(np.int64)
+    cards[np.arange(len(states)), viewers] = NO_CARD
+    if len(too_many := np.argwhere((cards != NO_CARD).sum(2) > sizes)):
+        game, seat = too_many[0]
+        raise CardError(f"hands gives seat {seat} of game {game} more than its {sizes[game, seat]} cards")
+    given = np.nonzero(cards != NO_CARD)
+    games, seats, slots = given
+    copies = _copies(cards[given], games, len(states))
+    if len(too_many := np.argwhere(copies > unseen)):
+        game, card = too_many[0]
+        raise CardError(f"hands has more copies of {Card(card)} in game {game} than are unseen")
+    states["deck"][games, rules.cards_each * (seats + 1) - states["left"][games, seats] + slots] = cards[given]
+    states["face_down"] -= copies
 
 
-def _are_codes(decks: object, size: int) -> bool:
-    """Return whether `decks` is already an array of valid codes, which needs no parsing."""
-    if not isinstance(decks, np.ndarray) or decks.dtype.kind not in "iu" or decks.shape[1:] != (size,):
+def _are_codes(cards: object, shape: tuple[int, ...], highest: int) -> bool:
+    """Return whether `cards` is an array of valid codes, with this shape for each game."""
+    if not isinstance(cards, np.ndarray) or cards.dtype.kind not in "iu" or cards.shape[1:] != shape:
         return False
-    return bool(((decks >= 0) & (decks < CARDS)).all())
+    return bool(((cards >= 0) & (cards <= highest)).all())
 
 
-def _which(index: int, count: int) -> str:
-    return "the deck" if count == 1 else f"deck {index}"
+def _copies(cards: Array, games: Array, count: int) -> Array:
+    """Return (count, 30): how often each card occurs in each game, given the game of each of `cards`."""
+    return np.bincount((games * CARDS + cards).ravel(), minlength=count * CARDS).reshape(count, CARDS)

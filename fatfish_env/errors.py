@@ -72,5 +72,5 @@ def error_context(where: object) -> Iterator[None]:
         yield
     except FatFishError as error:
         raise type(error)(f"{where}: {error}") from None
-    except (OSError, UnicodeError, zlib.error) as error:
+    except (OSError, UnicodeError, RecursionError, zlib.error) as error:
         raise FormatError(f"{where}: {getattr(error, 'strerror', None) or error}") from None

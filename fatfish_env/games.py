@@ -1,53 +1,43 @@
-"""A batch of games, on which everything else stands. It checks all input before an engine sees it."""
+"""The four forms of a game: many at once, as one seat sees them, one alone, and as a record.
 
-import math
-import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+They share a module because each makes the others: `Games.view`, `View.sample`, `Games.records`, `Record.replay`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fatfish_env.actions import END_TURN, NO_ACTION
-from fatfish_env.cards import NO_CARD, Cards
-from fatfish_env.deals import deck_codes, licence_places
-from fatfish_env.engine import engine_name
-from fatfish_env.engine.numpy_engine.play import win_shares
-from fatfish_env.engine.state import DECK, LOG_BITS, POINTS_PER_REWARD, REWARDS, STATE, Outputs, new_states, take
-from fatfish_env.errors import ActionError, ArgumentError, IllegalActionError, RulesError, shown
-from fatfish_env.layout import CARD_NUMBERS, CARD_SIZE, HIGH, LOW, observation_size
-from fatfish_env.licences import LicenceNames
+from fatfish_env.actions import ACTIONS, END_TURN, NO_ACTION
+from fatfish_env.batch import ONE_NUMBER, ONLY_GAME, Batch, checked_rules
+from fatfish_env.batch import Reward as Reward
+from fatfish_env.cards import CARDS, NO_CARD, Card, Cards, cards_of
+from fatfish_env.deals import deck_cards, licence_names, place_hands
+from fatfish_env.engine.state import MASKS, SCORE, take
+from fatfish_env.errors import ActionError, ArgumentError, CardError, shown
+from fatfish_env.formats.position import read_position, retraced_actions, write_position
+from fatfish_env.layout import PADDING_TOKEN
+from fatfish_env.licences import Licence, LicenceNames
 from fatfish_env.public import PublicState
-from fatfish_env.rules import MAX_PLAYERS, MAX_RESERVE, NOBODY, OWN_CARDS, SLOTS, Rules, margins
+from fatfish_env.rules import MAX_MISTAKES, MAX_PLAYERS, NOBODY, OWN_CARDS, SLOTS, Rules
+from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.chance import draw_keys, stream_key
-from fatfish_env.utils.checks import (
-    Selection,
-    fits_in_memory,
-    flag,
-    integers,
-    one_of,
-    real_number,
-    selected,
-    whole_number,
-)
-from fatfish_env.view import View
+from fatfish_env.utils.chance import draw_keys
+from fatfish_env.utils.checks import Selection, fits_in_memory, flag, selected, whole_number
 
-if TYPE_CHECKING:
-    from fatfish_env.formats.records import Record
+MAX_ACTIONS = OWN_CARDS * MAX_PLAYERS * MAX_MISTAKES * SLOTS
+"""No game is longer: at worst, each card is a turn of three attempts."""
+MAX_NAME = 4096
+MAX_SCORE = 10_000
 
-Reward = str | Mapping[str, float]
-"""``"margin"``, ``"score"`` or ``"win"``, or a weighted sum of them such as ``{"margin": 0.5, "win": 2}``."""
-_LOG_BYTES = 56
-_HIDDEN_CARDS = MAX_PLAYERS * OWN_CARDS + MAX_RESERVE
-"""The places for cards in a full state."""
-
-# Ready-made arguments for one game, since making an array costs as much as a compiled step. Nothing writes to them.
-ONLY_GAME = np.zeros(1, np.intp)
-ONE_NUMBER = list(np.arange(END_TURN + 1, dtype=np.int8)[:, None])
+_ACTIONS = frozenset(range(ACTIONS))
+_PLAIN_INTEGERS = (int, np.int64)
 
 
-class Games(PublicState):
+class Games(Batch):
     """Many games under one set of rules, stepped together.
 
     Args:
@@ -61,333 +51,426 @@ class Games(PublicState):
         licence_block: Whether observations also describe the licences. By default they do if the rules have any.
     """
 
-    def __init__(
-        self,
-        rules: Rules,
-        count: int | None = None,
-        *,
-        seed: int | None = None,
-        engine: str | None = None,
-        reward: Reward = "margin",
-        deal_ids: ArrayLike | None = None,
-        stream: str = "play",
-        licence_block: bool | None = None,
-    ) -> None:
-        if count is None and isinstance(deal_ids, Sequence | np.ndarray):
-            count = deal_ids.size if isinstance(deal_ids, np.ndarray) else len(deal_ids)
-        self._allocate(rules, count, seed, engine, reward, stream, licence_block)
-        if deal_ids is not None:
-            self._deal_ids = integers("deal_ids", deal_ids, len(self)).astype(np.int64)
-            if (self._deal_ids < 0).any():
-                raise ArgumentError("deal_ids must be whole numbers from 0 to 2**63 - 1")
-        self._deal(np.arange(len(self)))
-
-    @classmethod
-    def from_decks(
-        cls,
-        rules: Rules,
-        decks: Iterable[Cards],
-        *,
-        licences: LicenceNames | Iterable[LicenceNames] | None = None,
-        seed: int | None = None,
-        engine: str | None = None,
-        reward: Reward = "margin",
-        licence_block: bool | None = None,
-    ) -> "Games":
-        """Return games with given deals, and for each the licences drawn. `seed` decides the deals after a reset."""
-        codes = deck_codes(_checked(rules), decks)
-        places = licence_places(rules, licences, len(codes))
-        games = cls.__new__(cls)
-        games._allocate(rules, len(codes), seed, engine, reward, "play", licence_block)
-        games._kernels.start(games._states, games._packed_rules, np.arange(len(codes)), codes, places)
-        return games
-
-    @classmethod
-    def _from_states(cls, like: PublicState, states: Array) -> "Games":
-        """Return games that go on from `states`, with no log of how they got there."""
-        games = cls.__new__(cls)
-        games._adopt(like.rules, like.engine, like.licence_block, states)
-        games._begin_bookkeeping(0, "sample", "margin")
-        games._logged_from = (states["played"] > 0) | (states["fiasco"] != NOBODY)
-        return games
-
-    def _allocate(
-        self, rules: Rules, count: object, seed: object, engine: str | None, reward: Reward, stream: str, block: object
-    ) -> None:
-        count = whole_number("the number of games", count, 1)
-        has_block = flag("licence_block", block, _checked(rules).licence_count > 0)
-        # Two observations are alive at a time in any loop: the last one and the next.
-        game_bytes = STATE.itemsize + 2 * DECK + _LOG_BYTES + 2 * 4 * observation_size(has_block)
-        fits_in_memory(f"a batch of {shown(count)} games with their observations", count * game_bytes)
-        seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0)
-        self._adopt(rules, engine_name(engine), has_block, new_states(count))
-        self._begin_bookkeeping(seed, stream, reward)
-
-    def _begin_bookkeeping(self, seed: int, stream: str, reward: Reward) -> None:
-        self.reward = checked_reward(reward)
-        if not isinstance(stream, str):
-            raise ArgumentError(f"stream must be a name, not {shown(stream)}")
-        self._key = stream_key(seed, stream)
-        self._deal_ids = np.arange(len(self), dtype=np.int64)
-        self._episodes = np.zeros(len(self), np.int32)
-        self._log = np.zeros((len(self), _LOG_BYTES), np.uint8)
-        self._log_room = 0  # steps that every game's log is known to have room for
-        self._logged_from: Array | None = None  # the first episode whose log is whole, if not 0
-
-    def __repr__(self) -> str:
-        return f"<Games: {len(self)} of {self.rules}>"
-
-    def __getitem__(self, selection: Selection) -> "Games":
-        """Return an independent copy of some games. An index may repeat."""
-        games = selected(selection, len(self))
-        part = type(self).__new__(type(self))
-        vars(part).update(vars(self))
-        part._states = take(self._states, games)
-        part._deal_ids = self._deal_ids[games]
-        part._episodes = self._episodes[games]
-        part._log = self._log[games]
-        part._logged_from = None if self._logged_from is None else self._logged_from[games]
-        return part
-
-    def __iter__(self) -> Iterator["Games"]:
-        return (self[index] for index in range(len(self)))
-
-    def copy(self) -> "Games":
-        """Return an independent copy."""
-        return self[:]
-
-    __copy__ = copy
-
-    def rewound(self) -> "Games":
-        """Return games with the same deals and licences, before their first turn."""
-        states = new_states(len(self))
-        decks, licences = (self._states[name].copy() for name in ("deck", "licences"))
-        self._kernels.start(states, self._packed_rules, np.arange(len(self)), decks, licences)
-        return Games._from_states(self, states)
-
-    @property
-    def episode(self) -> Array:
-        """How often each game has been dealt anew."""
-        return self._episodes.astype(np.int64)
-
-    @property
-    def steps(self) -> Array:
-        """How many actions each game has taken."""
-        return self._field("steps")
-
-    @property
-    def hands(self) -> Array:
-        """(games, players, 4): the card in each slot, or NO_CARD."""
-        return self._field("hands", self.rules.players)
-
-    @property
-    def decks(self) -> Array:
-        """(games, rules.deal_size): the deals."""
-        return self._field("deck", self.rules.deal_size)
-
-    def step(self, actions: ArrayLike, *, where: Selection | None = None) -> Array:
-        """Take one action in each game, and return the rewards, float32 (games, players).
-
-        Finished games, and those that `where` leaves out, ignore their action. After an error no game has changed.
-        """
-        return self._apply(self._checked_actions(actions, where))
-
-    def _checked_actions(self, actions: ArrayLike, where: Selection | None) -> Array:
-        """Return int8 actions that are in range, or NO_ACTION."""
-        actions = integers("actions", actions, len(self), ActionError)
-        if where is None and _are_actions(actions):
-            return actions.astype(np.int8)
-        acts = self._states["seat"] != NOBODY
-        if where is not None:
-            is_chosen = np.zeros(len(self), bool)
-            is_chosen[selected(where, len(self))] = True
-            acts &= is_chosen
-        if (is_bad := acts & ((actions < 0) | (actions > END_TURN))).any():
-            game = is_bad.argmax()
-            raise ActionError(f"action {actions[game]} in game {game} is not one of 0 to {END_TURN}")
-        return np.where(acts, actions.astype(np.int8), np.int8(NO_ACTION))
-
-    def _apply(self, actions: Array) -> Array:
-        """Step with checked actions."""
-        if self._log_room < 1 or self.rules.illegal == "raise":  # This spares a single game's step a call.
-            self._prepare_step(actions)
-        self._log_room -= 1
-        if isinstance(self.reward, str):
-            return self._kernels.step(self._states, self._packed_rules, self._log, actions, REWARDS.index(self.reward))
-        return self._weighted_step(self._states, actions, self.reward)
-
-    def _weighted_step(self, states: Array, actions: Array, weights: Mapping[str, float]) -> Array:
-        """Step `states`, and return a weighted sum of rewards. The kernel pays one kind, and the others follow."""
-        players = self.rules.players
-        was_live = states["seat"] != NOBODY
-        first = "score" if "score" in weights else "margin"
-        paid = {first: self._kernels.step(states, self._packed_rules, self._log, actions, REWARDS.index(first))}
-        if first == "score" and "margin" in weights:
-            points = np.rint(paid["score"] * POINTS_PER_REWARD)
-            paid["margin"] = (margins(points) / POINTS_PER_REWARD).astype(np.float32)
-        total = np.zeros((len(states), players), np.float32)
-        for kind, weight in weights.items():
-            if kind != "win":
-                total += weight * paid[kind]
-            elif len(ended := np.flatnonzero(was_live & (states["seat"] == NOBODY))):
-                total[ended] += weight * (win_shares(take(states, ended), players) - 1 / players).astype(np.float32)
-        return total
-
-    def _advance(self, actions: Array, out: Outputs) -> None:
-        """Step with checked actions, deal finished games anew, and write what follows into `out`."""
-        self._prepare_step(actions)
-        self._log_room -= 1
-        deals = (self._key, self._deal_ids, self._episodes)
-        if isinstance(self.reward, str):
-            kind = REWARDS.index(self.reward)
-            self._kernels.advance(self._states, self._packed_rules, self._log, actions, kind, deals, out)
-        else:
-            # The kernel deals finished games anew, so a copy shows the rewards. Both log the same actions.
-            paid = self._weighted_step(take(self._states, np.arange(len(self))), actions, self.reward)
-            self._kernels.advance(self._states, self._packed_rules, self._log, actions, 0, deals, out)
-            out.rewards[:] = paid
-
-    def _observe_replay(self, actions: Array, starts: Array, out: Array) -> None:
-        """Write what the seat on turn sees before each of the checked `actions`, as `Engine.observe_replay` does."""
-        self._kernels.observe_replay(take(self._states, np.arange(len(self))), self._packed_rules, actions, starts, out)
-
-    def _prepare_step(self, actions: Array) -> None:
-        if self.rules.illegal == "raise":
-            self._refuse_mistakes(actions)
-        self._make_log_room(1)
-
-    def _refuse_mistakes(self, actions: Array) -> None:
-        mask = self.action_mask()
-        is_mistake = (actions != NO_ACTION) & ~self.done & ~mask[np.arange(len(self)), actions]
-        if is_mistake.any():
-            game = is_mistake.argmax()
-            where = f" in game {game}" if len(self) > 1 else ""
-            legal = np.flatnonzero(mask[game]).tolist()
-            raise IllegalActionError(f"action {actions[game]}{where} is a mistake; the legal actions are {legal}")
-
-    def _make_log_room(self, steps: int) -> None:
-        if self._log_room < steps:
-            longest = int(self._states["steps"].max(initial=0))
-            if (missing := longest + steps - 2 * self._log.shape[1]) > 0:
-                self._log = np.hstack([self._log, np.zeros((len(self), missing // 2 + 8), np.uint8)])
-            self._log_room = 2 * self._log.shape[1] - longest
-
-    def play_out(self, rng: np.random.Generator) -> None:
-        """Finish every game with uniformly chosen legal actions. No observation is made, so this is fast."""
-        keys = draw_keys(rng, len(self))
-        self._make_log_room(
-            2 * (self.rules.cards_each * self.rules.players - int(self._states["played"].min(initial=DECK))) + 1
-        )
-        self._log_room = 0
-        self._kernels.play_out(self._states, self._packed_rules, self._log, keys)
-
-    def reset(self, games: Selection | None = None) -> None:
-        """Deal the chosen games, by default all, anew."""
-        chosen = selected(slice(None) if games is None else games, len(self))
-        if len(chosen):
-            self._episodes[chosen] += 1
-            self._deal(chosen)
-
-    def _deal(self, games: Array) -> None:
-        decks, licences = self._kernels.shuffle(
-            self._packed_rules, self._key, self._deal_ids[games], self._episodes[games]
-        )
-        self._kernels.start(self._states, self._packed_rules, games, decks, licences)
-
-    def observe(self, seats: ArrayLike | None = None, *, licence_block: bool | None = None) -> Array:
-        """Return float32 (games, size) for one seat of each game: by default the one on turn, or 0 at the end."""
-        block = flag("licence_block", licence_block, self.licence_block)
-        return self._kernels.observe(self._states, self._packed_rules, self._seats(seats), block)
-
-    def view(self, seats: ArrayLike | None = None, *, where: Selection | None = None) -> View:
+    def view(self, seats: ArrayLike | None = None, *, where: Selection | None = None) -> "View":
         """Return what one seat of each game, chosen as in `observe`, may know; `where` picks some games."""
         if where is None:
             return self._view(np.arange(len(self)), self._seats(seats))
         games = selected(where, len(self))
         return self._view(games, self._seats(seats)[games])
 
-    def _view(self, games: Array, seats: Array) -> View:
+    def _view(self, games: Array, seats: Array) -> "View":
         known = self._kernels.hide(self._states, self._packed_rules, games, seats)
         return View(self, known, seats, games, self._episodes[games])
 
-    def _seats(self, seats: ArrayLike | None) -> Array:
-        if seats is None:
-            return np.asarray(np.maximum(self._states["seat"], np.int8(0)))
-        last = self.rules.players - 1
-        if isinstance(seats, int | np.integer):
-            return np.full(len(self), whole_number("seat", seats, 0, last), np.int8)
-        seats = integers("seats", seats, len(self))
-        outside = seats[(seats < 0) | (seats > last)]
-        if len(outside):
-            raise ArgumentError(f"seat must be a whole number from 0 to {last}, not {outside[0]}")
-        return seats.astype(np.int8)
-
-    def full_state(self) -> Array:
-        """Return float32 (games, size) with the hidden cards too, for a critic and never for an agent.
-
-        It is the observation of the seat on turn, then each seat's slots and pile, then the reserve. Seats are counted
-        from the one on turn; piles and the reserve run from the top. Cards look as in the hand.
-        """
-        count = len(self)
-        players = self.rules.players
-        cards_each = self.rules.cards_each
-        hands = self.hands
-        decks = self.decks
-        dealt = decks[:, : players * cards_each].reshape(count, players, cards_each)
-        piles = _last_cards(dealt, self.cards_left - (hands != NO_CARD).sum(2), OWN_CARDS - SLOTS)
-        seats = (np.maximum(self.current_player, 0)[:, None] + np.arange(players)) % players
-        own_cards = np.concatenate([hands, piles], 2)[np.arange(count)[:, None], seats]
-        cards = np.full((count, _HIDDEN_CARDS), NO_CARD)
-        cards[:, : players * OWN_CARDS] = own_cards.reshape(count, players * OWN_CARDS)
-        cards[:, -MAX_RESERVE:] = _last_cards(decks, self.reserve, MAX_RESERVE)
-        return np.concatenate([self.observe(), CARD_NUMBERS[cards].reshape(count, _HIDDEN_CARDS * CARD_SIZE)], axis=1)
-
     def records(self, agents: Sequence[str] | Sequence[Sequence[str]] | None = None) -> list["Record"]:
         """Return a record of each game. `agents` names who played each seat: in all games, or in each."""
-        from fatfish_env.formats.records import make_records
-
-        return make_records(self, agents)
-
-    def _logged_actions(self) -> tuple[Array, Array]:
-        """Return each game's actions, padded with NO_ACTION, and whether they go back to its deal."""
-        earlier = self._log & ((1 << LOG_BITS) - 1)
-        later = self._log >> LOG_BITS
-        actions = np.stack([earlier, later], axis=2).reshape(len(self), 2 * self._log.shape[1])
-        is_taken = np.arange(actions.shape[1]) < self.steps[:, None]
+        line_ups = _line_ups(agents, self.rules.players, len(self))
+        pool = [licence.name for licence in self.rules.licence_pool]
+        logs = self._logged_actions()
         is_whole = self._episodes >= (0 if self._logged_from is None else self._logged_from)
-        return np.where(is_taken, actions.view(np.int8), np.int8(NO_ACTION)), is_whole
+        columns = zip(*(each.tolist() for each in (self.decks, self.licences, self.steps, self.scores)), strict=True)
+        records = []
+        for index, (deck, places, steps, scores) in enumerate(columns):
+            record = Record.__new__(Record)  # What comes from the engine needs no checks.
+            vars(record).update(
+                rules=self.rules,
+                deck=cards_of(deck),
+                licences=tuple(pool[place] for place in places),
+                actions=tuple(logs[index, :steps].tolist() if is_whole[index] else retraced_actions(self[index])),
+                agents=line_ups[index],
+                scores=tuple(scores),
+            )
+            records.append(record)
+        return records
 
 
-def checked_reward(reward: Reward) -> str | dict[str, float]:
-    """Return the argument ``reward=`` as the name of one kind, or as the weight of each."""
-    if not isinstance(reward, Mapping) or not reward:
-        return one_of("reward", reward, REWARDS)
-    return {
-        one_of("reward", kind, REWARDS): real_number(f"the weight of the reward {shown(kind)}", weight, -math.inf)
-        for kind, weight in reward.items()
-    }
+class View(PublicState):
+    """A snapshot of some games as one seat of each sees them. `Games.view` makes it.
+
+    The hidden cards are not in it at all, and nothing done to it reaches the games.
+    """
+
+    def __init__(self, games: PublicState, known: Array, seats: Array, game_ids: Array, episodes: Array) -> None:
+        self.rules = games.rules
+        self.engine = games.engine
+        self.licence_block = games.licence_block
+        self._packed_rules = games._packed_rules
+        self._kernels = games._kernels
+        self._states = known
+        self._seats = seats
+        self._game_ids = game_ids
+        self._episodes = episodes
+
+    def __getitem__(self, selection: Selection) -> "View":
+        """Return the view of some of its games."""
+        games = selected(selection, len(self))
+        return View(self, take(self._states, games), self._seats[games], self._game_ids[games], self._episodes[games])
+
+    def __iter__(self) -> Iterator["View"]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<View of {len(self)} games, {self.rules}>"
+
+    @property
+    def seat(self) -> Array:
+        """Whose view this is."""
+        return self._seats.astype(np.int64)
+
+    @property
+    def game_id(self) -> Array:
+        """Each game's index in the batch that it came from."""
+        return self._game_ids.astype(np.int64)
+
+    @property
+    def hand(self) -> Array:
+        """(games, 4): the card in each of the seat's slots, or NO_CARD."""
+        return np.asarray(self._states["hands"][np.arange(len(self)), self._seats], np.int64)
+
+    @property
+    def unseen(self) -> Array:
+        """(games, 30): the copies of each card that are in other hands, any pile, the reserve or the box."""
+        return np.asarray(self._states["face_down"] - (self.hand[..., None] == np.arange(CARDS)).sum(1))
+
+    @property
+    def hand_sizes(self) -> Array:
+        """(games, players): how many cards each seat holds."""
+        laid = self.laid[:, None] * (self.current_player[:, None] == np.arange(self.rules.players))
+        return np.asarray(np.minimum(self.cards_left, self.rules.hand_size - laid))
+
+    def observe(self, *, licence_block: bool | None = None) -> Array:
+        """Return float32 (games, size): the observations."""
+        block = flag("licence_block", licence_block, self.licence_block)
+        return self._kernels.observe(self._states, self._packed_rules, self._seats, block)
+
+    def history_tokens(self, width: int | None = None) -> tuple[Array, Array]:
+        """Return every card shown so far as a token, in order, and how many tokens each game has.
+
+        The tokens are int64 (games, width, 8), with the columns of `TOKEN_COLUMNS`. By default `width` is the most
+        tokens that a game of the view has, and ``rules.deal_size`` always suffices. A game with more keeps its latest.
+        """
+        lengths = self.rules.catches - self.reserve + self._states["played"]
+        width = int(lengths.max(initial=0)) if width is None else whole_number("width", width, 1)
+        fits_in_memory(f"the tokens of {len(self):,} games", len(self) * width * PADDING_TOKEN.nbytes)
+        tokens = self._kernels.history_tokens(self._states, self._packed_rules, self._seats, lengths, width)
+        return tokens, np.minimum(lengths, width)
+
+    def turns(self) -> Turns:
+        """Return every legal way to finish the turn."""
+        turns = self._kernels.turns(self._states, self._packed_rules)
+        columns = {name: turns[name].astype(np.int64) for name in Turns.__annotations__ if name != "catches"}
+        return Turns(catches=columns["length"] == self.rules.catch_size, **columns)
+
+    def observe_after(self, turns: Turns, *, licence_block: bool | None = None) -> Array:
+        """Return float32 (turns, size): what the seat sees once it has laid each of its `turns`, before any draw.
+
+        These are the afterstates. The hand is not refilled, a caught row is empty and the reserve is as it was.
+        The turn has passed on, and `what_if` is zero. After the game's last turn the scores are final.
+        """
+        block = flag("licence_block", licence_block, self.licence_block)
+        if not isinstance(turns, Turns):
+            raise ArgumentError(f"turns must come from view.turns(), not be {shown(turns)}")
+        if turns.game.max(initial=-1) >= len(self):
+            raise ArgumentError(f"these turns belong to another view: this one has only {len(self)} games")
+        states = take(self._states, turns.game)
+        reserve = states["reserve"].copy()
+        states["reserve"] = 0  # Now no row is restarted. A view's piles are blank, so no hand is refilled either.
+        log = np.zeros((len(turns), turns.actions.shape[1]), np.uint8)
+        for actions in turns.actions.T.astype(np.int8, order="C"):
+            is_legal = states["legal"] >> actions & 1 == 1
+            if not is_legal[actions != NO_ACTION].all():
+                raise ArgumentError("these turns belong to another view: some of them are not legal in this one")
+            self._kernels.step(states, self._packed_rules, log, actions, SCORE)
+        if states["laid"].any():
+            raise ArgumentError("these turns belong to another view: some of them do not end the turn in this one")
+        states["reserve"] = reserve
+        states["legal"] = 0
+        return self._kernels.observe(states, self._packed_rules, self._seats[turns.game], block)
+
+    def best_actions(self, turns: Turns, values: Array) -> Array:
+        """Return for each game the first action of that one of its `turns` with the highest value, or 12 if none."""
+        best = turns.best(values)
+        actions = np.full(len(self), END_TURN)
+        actions[turns.game[best]] = turns.actions[best, 0]
+        return actions
+
+    def sample(self, rng: np.random.Generator, *, hands: ArrayLike | None = None) -> Games:
+        """Return a complete game for each one in the view, with the unseen cards dealt at random.
+
+        The past is dealt at random too: which cards each seat held at its earlier turns.
+
+        Args:
+            rng: Deals the cards.
+            hands: (games, players, 4), as `Games.hands`: cards that the other seats are to hold now, in any order.
+                NO_CARD leaves a card to chance. The entry for the view's own seat is ignored.
+        """
+        states = take(self._states, np.arange(len(self)))
+        if hands is not None:
+            place_hands(states, self.rules, hands, self._seats, self.hand_sizes, self.unseen)
+        self._kernels.fill(states, self._packed_rules, self._seats, draw_keys(rng, len(self)))
+        if hands is not None:
+            states["face_down"] = self._states["face_down"]
+            is_stuck = (states["laid"] > 0) & (states["legal"] == 1 << END_TURN)
+            if is_stuck.any():
+                raise CardError(f"the turn goes on in game {is_stuck.argmax()}, and hands has no card that can follow")
+        return Games._from_states(self, states)
 
 
-def full_state_bounds(licence_block: bool) -> tuple[Array, Array]:
-    """Return the lowest and the highest values that the full state can hold."""
-    size = observation_size(licence_block)
-    highest = np.tile(HIGH[:CARD_SIZE], _HIDDEN_CARDS)
-    return np.append(LOW[:size], np.zeros_like(highest)), np.append(HIGH[:size], highest)
+class Game:
+    """One game. Give `deck` for a chosen deal, with its `licences` if the rules draw them; see `Games` for the rest."""
+
+    def __init__(
+        self,
+        rules: Rules | None = None,
+        *,
+        seed: int | None = None,
+        deck: Cards | None = None,
+        licences: LicenceNames | None = None,
+        engine: str | None = None,
+        reward: Reward = "margin",
+        licence_block: bool | None = None,
+    ) -> None:
+        rules = Rules() if rules is None else rules
+        if deck is not None:
+            self._games = Games.from_decks(
+                rules, [deck], licences=licences, seed=seed, engine=engine, reward=reward, licence_block=licence_block
+            )
+        elif licences is not None:
+            raise ArgumentError("licences= goes with deck=; to play with licences, use Rules(licences=...)")
+        else:
+            self._games = Games(rules, 1, seed=seed, engine=engine, reward=reward, licence_block=licence_block)
+
+    @classmethod
+    def from_games(cls, games: Games, index: int = 0) -> "Game":
+        """Return a copy of one game of a batch."""
+        game = cls.__new__(cls)
+        game._games = games[whole_number("index", index, 0, len(games) - 1)]
+        return game
+
+    @classmethod
+    def from_text(
+        cls, text: str, *, engine: str | None = None, reward: Reward = "margin", licence_block: bool | None = None
+    ) -> "Game":
+        """Return the game at a position that `to_text` wrote."""
+        deal = partial(Games.from_decks, engine=engine, reward=reward, licence_block=licence_block)
+        return cls.from_games(read_position(text, deal))
+
+    def to_text(self) -> str:
+        """Return the whole position, hidden cards included, as one line."""
+        return write_position(self._games)
+
+    def to_svg(self, seat: int | None = None) -> str:
+        """Return a picture of the table as one seat sees it, or with every hand open."""
+        from fatfish_env.render.svg import draw_svg  # Most programs draw nothing, and start sooner without it.
+
+        return draw_svg(self, None if seat is None else self._seat(seat))
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg()
+
+    def __str__(self) -> str:
+        from fatfish_env.render.text import draw_text
+
+        return draw_text(self)
+
+    def to_games(self) -> Games:
+        """Return a copy as a batch of one."""
+        return self._games.copy()
+
+    def record(self, agents: Sequence[str] | None = None) -> "Record":
+        """Return the record of the game so far. `agents` names who played each seat."""
+        return self._games.records(agents)[0]
+
+    def copy(self) -> "Game":
+        """Return an independent copy."""
+        return self.from_games(self._games)
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: object) -> "Game":
+        return self.copy()
+
+    def __repr__(self) -> str:
+        status = "over" if self.done else f"seat {self.current_player} on turn"
+        return f"<Game of {self.rules}: {status}, scores {self.scores}>"
+
+    @property
+    def rules(self) -> Rules:
+        """The rules."""
+        return self._games.rules
+
+    @property
+    def licence_block(self) -> bool:
+        """Whether observations describe the licences."""
+        return self._games.licence_block
+
+    @property
+    def current_player(self) -> int:
+        """The seat on turn, or -1 once the game is over."""
+        seat: int = self._games._states["seat"].item()
+        return seat
+
+    @property
+    def done(self) -> bool:
+        """Whether the game has ended."""
+        return bool(self._games._states["seat"].item() == NOBODY)
+
+    @property
+    def scores(self) -> list[int]:
+        """The running score of each seat."""
+        return list(self._games._states["scores"][0, : self.rules.players].tolist())
+
+    @property
+    def win_shares(self) -> list[float]:
+        """Each seat's share of the win; zeros while the game lasts."""
+        return list(self._games.win_shares[0].tolist())
+
+    @property
+    def rows(self) -> list[list[Card]]:
+        """The cards of the three rows. A closed row is empty, and so is one that a smaller game lacks."""
+        return [list(cards_of(row)) for row in self._games.rows[0]]
+
+    @property
+    def deck(self) -> list[Card]:
+        """The deal."""
+        return list(cards_of(self._games.decks[0]))
+
+    @property
+    def licences(self) -> list[Licence]:
+        """The licences on the table."""
+        return [self.rules.licence_pool[place] for place in self._games.licences[0]]
+
+    def hand(self, seat: int) -> list[Card]:
+        """Return the cards in a seat's hand."""
+        return [card for card in self.slots(seat) if card is not None]
+
+    def slots(self, seat: int) -> list[Card | None]:
+        """Return what is in each of a seat's four slots. A card laid in this turn leaves a gap."""
+        return [None if code == NO_CARD else Card(code) for code in self._games.hands[0, self._seat(seat)]]
+
+    def legal_actions(self) -> list[int]:
+        """Return the legal actions in rising order; none once the game is over."""
+        legal = 0 if self.done else self._games._states["legal"].item()
+        return [action for action in range(ACTIONS) if legal >> action & 1]
+
+    def action_mask(self) -> Array:
+        """Return bool (13,): the legal actions. A finished game allows only action 12."""
+        mask: Array = MASKS[self._games._states["legal"].item()]
+        return mask.copy()
+
+    def step(self, action: int | np.integer | Array) -> Array:
+        """Take an action for the seat on turn, and return every seat's reward."""
+        if type(action) not in _PLAIN_INTEGERS or not 0 <= action <= END_TURN:
+            number = action[()] if isinstance(action, np.ndarray) and action.ndim == 0 else action
+            action = whole_number("an action", number, 0, END_TURN, ActionError)
+        games = self._games
+        if games._states["seat"].item() == NOBODY:
+            raise ActionError("the game is over, so it takes no more actions")
+        rewards: Array = games._apply(ONE_NUMBER[action])[0]
+        return rewards
+
+    def reset(self) -> None:
+        """Deal anew: the next episode of this game's seed."""
+        self._games.reset(0)
+
+    def observe(self, seat: int | None = None, *, licence_block: bool | None = None) -> Array:
+        """Return a seat's observation: by default that of the seat on turn, or of seat 0 at the end."""
+        games = self._games
+        block = games.licence_block if licence_block is None else flag("licence_block", licence_block, False)
+        seats = ONE_NUMBER[seat if type(seat) is int and 0 <= seat < games.rules.players else self._seat(seat)]
+        observation: Array = games._kernels.observe(games._states, games._packed_rules, seats, block)[0]
+        return observation
+
+    def full_state(self) -> Array:
+        """Return `Games.full_state` of this game: hidden cards too, for a critic and never for an agent."""
+        return np.asarray(self._games.full_state()[0])
+
+    def view(self, seat: int | None = None) -> View:
+        """Return what a seat, chosen as in `observe`, may know, as a batch of one."""
+        return self._games._view(ONLY_GAME, ONE_NUMBER[self._seat(seat)])
+
+    def _seat(self, seat: int | None) -> int:
+        if seat is None:
+            on_turn: int = self._games._states["seat"].item()
+            return 0 if on_turn == NOBODY else on_turn
+        return whole_number("seat", seat, 0, self.rules.players - 1)
 
 
-def _last_cards(cards: Array, sizes: Array, width: int) -> Array:
-    """Return the last `sizes` cards along the last axis, padded to `width`."""
-    padded = np.pad(cards, [(0, 0)] * (cards.ndim - 1) + [(0, width)], constant_values=NO_CARD)
-    return np.take_along_axis(padded, cards.shape[-1] - sizes[..., None] + np.arange(width), axis=-1)
+@dataclass(frozen=True, repr=False)
+class Record:
+    """One game, finished or not.
+
+    Attributes:
+        rules: The rules.
+        deck: The deal.
+        licences: The names of the licences on the table.
+        actions: Every action, mistakes included.
+        agents: Who played each seat; empty text where that is not known.
+        scores: Each seat's running score after the last action.
+    """
+
+    rules: Rules
+    deck: tuple[Card, ...]
+    licences: tuple[str, ...]
+    actions: tuple[int, ...]
+    agents: tuple[str, ...]
+    scores: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        """Check each field on its own. Whether they agree shows in a replay."""
+        players = checked_rules(self.rules).players
+        scores = _listed("scores", self.scores, players)
+        vars(self).update(
+            deck=tuple(deck_cards(self.rules, self.deck)),
+            licences=licence_names(self.rules, self.licences),
+            actions=_actions(self.actions),
+            agents=_agent_names(self.agents, players),
+            scores=tuple(whole_number("each of scores", score, -MAX_SCORE, MAX_SCORE) for score in scores),
+        )
+
+    def __repr__(self) -> str:
+        return f"<Record of {self.rules}: {len(self.actions)} actions by {self.agents}, scores {self.scores}>"
+
+    def replay(self, steps: int | None = None, *, engine: str | None = None) -> Game:
+        """Return the game after its first `steps` actions, by default after all."""
+        steps = len(self.actions) if steps is None else whole_number("steps", steps, 0, len(self.actions))
+        game = Game(self.rules, deck=self.deck, licences=self.licences, engine=engine)
+        for action in self.actions[:steps]:
+            game.step(action)
+        return game
 
 
-def _are_actions(numbers: Array) -> bool:
-    if len(numbers) == 1:  # a reduction costs more than a whole compiled step
-        return bool(0 <= numbers.item() <= END_TURN)
-    return bool(len(numbers) and numbers.min() >= 0 and numbers.max() <= END_TURN)
+def _line_ups(agents: object, players: int, count: int) -> list[tuple[str, ...]]:
+    names = None if agents is None else _listed("agents", agents)
+    if not names or not isinstance(names[0], list | tuple | np.ndarray):
+        return [_agent_names(names, players)] * count
+    if len(names) != count:
+        raise ArgumentError(f"agents has {len(names)} lists for {count} games")
+    return [_agent_names(each, players) for each in names]
 
 
-def _checked(rules: object) -> Rules:
-    if not isinstance(rules, Rules):
-        raise RulesError(f"rules must be a Rules object, such as Rules(players=4), not {shown(rules)}")
-    return rules
+def _listed(what: str, values: object, seats: int | None = None) -> Sequence[Any]:
+    if isinstance(values, np.ndarray):
+        values = values.tolist()
+    if not isinstance(values, list | tuple):
+        raise ArgumentError(f"{what} must be a list, not {shown(values)}")
+    if seats is not None and len(values) != seats:
+        raise ArgumentError(f"{what} must have one entry for each of {seats} seats, not {len(values)}")
+    return values
+
+
+def _agent_names(agents: object, players: int) -> tuple[str, ...]:
+    names = ("",) * players if agents is None else _listed("agents", agents, players)
+    for name in names:
+        if not isinstance(name, str) or len(name) > MAX_NAME:
+            raise ArgumentError(f"each of agents must be a name of up to {MAX_NAME} characters, not {shown(name)}")
+    return tuple(map(str, names))
+
+
+def _actions(actions: object) -> tuple[int, ...]:
+    values = _listed("actions", actions)
+    if len(values) > MAX_ACTIONS:
+        raise ArgumentError(f"no game has more than {MAX_ACTIONS} actions, and this has {len(values)}")
+    if set(map(type, values)) == {int} and _ACTIONS.issuperset(values):
+        return tuple(values)
+    return tuple(whole_number("each of actions", value, 0, END_TURN) for value in values)

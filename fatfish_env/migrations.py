@@ -11,9 +11,11 @@ import numpy as np
 
 MOVED = {
     "fatfish_env.formats.notation": "fatfish_env.turns",
-    "fatfish_env.records": "fatfish_env.formats.records",
-    "fatfish_env.records.record": "fatfish_env.formats.records",
+    "fatfish_env.game": "fatfish_env.games",
+    "fatfish_env.records": "fatfish_env.games",
+    "fatfish_env.records.record": "fatfish_env.games",
     "fatfish_env.seating": "fatfish_env.players.seating",
+    "fatfish_env.view": "fatfish_env.games",
 }
 """For each module that a stored pickle names and that is gone, the one that has its classes today."""
 MOVED_IN_OPENSPIEL = {

@@ -1,5 +1,7 @@
 """What everyone at the table can see, for a batch of games. `Games` and `View` both offer it."""
 
+from typing import cast
+
 import numpy as np
 
 from fatfish_env.engine import Engine, load_engine, usable_engine
@@ -13,6 +15,16 @@ from fatfish_env.rules import NOBODY, Rules, margins
 from fatfish_env.utils.arrays import Array
 
 
+def state_field(name: str, doc: str, width: str | None = None) -> Array:
+    """Return a property that copies one field of the states. `width` names the figure of the rules that cuts it."""
+
+    def copied(games: "PublicState") -> Array:
+        field = games._states[name]
+        return (field if width is None else field[:, : getattr(games.rules, width)]).astype(np.int64)
+
+    return cast(Array, property(copied, doc=doc))
+
+
 class PublicState:
     """The public state of a batch of games. Every array is a fresh copy, with the games as its first axis."""
 
@@ -22,6 +34,27 @@ class PublicState:
     _states: Array
     _packed_rules: Array
     _kernels: Engine
+    _episodes: Array
+
+    current_player = state_field("seat", "The seat on turn, or -1 in a finished game.")
+    turn_row = state_field("row", "The row on which this turn's cards lie, or -1 before its first card.")
+    laid = state_field("laid", "How many cards have been laid in this turn.")
+    mistakes = state_field("mistakes", "How many mistakes have been made in this turn.")
+    fiasco = state_field("fiasco", "The seat that holds the fiasco card, or -1.")
+    rows = state_field("rows", "(games, 3, 4): the cards in the rows, padded with NO_CARD. A closed row has none.")
+    row_worths = state_field("worth", "(games, 3): the plus values less the minus values of the cards in each row.")
+    reserve = state_field("reserve", "How many cards the reserve still holds.")
+    cards_left = state_field("left", "(games, players): how many cards each seat has in hand and pile.", "players")
+    scores = state_field("scores", "(games, players): the running scores.", "players")
+    tallies = state_field(
+        "tallies", "(games, players, 5): each seat's catches, plus and minus cards, plus and minus points.", "players"
+    )
+    licences = state_field(
+        "licences", "(games, licences): those on the table, as indices into ``rules.licence_pool``.", "licence_count"
+    )
+    licence_figures = state_field(
+        "figure", "(games, licences): what the catch that won each showed on its measure, or 0.", "licence_count"
+    )
 
     def _adopt(self, rules: Rules, engine: str, licence_block: bool, states: Array) -> None:
         self.rules = rules
@@ -48,28 +81,19 @@ class PublicState:
     def __len__(self) -> int:
         return len(self._states)
 
-    def _field(self, name: str, width: int | None = None) -> Array:
-        field = self._states[name]
-        return (field if width is None else field[:, :width]).astype(np.int64)
-
     def action_mask(self) -> Array:
         """Return bool (games, 13): the legal actions. A finished game allows only action 12."""
         return self._kernels.action_mask(self._states)
 
     @property
-    def current_player(self) -> Array:
-        """The seat on turn, or -1 in a finished game."""
-        return self._field("seat")
+    def episode(self) -> Array:
+        """How often each game has been dealt anew."""
+        return self._episodes.astype(np.int64)
 
     @property
     def done(self) -> Array:
         """Whether each game has ended."""
         return np.asarray(self._states["seat"] == NOBODY)
-
-    @property
-    def scores(self) -> Array:
-        """(games, players): the running scores."""
-        return self._field("scores", self.rules.players)
 
     @property
     def margins(self) -> Array:
@@ -82,65 +106,10 @@ class PublicState:
         return win_shares(self._states, self.rules.players)
 
     @property
-    def rows(self) -> Array:
-        """(games, 3, 4): the cards in the rows, padded with NO_CARD. A closed row has none."""
-        return self._field("rows")
-
-    @property
-    def row_worths(self) -> Array:
-        """(games, 3): the plus values less the minus values of the cards that lie in each row."""
-        return self._field("worth")
-
-    @property
-    def cards_left(self) -> Array:
-        """(games, players): how many cards each seat has in hand and pile together."""
-        return self._field("left", self.rules.players)
-
-    @property
-    def reserve(self) -> Array:
-        """How many cards the reserve still holds."""
-        return self._field("reserve")
-
-    @property
-    def turn_row(self) -> Array:
-        """The row on which this turn's cards lie, or -1 before its first card."""
-        return self._field("row")
-
-    @property
-    def laid(self) -> Array:
-        """How many cards have been laid in this turn."""
-        return self._field("laid")
-
-    @property
-    def mistakes(self) -> Array:
-        """How many mistakes have been made in this turn."""
-        return self._field("mistakes")
-
-    @property
-    def fiasco(self) -> Array:
-        """The seat that holds the fiasco card, or -1."""
-        return self._field("fiasco")
-
-    @property
-    def tallies(self) -> Array:
-        """(games, players, 5): each seat's catches, plus cards, minus cards, plus points and minus points."""
-        return self._field("tallies", self.rules.players)
-
-    @property
-    def licences(self) -> Array:
-        """(games, licences): the licences on the table, as indices into ``rules.licence_pool``."""
-        return self._field("licences", self.rules.licence_count)
-
-    @property
     def licence_holders(self) -> Array:
         """Bool (games, licences, players): who holds each licence."""
-        holders = self._field("holders", self.rules.licence_count)
-        return np.asarray(holders[..., None] >> np.arange(self.rules.players) & 1 == 1)
-
-    @property
-    def licence_figures(self) -> Array:
-        """(games, licences): what the catch that won each licence showed on its measure, or 0."""
-        return self._field("figure", self.rules.licence_count)
+        holders = self._states["holders"][:, : self.rules.licence_count, None]
+        return np.asarray(holders >> np.arange(self.rules.players) & 1 == 1)
 
     @property
     def starters(self) -> Array:

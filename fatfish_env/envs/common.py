@@ -8,9 +8,9 @@ import numpy as np
 from gymnasium import spaces
 
 from fatfish_env.actions import ACTIONS
+from fatfish_env.batch import full_state_bounds
 from fatfish_env.errors import ArgumentError, shown
-from fatfish_env.game import Game
-from fatfish_env.games import Games, full_state_bounds
+from fatfish_env.games import Game, Games
 from fatfish_env.layout import HIGH, LOW, observation_size
 from fatfish_env.rules import Rules, RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array

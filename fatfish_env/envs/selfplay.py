@@ -11,13 +11,12 @@ from fatfish_env.engine import load_engine
 from fatfish_env.engine.state import Outputs
 from fatfish_env.envs.common import NOT_RESET, ManyGames
 from fatfish_env.errors import ActionError
-from fatfish_env.games import Games
+from fatfish_env.games import Games, View
 from fatfish_env.layout import observation_size
 from fatfish_env.rules import RulesLike
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_keys
 from fatfish_env.utils.checks import flag
-from fatfish_env.view import View
 
 
 @dataclass(frozen=True)

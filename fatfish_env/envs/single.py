@@ -6,11 +6,11 @@ import gymnasium
 import numpy as np
 
 from fatfish_env.actions import ACTIONS
+from fatfish_env.batch import ONLY_GAME
 from fatfish_env.envs.common import METADATA, NOT_RESET, OneGame, checked_seed
 from fatfish_env.envs.opponents import Opponents, OpponentsLike, first_seed
 from fatfish_env.errors import ActionError, ArgumentError
-from fatfish_env.game import Game
-from fatfish_env.games import ONLY_GAME
+from fatfish_env.games import Game
 from fatfish_env.rules import RulesLike
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag

@@ -4,19 +4,18 @@ import gzip
 import io
 import mmap
 import os
-import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from fatfish_env.errors import ArgumentError, FormatError, shown, unknown
+from fatfish_env.utils.checks import check_version
 
 FilePath = str | os.PathLike[str]
 
 MAX_TEXT = 2**20
 """The most characters in a rules file, a position or the line of a record."""
-MAX_NESTING = 16
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _SAMPLE = 2**22
@@ -63,14 +62,9 @@ def _without_padding(file: io.BufferedReader) -> Any:
     """Return a gzip file without the zeros that a power cut may leave at its end, which would count as damage."""
     if not file.seekable():
         return file
-    size = end = file.seek(0, os.SEEK_END)
-    kept = 0
-    while not kept:  # The file's mark ends this at the latest.
-        start = file.seek(max(end - 2**16, 0))
-        kept = len(file.read(end - start).rstrip(b"\0"))
-        end = start + kept
-    file.seek(0)
-    return file if size - end < _GZIP_ZEROS else mmap.mmap(file.fileno(), end, access=mmap.ACCESS_READ)
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
+        end = next(place for place in range(len(whole), 0, -1) if whole[place - 1])
+        return file if len(whole) - end < _GZIP_ZEROS else mmap.mmap(file.fileno(), end, access=mmap.ACCESS_READ)
 
 
 def check_size(what: str, size: int) -> None:
@@ -79,14 +73,11 @@ def check_size(what: str, size: int) -> None:
         raise FormatError(f"{what} is too large: the limit is 1 MB ({MAX_TEXT:,} characters)")
 
 
-def open_brackets(bare: str) -> int:
-    """Return how many brackets stay open in a text without strings and comments. Refuse deep nesting."""
-    depth = 0
-    for bracket in re.finditer(r"[][{}]", bare):
-        depth = depth + 1 if bracket[0] in "[{" else max(depth - 1, 0)
-        if depth > MAX_NESTING:
-            raise FormatError(f"nested too deeply: the limit is {MAX_NESTING} levels")
-    return depth
+def check_table_version(what: str, table: dict[str, Any], newest: int) -> None:
+    """Refuse a table of a later version. Call it before `keyed`, since that version may have other keys."""
+    for key, value in table.items():
+        if key.strip().lower() == "version":
+            check_version(what, value, newest)
 
 
 def spelled(key: str) -> str:

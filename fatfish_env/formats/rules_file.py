@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from fatfish_env.errors import FormatError, RulesError, error_context, shown
-from fatfish_env.formats.reading import MAX_NESTING, check_size, keyed, open_brackets, read_lines, spelled
+from fatfish_env.formats.reading import check_size, check_table_version, keyed, read_lines
 from fatfish_env.licences import BUILT_IN, MAX_POOL, Licence, find_licences, licence_name
-from fatfish_env.utils.checks import check_version
 
 VERSION = 1
 TABLE_KEYS = (
@@ -20,9 +19,8 @@ TABLE_KEYS = (
 """The settings of `Rules`, and ``licence`` for the definitions of licences by name."""
 LICENCE_KEYS = tuple(field.name for field in fields(Licence))
 
-_STRING_OR_COMMENT = re.compile(
-    r'"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?|' r"'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?|#.*"
-)
+_MAX_DOTS = 100
+"""The parser's time and memory grow with the square of a dotted key's length."""
 # What word processors and web pages put in place of plain characters. No key or value of ours holds any of them.
 _PLAIN = str.maketrans("\u201c\u201d\u201e\u2018\u2019\u2212\u2013\xa0\u202f", '"""\'\'--  ', "\u200b\ufeff")
 
@@ -35,6 +33,8 @@ def read_toml(path: Path) -> dict[str, Any] | None:
         for line in read_lines(path):
             lines.append(line)
             check_size("the file", size := size + len(line))
+            if len(re.findall(r"\.+", line)) > _MAX_DOTS:
+                raise FormatError(f"line {len(lines)} is nested too deeply: the limit is {_MAX_DOTS} dots")
     except EOFError:
         raise FormatError("the compressed file is cut off") from None
     return _parse("".join(lines).translate(_PLAIN)) if any(line.strip() for line in lines) else None
@@ -44,31 +44,20 @@ def read_settings(path: Path) -> dict[str, Any]:
     """Return the arguments of `Rules` that a TOML file gives."""
     if (table := read_toml(path)) is None:
         raise FormatError("the rules file is blank: for the printed rules, write a setting such as players = 4")
-    for key, value in table.items():  # first, since a later version may have other keys
-        if spelled(key) == "version":
-            check_version("rules file", value, VERSION)
+    check_table_version("rules file", table, VERSION)
     settings = keyed(table.items(), (*TABLE_KEYS, "version"))
     settings.pop("version", None)
     return settings_from_table(settings)
 
 
 def _parse(text: str) -> dict[str, Any]:
-    # The parser recurses into brackets, and its time grows with the square of a dotted key's length.
-    bare = _STRING_OR_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text)
-    open_brackets(bare)
-    for number, line in enumerate(bare.split("\n"), 1):
-        if line.count(".") > MAX_NESTING:
-            raise FormatError(f"line {number} is nested too deeply: the limit is {MAX_NESTING} levels")
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        last_line = f"at line {text.rstrip().count(chr(10)) + 1}, the last"
-        hint = '; text needs quotes, like "rainbow"' if str(error).startswith("Invalid value") else ""
-        raise FormatError(
-            f"not valid TOML: {str(error)[-200:].replace('at end of document', last_line)}{hint}"
-        ) from None
-    except ValueError:
-        raise FormatError("a number has too many digits") from None
+    except (ValueError, RecursionError) as error:
+        last_line = len(text.rstrip().splitlines())
+        problem = str(error)[-200:].replace("at end of document", f"at line {last_line}, the last")
+        hint = '; text needs quotes, like "rainbow"' if problem.startswith("Invalid value") else ""
+        raise FormatError(f"not valid TOML: {problem}{hint}") from None
 
 
 def settings_from_table(table: dict[str, Any]) -> dict[str, Any]:

@@ -15,12 +15,11 @@ from fatfish_env.engine.numpy_engine.dealing import start
 from fatfish_env.engine.numpy_engine.following import update_legal
 from fatfish_env.engine.numpy_engine.play import lay
 from fatfish_env.engine.state import DECK
-from fatfish_env.games import Games
+from fatfish_env.games import Games, View
 from fatfish_env.licences import Licence
 from fatfish_env.rules import MAX_LICENCES, NO_ROW, SLOTS, Rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_keys
-from fatfish_env.view import View
 
 
 @dataclass(frozen=True)

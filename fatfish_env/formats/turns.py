@@ -15,8 +15,8 @@ import numpy as np
 from fatfish_env.actions import END_TURN, NO_ACTION, decode_action, encode_action
 from fatfish_env.cards import COLOUR_NAMES, COLOURS, Card, cards_of, parse_cards
 from fatfish_env.errors import ArgumentError, CardError, IllegalActionError, shown
+from fatfish_env.games import View
 from fatfish_env.turns import Turn
-from fatfish_env.view import View
 
 _VALUES = {"one": "1", "two": "2", "three": "3", "four": "4", "five": "5", "six": "6"}
 _COLOUR = "|".join(COLOUR_NAMES)

@@ -10,11 +10,10 @@ import numpy as np
 from fatfish_env.actions import ACTIONS, END_TURN
 from fatfish_env.contracts import Agent, is_repeatable
 from fatfish_env.errors import AgentError, FatFishError, shown
-from fatfish_env.game import Game
+from fatfish_env.games import Game, View
 from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag, integers
-from fatfish_env.view import View
 
 _SUM_TOLERANCE = 1e-3
 """How far from 1 an agent's probabilities may add up, which allows for half-precision networks."""

@@ -3,7 +3,6 @@
 import os
 import secrets
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,15 @@ from numpy.typing import ArrayLike
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.contracts import Agent, Deciding
 from fatfish_env.errors import ArgumentError, shown
-from fatfish_env.formats.records import Record
 from fatfish_env.games import Games, Reward
 from fatfish_env.layout import observation_size
 from fatfish_env.players.agent import agent_name, ask, call
-from fatfish_env.players.decisions import Decisions, ExtrasLog, StepLog, first_entries
+from fatfish_env.players.extras import AgentExtras
+from fatfish_env.players.played import BYTES_PER_DECISION, Played, StepLog
 from fatfish_env.players.registry import AgentLike, make_agent
-from fatfish_env.players.rollout import BYTES_PER_DECISION, Played, Rollout
+from fatfish_env.players.rollout import Rollout, whole_rollout
 from fatfish_env.players.seating import Seating
-from fatfish_env.rules import Rules, RulesLike, resolve_rules
+from fatfish_env.rules import RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import fits_in_memory, flag, whole_number
 
@@ -61,7 +60,10 @@ def collect(
     """
     rules = resolve_rules(rules)
     count = whole_number("games", games, 1)
-    _check_memory(rules, count, flag("licence_block", licence_block, rules.licence_count > 0))
+    has_block = flag("licence_block", licence_block, rules.licence_count > 0)
+    decisions = count * rules.players * rules.cards_each * _DECISIONS_PER_CARD
+    each_takes = observation_size(has_block) * np.float32().nbytes + BYTES_PER_DECISION
+    fits_in_memory(f"a rollout of {shown(count)} games with its observations", decisions * each_takes)
     deal_ids = whole_number("first_deal", first_deal, 0, 2**63 - 1 - count) + np.arange(count)
     seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0)
     if not isinstance(rng, np.random.Generator | None):
@@ -74,45 +76,33 @@ def collect(
     else:
         places = (np.arange(rules.players) - deal_ids[:, None]) % len(listed)
 
-    dealt = Games(
-        rules, seed=seed, deal_ids=deal_ids, stream=stream, reward=reward, licence_block=licence_block, engine=engine
+    log = StepLog(
+        Games(rules, seed=seed, deal_ids=deal_ids, stream=stream, reward=reward, licence_block=has_block, engine=engine)
     )
     distinct, indices = _distinct_agents(listed)
-    log = StepLog(dealt)
-    extras = [ExtrasLog(agent_name(agent)) for agent in distinct]
-    _play(log, Seating(distinct), indices[places], extras, rng or np.random.default_rng([seed, first_deal]))
-    decisions = Decisions(log)
-    names = [agent_name(agent) for agent in listed]
-    return Played(
-        batches=[(np.arange(count), decisions)],
-        line_ups=places,
-        sources={place: name for place, name in enumerate(names) if isinstance(listed[place], str | os.PathLike)},
-        numbers=np.arange(count),
-        records=partial(_records, log.games, names, places),
-        extras=[each.by_decision(first_entries(decisions.counts)) for each in extras],
-    ).rollout()
+    extras = _play(log, Seating(distinct), indices[places], rng or np.random.default_rng([seed, first_deal]))
+    names = dict(enumerate(map(agent_name, listed)))
+    sources = {place: name for place, name in names.items() if isinstance(listed[place], str | os.PathLike)}
+    every = np.arange(count)
+    return whole_rollout(Played([(every, log)], every, places, names, sources, extras))
 
 
-def _play(log: StepLog, seating: Seating, line_ups: Array, extras: list[ExtrasLog], rng: np.random.Generator) -> None:
-    """Finish the log's games, with one action in each of them at every step.
-
-    A batched agent makes some games wait, so with one they are played on a copy and logged afterwards.
-    """
-    games = log.games.copy() if seating.batched else log.games
-    step = games._apply if seating.batched else log.step
-    while asked := list(seating.views(games, line_ups)):
+def _play(log: StepLog, seating: Seating, line_ups: Array, rng: np.random.Generator) -> list[AgentExtras]:
+    """Finish the log's games, and return each agent's extras."""
+    games = log.games
+    extras = [AgentExtras(agent_name(agent)) for agent in seating.agents]
+    while asked := list(seating.on_turn(games, line_ups)):
         actions = np.full(len(games), NO_ACTION, np.int8)
-        for index, agent, view in asked:
+        for index, agent, chosen in asked:
+            view = games._view(chosen, games._states["seat"][chosen])
             if isinstance(agent, Deciding):
-                actions[view.game_id], arrays = call(agent, "decide", view, rng)
-                extras[index].add(arrays, view, games.steps[view.game_id] if seating.batched else len(log.actions))
+                actions[chosen], arrays = call(agent, "decide", view, rng)
+                extras[index].add(arrays, chosen, games.steps[chosen])
             else:
-                actions[view.game_id] = ask(agent, view, rng)
-        step(actions)
-    if seating.batched:
-        for actions in np.ascontiguousarray(games._logged_actions()[0][:, : games.steps.max()].T):
-            log.step(actions)
+                actions[chosen] = ask(agent, view, rng)
+        log.step(actions)
     seating.end(games, line_ups, games.done)
+    return extras
 
 
 def _distinct_agents(listed: Sequence[Any]) -> tuple[list[Agent], Array]:
@@ -133,13 +123,3 @@ def _checked_line_ups(line_ups: Any, agents: int, shape: tuple[int, int]) -> Arr
     if len(outside):
         raise ArgumentError(f"line_ups holds {outside[0]}, which is no index into the {agents} agents")
     return places.astype(np.int64)
-
-
-def _check_memory(rules: Rules, games: int, licence_block: bool) -> None:
-    decisions = games * rules.players * rules.cards_each * _DECISIONS_PER_CARD
-    each = observation_size(licence_block) * np.float32().nbytes + BYTES_PER_DECISION
-    fits_in_memory(f"a rollout of {shown(games)} games with its observations", decisions * each)
-
-
-def _records(games: Games, names: list[str], line_ups: Array) -> list[Record]:
-    return games.records(np.array(names, object)[line_ups].tolist())

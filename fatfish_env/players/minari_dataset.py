@@ -1,36 +1,19 @@
 """Episodes as a Minari dataset. Writing one needs the extra ``minari``."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
 import numpy as np
 
 from fatfish_env.actions import ACTIONS
 from fatfish_env.errors import ArgumentError, FatFishError, shown
-from fatfish_env.games import Games
+from fatfish_env.games import View
 from fatfish_env.layout import HIGH, LOW, observation_size
-from fatfish_env.utils.arrays import Array
+from fatfish_env.players.played import Played
 
 
-class Episode(NamedTuple):
-    """The decisions of one seat in one game.
-
-    Attributes:
-        opponents: What `make_agent` makes them from, in playing order after the seat; None where that is unknown.
-        ended: The game after its last action, as a batch of one.
-    """
-
-    observations: Array
-    masks: Array
-    actions: Array
-    rewards: Array
-    seat: int
-    opponents: tuple[str | None, ...]
-    ended: Games
-
-
-def write_dataset(dataset_id: str, episodes: list[Episode], metadata: dict[str, Any]) -> Any:
-    """Write the episodes, and return the dataset."""
+def write_dataset(dataset_id: str, episodes: list[Any], played: Played, metadata: dict[str, Any]) -> Any:
+    """Write episodes, each the `Rollout` of one seat in one of the `played` games, and return the dataset."""
     try:
         from minari import create_dataset_from_buffers
         from minari.data_collector import EpisodeBuffer
@@ -46,41 +29,43 @@ def write_dataset(dataset_id: str, episodes: list[Episode], metadata: dict[str, 
         raise ArgumentError(f"the Minari dataset {dataset_id} exists in {path}: give another name or version")
     if not episodes:
         raise ArgumentError("the rollout has no decisions to write")
-    buffers = [EpisodeBuffer(**_arrays(episode)) for episode in episodes]
-    return create_dataset_from_buffers(dataset_id, buffers, **_environment(episodes) | metadata)
+    endings = {place: game for places, ended in played.batches for place, game in zip(places, ended, strict=True)}
+    buffers = []
+    tables = set()
+    for episode in episodes:
+        place = np.searchsorted(played.numbers, episode.game[0])
+        seat = int(episode.seat[0])
+        ended = endings[place]
+        buffers.append(EpisodeBuffer(**_arrays(episode, ended.view(seat))))
+        others = np.roll(played.line_ups[place, : ended.rules.players], -seat)[1:]
+        tables.add((ended.rules, tuple(map(played.sources.get, others))))
+
+    rules, opponents = tables.pop()
+    if tables or None in opponents:  # No single environment has played these episodes, so only its spaces are known.
+        size = observation_size(ended.licence_block)
+        observations = gymnasium.spaces.Box(LOW[:size], HIGH[:size], dtype=np.float32)
+        keywords = {"observation_space": observations, "action_space": gymnasium.spaces.Discrete(ACTIONS)}
+        return create_dataset_from_buffers(dataset_id, buffers, **keywords | metadata)
+    env = gymnasium.make(
+        "fatfish_env:FatFish-v0",
+        rules=rules,
+        opponents=list(opponents),
+        seat=seat if all(episode.seat[0] == seat for episode in episodes) else None,
+        reward=ended.reward,
+        licence_block=ended.licence_block,
+    )
+    return create_dataset_from_buffers(dataset_id, buffers, **{"env": env, "eval_env": env} | metadata)
 
 
-def _arrays(episode: Episode) -> dict[str, Any]:
+def _arrays(episode: Any, last: View) -> dict[str, Any]:
     """Return a seat's decisions, followed by what it sees after the last action of the game."""
-    last = episode.ended.view(episode.seat)
-    is_last = np.arange(len(episode.actions)) == len(episode.actions) - 1
-    masks = np.concatenate([episode.masks, last.action_mask()])
+    is_last = np.arange(len(episode)) == len(episode) - 1
+    masks = np.concatenate([episode.mask, last.action_mask()])
     return {
-        "observations": np.concatenate([episode.observations, last.observe()]),
-        "actions": episode.actions,
-        "rewards": episode.rewards,
+        "observations": np.concatenate([episode.observation, last.observe()]),
+        "actions": episode.action,
+        "rewards": episode.reward,
         "terminations": is_last & last.done,
         "truncations": is_last & ~last.done,
         "infos": {"action_mask": masks.view(np.int8), "seat": last.seat.repeat(len(masks))},
     }
-
-
-def _environment(episodes: list[Episode]) -> dict[str, Any]:
-    """Return Minari's keywords for the environment, or only for its spaces if no single one has played the episodes."""
-    first = episodes[0]
-    games = first.ended
-    are_alike = all(each.opponents == first.opponents and each.ended.rules == games.rules for each in episodes)
-    if None in first.opponents or not are_alike:
-        size = observation_size(games.licence_block)
-        observations = gymnasium.spaces.Box(LOW[:size], HIGH[:size], dtype=np.float32)
-        return {"observation_space": observations, "action_space": gymnasium.spaces.Discrete(ACTIONS)}
-    has_one_seat = all(each.seat == first.seat for each in episodes)
-    env = gymnasium.make(
-        "fatfish_env:FatFish-v0",
-        rules=games.rules,
-        opponents=list(first.opponents),
-        seat=first.seat if has_one_seat else None,
-        reward=games.reward,
-        licence_block=games.licence_block,
-    )
-    return {"env": env, "eval_env": env}

@@ -10,13 +10,13 @@ import numpy as np
 from fatfish_env.actions import END_TURN
 from fatfish_env.contracts import Agent, Counting, Ending, Spawning, is_repeatable
 from fatfish_env.errors import ArgumentError, shown
+from fatfish_env.games import View
 from fatfish_env.players.agent import agent_name, ask, call
 from fatfish_env.players.registry import AgentLike, make_agent
 from fatfish_env.rules import MAX_PLAYERS, NOBODY
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_keys
 from fatfish_env.utils.checks import real_number
-from fatfish_env.view import View
 
 
 class Mixture:

@@ -1,126 +1,28 @@
 """Whole games as arrays with one entry for each decision, and the returns and advantages along each seat's own."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fatfish_env.cards import NO_CARD
-from fatfish_env.errors import ArgumentError, shown
+from fatfish_env.batch import Reward, checked_reward
+from fatfish_env.errors import ArgumentError
 from fatfish_env.formats.reading import FilePath
-from fatfish_env.formats.record_files import records_in
-from fatfish_env.formats.records import Record, RecordBatch, batches
-from fatfish_env.games import Games, Reward, checked_reward, full_state_bounds
-from fatfish_env.layout import observation_size
-from fatfish_env.players.decisions import NO_DECISION, AgentExtras, Decisions, Extras, StepLog, first_entries
-from fatfish_env.players.minari_dataset import Episode, write_dataset
+from fatfish_env.formats.records import RecordBatch, batches, records_in
+from fatfish_env.games import Record
+from fatfish_env.players.extras import Extras
+from fatfish_env.players.minari_dataset import write_dataset
+from fatfish_env.players.played import BYTES_PER_DECISION, NO_DECISION, Played, StepLog
 from fatfish_env.players.registry import is_plain_name
-from fatfish_env.rules import MAX_PLAYERS, SLOTS
+from fatfish_env.rules import MAX_PLAYERS
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import Selection, fits_in_memory, flag, real_number, selected, whole_number
 
-BYTES_PER_DECISION = 100
-"""About what a decision takes beside its observation: its mask, its numbers, and those that are only worked with."""
 _REPLAYED_AT_ONCE = 1024
-"""Stored games. Each is padded to the longest among them."""
-_COLUMNS = ("game", "seat", "agent", "mask", "action", "reward", "terminal")
-
-
-@dataclass(eq=False)
-class Played:
-    """What a rollout and all its selections share: the games behind their decisions.
-
-    Attributes:
-        batches: The decisions of games with equal rules, and the place of each of those games among all.
-        line_ups: (games, seats): the agent at each seat, as `Rollout.agent` numbers them.
-        sources: The text from which `make_agent` makes an agent again, by the number of each that has one.
-        numbers: (games,): what `Rollout.game` calls each game, in rising order.
-        records: Makes the record of every game.
-        extras: The extras of each agent that has `decide`.
-    """
-
-    batches: Sequence[tuple[Array, Decisions]]
-    line_ups: Array
-    sources: Mapping[int, str]
-    numbers: Array
-    records: Callable[[], list[Record]]
-    extras: Sequence[AgentExtras] = ()
-
-    def rollout(self) -> "Rollout":
-        """Return the rollout of all decisions."""
-        places = np.arange(len(self.numbers)).repeat(self._counts)
-        seat = self._joined("seat")
-        return Rollout(
-            game=self.numbers[places],
-            seat=seat,
-            agent=self.line_ups[places, seat],
-            mask=self._joined("mask"),
-            action=self._joined("action"),
-            reward=self._joined("reward"),
-            terminal=self._joined("terminal"),
-            _played=self,
-            _entries=np.arange(len(seat)),
-        )
-
-    @cached_property
-    def next(self) -> Array:
-        """For each decision, the index of the seat's next one, or NO_DECISION."""
-        ahead = self._joined("ahead")
-        return np.where(ahead == 0, NO_DECISION, np.arange(len(ahead)) + ahead)
-
-    @cached_property
-    def observations(self) -> Array:
-        """What the seat saw at each decision."""
-        observations = self._allocate("observations", [observation_size(self._has_licence_block)], np.float32)
-        for places, made in self.batches:
-            made.write_observations(first_entries(self._counts)[places], observations)
-        return observations
-
-    @cached_property
-    def hands(self) -> Array:
-        """Every seat's hand at each decision."""
-        players = max(made.ended.rules.players for _, made in self.batches)
-        hands = self._allocate("hands", [players, SLOTS], np.int64)
-        hands.fill(NO_CARD)
-        return self._filled(hands, lambda games: games.hands)
-
-    @cached_property
-    def full_states(self) -> Array:
-        """The full state at each decision."""
-        lowest, _ = full_state_bounds(self._has_licence_block)
-        return self._filled(self._allocate("full states", [len(lowest)], np.float32), Games.full_state)
-
-    @cached_property
-    def _counts(self) -> Array:
-        counts = np.empty(len(self.numbers), np.int64)
-        for places, made in self.batches:
-            counts[places] = made.counts
-        return counts
-
-    @property
-    def _has_licence_block(self) -> bool:
-        return self.batches[0][1].ended.licence_block
-
-    def _allocate(self, what: str, shape: list[int], dtype: type) -> Array:
-        count = int(self._counts.sum())
-        fits_in_memory(f"the {what} of {count:,} decisions", count * np.empty(shape, dtype).nbytes)
-        return np.empty((count, *shape), dtype)
-
-    def _filled(self, out: Array, read: Callable[[Games], Array]) -> Array:
-        for places, made in self.batches:
-            made.write_states(read, first_entries(self._counts)[places], out)
-        return out
-
-    def _joined(self, column: str) -> Array:
-        """Return a column of all batches as one array that is sorted by game."""
-        parts: list[Array] = [getattr(made, column) for _, made in self.batches]
-        if len(parts) == 1:
-            return parts[0]
-        game = np.concatenate([places[made.game] for places, made in self.batches])
-        return np.asarray(np.concatenate(parts)[np.argsort(game, kind="stable")])
+"""How many stored games make a batch. Each is padded to the longest among them."""
 
 
 @dataclass(eq=False, repr=False)
@@ -149,7 +51,7 @@ class Rollout:
     terminal: Array
     _played: Played
     _entries: Array
-    _is_selection: bool = False
+    _is_selection: bool
 
     @classmethod
     def from_records(
@@ -160,21 +62,16 @@ class Rollout:
         licence_block: bool | None = None,
         engine: str | None = None,
     ) -> "Rollout":
-        """Return the rollout of stored games, which may have different rules. It has no extras.
+        """Return the rollout of stored games, or of a file of them. They may have different rules. It has no extras.
 
-        `agent` numbers the names in the records in the order in which they first appear.
-
-        Args:
-            records: Records, or the path of a file of them.
-            reward: As in `collect`.
-            licence_block: Whether observations also describe the licences. By default they do if a game has any.
-            engine: ``"numba"`` (the default) or ``"numpy"``.
+        `agent` numbers the names in the records in the order in which they first appear. By default the observations
+        describe the licences if any game has some. The other arguments are those of `collect`.
         """
         reward = checked_reward(reward)
         stored = list(records_in(records))
         if not stored:
             raise ArgumentError("there are no records to make a rollout of")
-        return _replayed(stored, np.arange(len(stored)), {}, reward, licence_block, engine)
+        return _replayed(stored, np.arange(len(stored)), {}, licence_block, reward=reward, engine=engine)
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -184,11 +81,8 @@ class Rollout:
 
     def __getitem__(self, selection: Selection) -> "Rollout":
         """Return the decisions that an index, a slice, a list of indices or a mask selects."""
-        try:
-            chosen = selected(selection, len(self))
-        except ArgumentError:
-            raise ArgumentError(f"cannot select {shown(selection)} from a rollout of {len(self)} decisions") from None
-        columns = {name: getattr(self, name)[chosen] for name in _COLUMNS}
+        chosen = selected(selection, len(self), "decisions")
+        columns = {name: getattr(self, name)[chosen] for name in self._played.columns}
         return replace(self, **columns, _entries=self._entries[chosen], _is_selection=True)
 
     @cached_property
@@ -221,7 +115,7 @@ class Rollout:
     @cached_property
     def next(self) -> Array:
         """The index of the seat's next decision, or -1 if there is none or a selection has left it out."""
-        places = np.full(len(self._played.next) + 1, NO_DECISION)  # NO_DECISION indexes the spare last place.
+        places = np.full(len(self._played) + 1, NO_DECISION)  # NO_DECISION indexes the spare last place.
         places[self._entries] = np.arange(len(self))
         return np.asarray(places[self._played.next[self._entries]])
 
@@ -262,34 +156,17 @@ class Rollout:
     def records(self) -> list[Record]:
         """Return the record of each game, in the order of `game`. A selection gives only the games that it touches."""
         records = self._played.records()
-        if not self._is_selection:
-            return records
-        return [records[place] for place in np.searchsorted(self._played.numbers, np.unique(self.game))]
+        return [records[number] for number in (np.unique(self.game) if self._is_selection else self._played.numbers)]
 
     def to_minari(self, dataset_id: str, **metadata: Any) -> Any:
         """Write a Minari dataset with one episode for each seat of each game, and return it.
 
         The masks are in ``infos["action_mask"]``. The dataset has an environment if all its episodes were played under
         the same rules against the same opponents, and those were given by name. It needs the extra ``minari``.
-
-        Args:
-            dataset_id: Such as ``"fatfish/ppo-v0"``. It must not exist yet.
-            **metadata: For ``minari.create_dataset_from_buffers``, such as `author` and `description`.
+        The id, such as ``"fatfish/ppo-v0"``, must be new. `metadata`, such as ``author``, is passed on to Minari.
         """
-        played = self._played
-        endings = {
-            place: game for places, made in played.batches for place, game in zip(places, made.ended, strict=True)
-        }
-        episodes = []
-        for padded in self.episodes():
-            own = self[padded[padded != NO_DECISION]]
-            place = int(np.searchsorted(played.numbers, own.game[0]))
-            ended = endings[place]
-            seat = int(own.seat[0])
-            others = np.roll(played.line_ups[place, : ended.rules.players], -seat)[1:]
-            opponents = tuple(played.sources.get(agent) for agent in others)
-            episodes.append(Episode(own.observation, own.mask, own.action, own.reward, seat, opponents, ended))
-        return write_dataset(dataset_id, episodes, metadata)
+        episodes = [self[padded[padded != NO_DECISION]] for padded in self.episodes()]
+        return write_dataset(dataset_id, episodes, self._played, metadata)
 
     def _own_part(self, of_all: Array) -> Array:
         return of_all[self._entries] if self._is_selection else of_all
@@ -332,46 +209,41 @@ def transitions(
 ) -> Iterator[Rollout]:
     """Yield stored games as one `Rollout` after the other, so that a file of any size fits in memory.
 
-    The games of one rollout have the same rules. `game` and `agent` count through all of them.
-
-    Args:
-        games_per_batch: The most games in a rollout.
-        licence_block: As in `collect`, for each rollout by its own rules.
-
-    The other arguments are those of `Rollout.from_records`.
+    A rollout has up to `games_per_batch` games, with the same rules, which decide the default of `licence_block`.
+    `game` and `agent` count through all rollouts. The other arguments are those of `Rollout.from_records`.
     """
     size = whole_number("games_per_batch", games_per_batch, 1, 2**20)
-    reward = checked_reward(reward)
     agent_numbers: dict[str, int] = {}
     for places, batch in batches(records_in(records), size):
-        rollout = _replayed(batch, places, agent_numbers, reward, licence_block, engine)
+        rollout = _replayed(batch, places, agent_numbers, licence_block, reward=reward, engine=engine)
         if len(rollout):
             yield rollout
 
 
 def _replayed(
-    records: list[Record],
-    game_numbers: Array,
-    agent_numbers: dict[str, int],
-    reward: Reward,
-    licence_block: bool | None,
-    engine: str | None,
+    records: list[Record], numbers: Array, agent_numbers: dict[str, int], licence_block: bool | None, **options: Any
 ) -> Rollout:
-    """Return the rollout of records whose scores a replay has confirmed. New names join `agent_numbers`."""
-    has_block = flag("licence_block", licence_block, any(record.licences for record in records))
+    """Return the rollout of records, which `numbers` names. New agents join `agent_numbers`."""
+    options["licence_block"] = flag("licence_block", licence_block, any(record.licences for record in records))
     decisions = sum(len(record.actions) for record in records)
     fits_in_memory(f"a rollout of {decisions:,} decisions", decisions * BYTES_PER_DECISION)
-    made = []
-    for places, group in batches(records, _REPLAYED_AT_ONCE):
-        batch = RecordBatch(group, engine=engine, reward=reward, licence_block=has_block)
-        log = StepLog(batch.games.copy())
-        batch.finish()
-        for actions in np.ascontiguousarray(batch.actions.T):
-            log.step(actions)
-        made.append((places, Decisions(log)))
     line_ups = np.zeros((len(records), MAX_PLAYERS), np.int64)
     for line_up, record in zip(line_ups, records, strict=True):
         line_up[: len(record.agents)] = [agent_numbers.setdefault(name, len(agent_numbers)) for name in record.agents]
-    names = {name for record in records for name in record.agents}
-    sources = {agent_numbers[name]: name for name in names if is_plain_name(name)}
-    return Played(made, line_ups, sources, game_numbers, partial(list, records)).rollout()
+    names = {agent_numbers[name]: name for record in records for name in record.agents}
+    sources = {agent: name for agent, name in names.items() if is_plain_name(name)}
+    logs = ((places, _log(RecordBatch(group, **options))) for places, group in batches(records, _REPLAYED_AT_ONCE))
+    return whole_rollout(Played(logs, numbers, line_ups, names, sources))
+
+
+def _log(batch: RecordBatch) -> StepLog:
+    log = StepLog(batch.games.copy())
+    batch.finish()  # This confirms the actions and the scores.
+    for actions in np.ascontiguousarray(batch.actions.T):
+        log.step(actions)
+    return log
+
+
+def whole_rollout(played: Played) -> Rollout:
+    """Return the rollout of all decisions in some games."""
+    return Rollout(_played=played, _entries=np.arange(len(played)), _is_selection=False, **played.columns)

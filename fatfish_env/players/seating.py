@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from fatfish_env.actions import NO_ACTION
+from fatfish_env.batch import ONE_NUMBER, ONLY_GAME
 from fatfish_env.contracts import Agent, Ending, Spawning, has_memory
 from fatfish_env.errors import ArgumentError
-from fatfish_env.games import ONE_NUMBER, ONLY_GAME, Games
+from fatfish_env.games import Games
 from fatfish_env.players.agent import ask, call
 from fatfish_env.rules import NOBODY
 from fatfish_env.utils.arrays import Array
-from fatfish_env.view import View
 
 
 class Seating:
@@ -71,11 +71,6 @@ class Seating:
             waiting = np.flatnonzero(~games.done)
             return self._due(games, waiting, np.zeros(len(waiting), np.int8))
         return self._due(games, *_waiting(games, line_up, np.arange(len(games))))
-
-    def views(self, games: Games, line_up: Array) -> Iterator[tuple[int, Agent, View]]:
-        """Yield what `on_turn` does, with the view of those games in place of their indices."""
-        for index, agent, chosen in self.on_turn(games, line_up):
-            yield index, agent, games._view(chosen, games._states["seat"][chosen])
 
     def _due(self, games: Games, waiting: Array, acting: Array) -> Iterator[tuple[int, Agent, Array]]:
         if self.batched:

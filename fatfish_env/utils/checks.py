@@ -68,8 +68,8 @@ def integers(what: str, values: object, count: int, error: type[FatFishError] = 
     return array
 
 
-def selected(selection: Selection, count: int) -> NDArray[np.intp]:
-    """Return the indices that `selection` picks from a batch of `count` games."""
+def selected(selection: Selection, count: int, what: str = "games") -> NDArray[np.intp]:
+    """Return the indices that `selection` picks from `count` games, or other things."""
     if isinstance(selection, np.ndarray) and selection.dtype == bool and selection.shape == (count,):
         return np.asarray(selection).nonzero()[0]
     if type(selection) is int and 0 <= selection < count:
@@ -79,9 +79,9 @@ def selected(selection: Selection, count: int) -> NDArray[np.intp]:
     try:
         indices = np.atleast_1d(np.arange(count)[selection])
     except (IndexError, TypeError, ValueError, OverflowError) as cause:
-        raise ArgumentError(f"cannot select {shown(selection)} from {count} games: {cause}") from None
+        raise ArgumentError(f"cannot select {shown(selection)} from {count} {what}: {cause}") from None
     if indices.ndim != 1:
-        raise ArgumentError(f"select games by index, slice, list or mask, not by {shown(selection)}")
+        raise ArgumentError(f"select {what} by index, slice, list or mask, not by {shown(selection)}")
     return np.ascontiguousarray(indices)
 
 

@@ -29,7 +29,7 @@ def test_play(rules, reward, mistakes, rng):
             for games in (plain, fast):
                 games.reset(games.done)
     assert plain.episode.max() > 0
-    assert_same(plain._logged_actions()[0], fast._logged_actions()[0])
+    assert_same(plain._logged_actions(), fast._logged_actions())
 
 
 def test_views_turns_samples_and_playouts(rules):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fatfish_env import NO_CARD, Card, Game, Games, Rules, observation_layout
-from fatfish_env.games import full_state_bounds
+from fatfish_env.batch import full_state_bounds
 from fatfish_env.layout import HIGH, LOW, PARTS
 from helpers import action_for, advance, arranged, midgame, play_turn, some_actions
 
@@ -171,14 +171,14 @@ def test_the_log_holds_every_action_of_a_long_game(engine, rng):
         sent.append(np.where(games.done, -1, rng.integers(13, size=4)))
         games.step(sent[-1])
     assert len(sent) > 200
-    assert (games._logged_actions()[0][:, : len(sent)] == np.transpose(sent)).all()
+    assert (games._logged_actions()[:, : len(sent)] == np.transpose(sent)).all()
 
 
 def test_a_playout_is_a_legal_game_that_its_log_replays(engine, rng):
     games = Games(Rules(6, illegal="raise"), 30, seed=0, engine=engine)
     again = games.copy()
     advance(games, rng, 40).play_out(rng)
-    for actions in games._logged_actions()[0].T[: games.steps.max()]:
+    for actions in games._logged_actions().T[: games.steps.max()]:
         again.step(actions)
     assert games.done.all()
     assert again._states.tobytes() == games._states.tobytes()

@@ -8,9 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from fatfish_env import FatFishError, Game, Games, Record, Rules, read_records, write_records
-from fatfish_env.formats import record_files
-from fatfish_env.formats.record_files import RecordWriter
+from fatfish_env import FatFishError, Game, Games, Record, RecordWriter, Rules, read_records, write_records
+from fatfish_env.formats import records as record_files
 from helpers import DATA, MANY_RULES, advance
 
 LINES = (DATA / "v1" / "records.jsonl").read_text("ascii").splitlines(keepends=True)
@@ -134,8 +133,8 @@ BAD_LINES = [
     (LINES[0].replace('"version":1,', '"version":1,"version":1,').strip(), "twice"),
     (LINES[0][:99], "one game as a JSON object"),
     ("[1]", "one game as a JSON object"),
-    ("9" * 5000, "too many digits"),
-    ("[" * 10**5, "nested too deeply"),
+    ("9" * 5000, "5000 digits"),
+    ("[" * 10**5, "recursion depth"),
     ("{" + " " * 2**20 + "}", "limit is 1 MB"),
 ]
 

@@ -64,10 +64,10 @@ BAD_FILES = [
     ("#\n" * 2**19 + "#", "limit is 1 MB"),
     (gzip.compress(b"#" * 2**22), "limit is 1 MB"),
     (gzip.compress(b"players = 2")[:-4], "cut off"),
-    ("copies = " + "[" * 10**5, "nested too deeply"),
+    ("copies = " + "[" * 10**5, "recursion depth"),
     ("a." * 10**5 + "a = 1", "nested too deeply"),
     ('x = {y = """\n""", ' + "a." * 10**5 + "a = 1}", "nested too deeply"),
-    ("players = " + "9" * 5000, "too many digits"),
+    ("players = " + "9" * 5000, "5000 digits"),
     (f"copies = [0x{'f' * 5000}]", "a huge number"),
     (bytes(range(256)), "not a text file"),
 ]

@@ -21,8 +21,7 @@ from fatfish_env import Games, Record, Rules, View
 from fatfish_env.cards import cards_of
 from fatfish_env.errors import AgentError, escaped
 from fatfish_env.formats.reading import FilePath
-from fatfish_env.formats.record_files import records_in
-from fatfish_env.formats.records import RecordBatch, batches
+from fatfish_env.formats.records import RecordBatch, batches, records_in
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.rules import MAX_PLAYERS

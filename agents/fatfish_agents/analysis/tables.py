@@ -10,8 +10,8 @@ from fatfish_env import Game, Games, Rules, View
 from fatfish_env.cards import NO_CARD, card_text
 from fatfish_env.errors import ArgumentError
 from fatfish_env.formats.reading import FilePath
-from fatfish_env.formats.record_files import records_in
-from fatfish_env.formats.records import Record, RecordBatch, batches
+from fatfish_env.formats.records import RecordBatch, batches, records_in
+from fatfish_env.games import Record
 from fatfish_env.licences import TALLIES
 from fatfish_env.rules import CATCH, NOBODY, SLOTS
 from fatfish_env.utils.arrays import Array

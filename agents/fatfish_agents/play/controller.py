@@ -14,8 +14,8 @@ import numpy as np
 from fatfish_agents.analysis.story import PlayedTurn, is_between_turns, play_turns
 from fatfish_env import Agent, ArgumentError, FatFishError, Game, Record, make_agent
 from fatfish_env.errors import error_context, escaped, unknown
-from fatfish_env.formats.record_files import encoded_records, record_line
-from fatfish_env.formats.records import MAX_NAME
+from fatfish_env.formats.records import encoded_records, record_line
+from fatfish_env.games import MAX_NAME
 from fatfish_env.players.agent import FunctionAgent, ask, guard
 from fatfish_env.players.registry import registered
 from fatfish_env.players.seating import Seating

@@ -22,7 +22,7 @@ from fatfish_agents.play.hosted import HostedFile, HostedGame
 from fatfish_agents.play.page import Data, licence_data, page_html, rules_data
 from fatfish_env import ArgumentError, FatFishError, Game, Rules, RulesError
 from fatfish_env.errors import shown
-from fatfish_env.formats.record_files import record_line
+from fatfish_env.formats.records import record_line
 from fatfish_env.rules import MAX_LICENCES, MAX_PLAYERS, MIN_PLAYERS, resolve_rules
 from fatfish_env.utils.checks import whole_number
 

@@ -14,19 +14,19 @@ from jax.typing import ArrayLike
 from scipy.special import softmax
 
 from fatfish_env.actions import ACTIONS, END_TURN
+from fatfish_env.batch import checked_reward
 from fatfish_env.cards import CARDS, NO_CARD, Cards
 from fatfish_env.deals import deck_codes, licence_places
 from fatfish_env.engine.state import FINAL, POINTS_PER_REWARD
 from fatfish_env.envs.jax import game as play
 from fatfish_env.envs.jax.game import EACH_ROW, SEATS, Game, Setup, count, select
 from fatfish_env.errors import ActionError, AgentError, ArgumentError, CardError, FatFishError, RulesError, shown
-from fatfish_env.games import Reward, checked_reward
+from fatfish_env.games import Reward, View
 from fatfish_env.layout import CARD_NUMBERS, LICENCE_PARTS, PARTS, observation_layout, observation_size
 from fatfish_env.licences import LicenceNames
 from fatfish_env.rules import NOBODY, RulesLike, resolve_rules
 from fatfish_env.utils.chance import draw_actions
 from fatfish_env.utils.checks import flag, whole_number
-from fatfish_env.view import View
 
 _AGENT_BATCH = 256
 

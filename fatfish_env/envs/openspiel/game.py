@@ -16,12 +16,11 @@ import pyspiel
 from fatfish_env.actions import ACTIONS, END_TURN, decode_action, encode_action
 from fatfish_env.cards import CARDS, NO_CARD, Card, card_text
 from fatfish_env.errors import ActionError, ArgumentError
-from fatfish_env.game import Game
+from fatfish_env.games import Game, View
 from fatfish_env.layout import PARTS, observation_layout, observation_size
 from fatfish_env.render.text import draw_text
 from fatfish_env.rules import MAX_PLAYERS, MIN_PLAYERS, NOBODY, PRINTED_SIZES, Rules, resolve_rules
 from fatfish_env.utils.arrays import Array
-from fatfish_env.view import View
 
 _NUMBER_PARAMETERS = ("players", *PRINTED_SIZES, "drawn_licences")
 _NOT_GIVEN = dict.fromkeys(_NUMBER_PARAMETERS, 0) | dict.fromkeys(("rules", "copies", "licences", "position"), "")

@@ -18,12 +18,12 @@ from fatfish_env.cards import NO_CARD
 from fatfish_env.contracts import Stochastic, has_memory, is_repeatable
 from fatfish_env.envs.openspiel.game import FatFishGame, FatFishState
 from fatfish_env.errors import AgentError, ArgumentError, shown
+from fatfish_env.games import View
 from fatfish_env.players.agent import agent_name, ask, call
 from fatfish_env.players.registry import AgentLike, make_agent
 from fatfish_env.rules import MAX_PLAYERS, Rules, resolve_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_actions
-from fatfish_env.view import View
 
 _game_of = lru_cache(maxsize=16)(FatFishGame.with_rules)
 _TRIES = 3
