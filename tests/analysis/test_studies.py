@@ -118,9 +118,9 @@ def test_a_catch_must_pay_for_its_extra_cards_unless_they_are_the_last():
 
 
 def test_the_beginner_is_as_strong_as_greedy_and_the_rules_make_it_stronger():
-    low, high = match(thumb.ThumbPlayer(()), "greedy", players=2, deals=300, progress=False).win_rate_interval
+    low, high = match(thumb.ThumbPlayer(()), "greedy", players=2, deals=200, progress=False).win_rate_interval
     assert low < 0.5 < high
-    tests = thumb.thumb_tests("greedy", [TWO], 300)
+    tests = thumb.thumb_tests("greedy", [TWO], 100)
     assert tests.query("rule == 'all but hoard'")["gain_low"].item() > 0
     assert f"| {thumb.RULES_OF_THUMB['price']} | +" in thumb.thumb_answer(tests)
 

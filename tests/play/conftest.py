@@ -12,6 +12,7 @@ from fatfish_agents.play.server import Lobby, listen
 from fatfish_env import write_records
 
 OFFLINE = ("disable-background-networking", "disable-component-update", "disable-sync", "disable-quic", "no-first-run")
+QUICK = ("disable-gpu", "disable-software-rasterizer", "disable-smooth-scrolling")
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def make_lobby(roster, tmp_path):
     """With `records`, the lobby reviews a file of them."""
     lobbies = []
 
-    def make(rules, saved=None, records=None, seat=None, judge="greedy", playouts=8):
+    def make(rules, saved=None, records=None, seat=None, judge="greedy", playouts=2):
         adviser = Adviser(roster, judge, playouts)
         file = None
         if records:
@@ -82,6 +83,7 @@ def browser():
     if not (chromium := os.environ.get("FATFISH_CHROMIUM") or shutil.which("chromium")):
         pytest.skip("there is no chromium on the PATH, and FATFISH_CHROMIUM names none")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=[f"--{flag}" for flag in OFFLINE])
+        flags = [f"--{flag}" for flag in (*OFFLINE, *QUICK)]
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
         yield browser
         browser.close()

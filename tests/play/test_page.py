@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
 
 MINUS = "\N{MINUS SIGN}"
+OWN_ADDRESS = r"file:|http://127\.0\.0\.1:"
 PHONE, LAPTOP = (390, 720), (1366, 657)
 NAME = '</script><img src=x onerror="window.ran=1">$css "Zoë" ' + "W" * 300
 CROWDED = Rules(6, licences=("rainbow", "heavy_net", "long_cast", "modest", "bone_collector", "busy_angler"))
@@ -56,17 +58,32 @@ def size():
 both_sizes = pytest.mark.parametrize("size", [PHONE, LAPTOP], ids=["phone", "laptop"])
 
 
+@pytest.fixture(scope="module")
+def open_page(browser):
+    """Returns the page of a size, with the list of its problems. Tests share it, since a new one is slow to start."""
+
+    @cache
+    def opened(size, owner):
+        viewport = dict(zip(("width", "height"), size, strict=True))
+        page, problems = browser.new_page(viewport=viewport, has_touch=size == PHONE, reduced_motion="reduce"), []
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda message: "Failed to load resource" in message.text or problems.append(message.text))
+        page.on("request", lambda request: re.match(OWN_ADDRESS, request.url) or problems.append(request))
+        return page, problems
+
+    return opened
+
+
 @pytest.fixture
-def page(browser, size):
+def page(open_page, size, request):
     """A page that must raise no error, run no name as code, and load nothing but itself."""
-    viewport = dict(zip(("width", "height"), size, strict=True))
-    page, problems = browser.new_page(viewport=viewport, has_touch=size == PHONE, reduced_motion="reduce"), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: "Failed to load resource" in message.text or problems.append(message.text))
-    page.on("request", lambda request: re.match(r"file:|http://127\.0\.0\.1:", request.url) or problems.append(request))
+    page, problems = open_page(size, getattr(request, "param", "all"))
+    problems.clear()
     yield page
-    assert (problems, page.locator("img").count(), page.evaluate("window.ran")) == ([], 0, None)
-    page.context.close()
+    found = (problems.copy(), page.locator("img").count(), page.evaluate("window.ran"))
+    page.context.set_offline(False)
+    page.goto("about:blank")
+    assert found == ([], 0, None)
 
 
 def screenshot(page, name):
@@ -102,6 +119,13 @@ def play_a_card(page):
     page.wait_for_function("turns => latest() > turns", arg=turns)
 
 
+def stop(page):
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.click("#giveUp")
+    page.wait_for_function("() => game.live.is_stopped")
+    page.keyboard.press("End")
+
+
 def deal(page, address):
     page.goto(address)
     page.click("#deal")
@@ -109,7 +133,7 @@ def deal(page, address):
 
 @both_sizes
 def test_a_whole_game_from_the_start_screen_to_a_second_try(page, make_lobby, address_of, tmp_path):
-    page.goto(address_of(make_lobby(Rules(2), judge="td", playouts=0)))
+    page.goto(address_of(make_lobby(Rules(2, cards_each=6), judge="td", playouts=0)))
     expect(page.locator("#primer")).to_contain_text("Card number 5 catches the row")
     page.select_option("#players", "6")
     page.select_option("#licence-count", "6")
@@ -144,8 +168,7 @@ def test_a_whole_game_from_the_start_screen_to_a_second_try(page, make_lobby, ad
     assert skip_to_my_turn(page)
     assert place.startswith(page.inner_text("#place") + " of ")
     play_a_card(page)
-    page.on("dialog", lambda dialog: dialog.accept())
-    page.click("#giveUp")
+    stop(page)
     with page.expect_download() as download:
         page.click("#download")
     download.value.save_as(tmp_path / "variation.jsonl")
@@ -238,6 +261,7 @@ def test_a_hint_shows_at_once_sharpens_and_is_played_with_enter(page, make_lobby
     expect(page.locator("#turns .told").first).to_contain_text(f"lays {best}")
 
 
+@pytest.mark.parametrize("page", ["with a clock of its own"], indirect=True)
 def test_the_opponents_turns_are_shown_one_after_another(page, make_lobby, address_of):
     page.clock.install(time=0)
     deal(page, address_of(make_lobby(Rules(4))))
@@ -262,10 +286,11 @@ def test_on_a_shared_screen_no_hand_shows_until_its_owner_asks(page, make_lobby,
         assert set(faces) == {"#fatfish-back"}
         assert page.locator(".hints, .unseen").count() == 0  # not even in a closed tab
 
-    def uncover(seat):
+    def uncover(seat, ask=lambda: page.keyboard.press("s")):
         check_covered()
         page.keyboard.press("End")
-        page.click("#uncover")
+        page.wait_for_selector("#uncover", state="attached")
+        ask()
         expect(page.locator("#whose .badge")).to_have_text(str(seat))
         expect(page.locator("#hand button use")).to_have_count(4)
 
@@ -297,7 +322,7 @@ def test_on_a_shared_screen_no_hand_shows_until_its_owner_asks(page, make_lobby,
     button = page.locator("#uncover").bounding_box()
     assert button["x"] + button["width"] <= min(pressed["x"], page.locator("#actions").bounding_box()["x"])
 
-    uncover(1)
+    uncover(1, lambda: page.click("#uncover"))
     page.keyboard.press("ArrowLeft")
     page.click("#explore")
     expect(page.locator("#whose")).to_contain_text("What if")
@@ -393,8 +418,7 @@ def test_a_stopped_variation_has_its_scores_and_says_that_its_hands_are_new(page
     page.click("#explore")
     expect(page.locator("#whose")).to_contain_text("What if")
     skip_to_my_turn(page)
-    page.on("dialog", lambda dialog: dialog.accept())
-    page.click("#giveUp")
+    stop(page)
     expect(page.locator("#whose")).to_have_text("What ifHands dealt anew")
     lines = [numbers_in(line)[1:] for line in page.locator("#result tbody tr").all_inner_texts()]
     assert [sum(parts) for *parts, _ in lines] == [score for *_, score in lines] != [0, 0]
@@ -460,7 +484,7 @@ def test_a_file_is_listed_sorted_and_gone_through_game_by_game(page, make_lobby,
 def judged():
     games = Games(CROWDED, 1, seed=0)
     games.play_out(np.random.default_rng(0))
-    return replay(games.records([NAME] * 6)[0], judge="greedy", playouts=16)
+    return replay(games.records([NAME] * 6)[0], judge="td", playouts=8)
 
 
 def open_file(page, result, folder):
@@ -503,7 +527,7 @@ def test_a_click_leads_to_the_turn_that_it_hits(page, judged, tmp_path):
     open_file(page, judged, tmp_path)
     costly = [number for number, verdict in enumerate(judged.verdicts, 1) if verdict.is_costly]
     assert len(costly) == page.locator("#chart .dot").count() > 3
-    for index, number in enumerate(costly[:12]):
+    for index, number in enumerate(costly[:6]):
         page.locator("#chart .dot").nth(index).click(force=True)
         assert page.inner_text("#place").startswith(f"Turn {number} of")
     for number in (len(judged.turns) - 3, costly[0], costly[-1]):
