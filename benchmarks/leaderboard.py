@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fatfish_agents import tournament
 from fatfish_agents.arena.display import as_json
-from fatfish_agents.arena.suite import leaderboard
+from fatfish_agents.arena.leaderboard import leaderboard
 from fatfish_env.utils.machine import cpu_count
 
 FOLDER = Path(__file__).parents[1] / "leaderboard"

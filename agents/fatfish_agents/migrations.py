@@ -54,6 +54,8 @@ MOVED = {
 
 If the old module still exists, it must import the class or set ``__getattr__ = partial(moved_class, __name__)``.
 """
+EDITIONS = {"ChampionAgent": 2, "LocalBestResponse": 2}
+"""The classes of the agents that may improve. A release in which one plays otherwise raises its number."""
 
 
 def moved_class(module: str, name: str) -> Any:
@@ -127,57 +129,46 @@ def _stock_policy(network: dict[str, Any]) -> Any:
     return policy
 
 
-def rebuilt_entrants(contest: Any) -> set[int]:
-    """Return the places of `champion` and of the search of `exploit`, which played otherwise in earlier releases."""
-    return {
-        place
-        for place, entrant in enumerate(contest.entrants)
-        if entrant.is_ours and type(entrant.agent).__name__ in ("ChampionAgent", "LocalBestResponse")
-    }
+def upgrade_contest(folder: Any, agents: list[dict[str, Any]], recorder: Any) -> bool:
+    """Keep a resumed contest from mixing two `EDITIONS` of an agent, and return whether it is to go on.
 
-
-def upgrade_contest(path: Path, contest: Any, lines: dict[Any, bytes]) -> dict[Any, bytes]:
-    """Return the lines of a file of blocks that still hold, by their blocks.
-
-    An unfinished contest of an earlier release drops those of `rebuilt_entrants`, since a result must not mix two
-    agents. Its settings then name the agents' weights, as all later ones do, so this happens only once.
+    A finished one stays as it is. An unfinished one sets aside the games of the earlier edition, and plays them again.
     """
-    from fatfish_env.utils.files import read_json, write_atomically, write_json
+    from fatfish_env.errors import escaped
+    from fatfish_env.utils.files import write_atomically
 
-    rebuilt = rebuilt_entrants(contest)
-    if not rebuilt or path.with_name("result.json").exists():
-        return lines
-    kind = next(kind for kind in ("match", "comparison", "tournament") if path.with_name(f"{kind}.json").exists())
-    settings = read_json(path.with_name(f"{kind}.json"), {f"fatfish-{kind}-settings": 1})
-    if "weights" in settings["agents"][0]:
-        return lines
+    saved = folder.settings["agents"]
+    pairs = zip(saved, agents, strict=True)
+    outdated = {new["name"]: new for old, new in pairs if old.get("edition") != new.get("edition")}
+    if not outdated:
+        return True
+    problem = escaped(f"{folder.path} has the games of an earlier {' and '.join(outdated)}, which played otherwise")
+    if (folder.path / "result.json").exists():
+        warnings.warn(f"{problem}. This is its result as it was saved; for today's, use another folder", stacklevel=1)
+        return False
 
-    kept = {block: line for block, line in lines.items() if rebuilt.isdisjoint(contest.matchups[block.matchup].agents)}
+    contest = folder.contest
+    places = {place for place, entrant in enumerate(contest.entrants) if entrant.name in outdated}
+    lines = folder.lines.items()
+    kept = {block: line for block, line in lines if places.isdisjoint(contest.matchups[block.matchup].agents)}
+    if recorder and recorder.path.is_file():
+        _set_aside(recorder.path, problem)
     if len(kept) < len(lines):
-        set_aside(path)
-        write_atomically(path, b"".join(kept.values()))
-    for place, (agent, entrant) in enumerate(zip(settings["agents"], contest.entrants, strict=True)):
-        agent["weights"] = entrant.weights
-        if place in rebuilt:
-            agent["settings"] = getattr(entrant.agent, "settings", None)
-    write_json(path.with_name(f"{kind}.json"), settings["format"], settings["version"], settings)
-    return kept
+        _set_aside(folder.blocks_file, problem)
+        write_atomically(folder.blocks_file, b"".join(kept.values()))
+    folder.lines = kept
+    folder.write_settings(folder.settings | {"agents": [outdated.get(agent["name"], agent) for agent in saved]})
+    return True
 
 
-def set_aside(path: Path) -> None:
-    """Keep a file with games of `rebuilt_entrants` under another name."""
-    from fatfish_env.errors import FormatError, error_context
+def _set_aside(path: Path, problem: str) -> None:
+    from fatfish_env.errors import FormatError
 
     aside = path.with_name(f"earlier-{path.name}")
-    with error_context(f"cannot keep {path} as {aside.name}"):
-        if aside.exists():
-            raise FormatError("that file exists, so move it away")
-        path.rename(aside)
-    warnings.warn(
-        f"{path} has games of an earlier release's champion or search. They are played again by today's, "
-        f"and the file is kept as {aside.name}",
-        stacklevel=1,
-    )
+    if aside.exists():
+        raise FormatError(f"{problem}. To keep those, move {aside} away")
+    path.rename(aside)
+    warnings.warn(f"{problem}. They are played again, and {path.name} is kept as {aside.name}", stacklevel=1)
 
 
 def upgrade_fingerprints(folder: Path, fingerprints: dict[str, str | None]) -> dict[str, str | None]:

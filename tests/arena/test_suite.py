@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -7,8 +8,8 @@ import pytest
 
 from fatfish_agents import AgentFailure, tournament
 from fatfish_agents.arena import suite as suites
+from fatfish_agents.arena.leaderboard import leaderboard
 from fatfish_agents.arena.results import read_result
-from fatfish_agents.arena.suite import leaderboard
 from fatfish_agents.cli import main
 from fatfish_env import FatFishError, make_agent
 
@@ -50,14 +51,29 @@ def test_a_prefix_is_marked_saved_and_resumed(small_suite, tmp_path, capsys):
     assert json.loads(capsys.readouterr().out) == first.to_dict()
 
 
-def test_a_resume_plays_the_optional_tables_again_if_that_opponent_is_new(small_suite, tmp_path):
-    options = {"standard": True, "champion": True, "progress": False}
-    tournament("heuristic", out=tmp_path, **options)
+@pytest.mark.parametrize("is_of_the_release", [False, True])
+def test_a_resume_plays_the_optional_tables_again_once_if_that_opponent_is_new(
+    small_suite, tmp_path, monkeypatch, is_of_the_release
+):
+    options = {"standard": True, "champion": True, "deals": 2, "progress": False}
+    earlier = tournament("heuristic", out=tmp_path, **options)
+    if is_of_the_release:
+        settings = json.loads((tmp_path / "tournament.json").read_bytes())
+        settings["agents"] = [{"name": agent["name"], "source": agent["source"]} for agent in settings["agents"]]
+        (tmp_path / "tournament.json").write_text(json.dumps(settings), "ascii")
+    monkeypatch.setattr("fatfish_agents.baselines.scripted.GreedyAgent.act", make_agent("random").act)
     optional = small_suite["opponents"][1]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fatfish_agents.baselines.scripted.GreedyAgent.act", make_agent("random").act)
-        optional |= suites.present_pins(optional)
-        assert tournament(out=tmp_path, resume=True, progress=False) == tournament("heuristic", **options)
+    optional |= suites.present_pins(optional)
+    with pytest.warns(UserWarning, match="an earlier greedy.*as it was saved"):
+        assert tournament(out=tmp_path, resume=True, progress=False) == earlier
+
+    (tmp_path / "result.json").unlink()
+    with pytest.warns(UserWarning, match="kept as earlier-blocks.jsonl"):
+        resumed = tournament(out=tmp_path, resume=True, progress=False)
+    assert resumed == tournament("heuristic", **options) != earlier
+    blocks = (tmp_path / "blocks.jsonl").read_bytes()
+    assert tournament(out=tmp_path, resume=True, progress=False) == resumed
+    assert (tmp_path / "blocks.jsonl").read_bytes() == blocks
 
 
 def test_an_opponent_that_has_drifted_is_reported(small_suite):
@@ -137,6 +153,36 @@ def test_figures_that_the_agent_does_not_give_are_refused(entry, capsys):
     status, text = checked(capsys, entry, "--agent", "random")
     assert status == 2 and "does not hold. Of 6 replayed tables, 0 are the same" in text
     assert "measured the weights None" in checked(capsys, entry, "--agent", "ppo")[1]
+
+
+def test_a_win_rate_that_is_changed_within_its_interval_is_refused(entry, capsys):
+    result = read_result(entry)
+    first, *others = result.rows
+    changed = replace(first, figures=replace(first.figures, win_rate=first.figures.win_rate - 0.001))
+    mean, interval = suites.mean_win_rate([row.figures for row in (changed, *others)])
+    forged = replace(result, rows=(changed, *others), win_rate=mean, win_rate_interval=interval)
+    entry.write_text(json.dumps(forged.to_dict()), "ascii")
+    status, text = checked(capsys, entry)
+    assert status == 2 and "does not hold. Of 6 replayed tables, 5 are the same" in text
+
+
+def test_only_an_agent_that_does_not_repeat_itself_may_differ_and_only_by_chance(entry, capsys):
+    source = """
+from fatfish_env import make_agent
+class Like:
+    def __init__(self, name, repeatable):
+        self.agent, self.repeatable = make_agent(name), repeatable
+    def act(self, view, rng):
+        return self.agent.act(view, rng) if rng.random() > 0.02 else view.action_mask().argmax(1)
+"""
+    (code := entry.with_suffix(".py")).write_text(source, "ascii")
+    for options, status, message in [
+        ("name=heuristic&repeatable=false", 0, "within chance"),
+        ("name=heuristic&repeatable=true", 2, "does not hold"),
+        ("name=random&repeatable=false", 2, "does not hold"),
+    ]:
+        found, text = checked(capsys, entry, "--agent", f"{code}:Like?{options}")
+        assert found == status and message in text
 
 
 def test_a_contributed_file_runs_code_only_with_trust(entry, capsys):

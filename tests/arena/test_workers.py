@@ -11,7 +11,7 @@ import pytest
 from fatfish_agents import AgentFailure, match
 from fatfish_agents.runs.processes import WorkerError
 from fatfish_agents.runs.workers import run_tasks, start_tasks
-from fatfish_env import FatFishError, Game
+from fatfish_env import FatFishError, Game, Mixture
 
 NOISY = """
 import threading
@@ -107,6 +107,19 @@ def test_a_hang_that_holds_the_interpreter_lock_stops_a_match_with_one_worker():
     assert 12 in Game.from_text(caught.value.position).legal_actions()
     plain = match(lambda _, mask: mask.argmax(), players=2, deals=caught.value.partial.deals, block_size=3)
     assert caught.value.partial.margin == plain.margin
+
+
+def test_compiling_does_not_count_as_a_hang_even_in_a_late_move_of_a_mixtures_member():
+    def compiling(observation, mask, calls=[]):  # noqa: B006
+        calls.append(0)
+        if len(calls) == 5:
+            with compiler_lock.global_compiler_lock:  # which Numba holds whenever it compiles
+                time.sleep(0.8)
+        return mask.argmax()
+
+    compiler_lock = pytest.importorskip("numba.core.compiler_lock")
+    mixture = Mixture([compiling, "heuristic"])
+    assert match(mixture, players=2, deals=4, block_size=4, move_timeout=0.5, progress=False).deals == 4
 
 
 def test_an_agent_that_takes_its_process_down_is_named():

@@ -84,9 +84,10 @@ def test_a_half_played_contest_ends_with_the_releases_result(tmp_path, play, sto
     assert blocks.count(b"\n") == 2 * saved.count(b"\n")
 
 
-def as_the_release_left_it(folder, kind, renamed=None):
-    """Turn a finished contest into an unfinished one of the release, whose saved games today's agents do not repeat."""
-    (folder / "result.json").unlink()
+def as_the_release_left_it(folder, kind, renamed=None, is_finished=False):
+    """Turn a finished contest into one of the release, whose saved games today's agents do not repeat."""
+    if not is_finished:
+        (folder / "result.json").unlink()
     settings = json.loads((folder / f"{kind}.json").read_bytes())
     agents = [{"name": agent["name"], "source": agent["source"]} for agent in settings["agents"]]
     if renamed:
@@ -109,6 +110,16 @@ def test_an_unfinished_contest_plays_again_only_the_games_of_the_earlier_champio
     (tmp_path / "result.json").unlink()
     assert tournament(out=tmp_path, resume=True, progress=False) == resumed
     assert (tmp_path / "blocks.jsonl").read_bytes() == blocks
+
+
+def test_a_finished_contest_of_the_earlier_champion_stays_as_it_is(tmp_path):
+    champion = "champion?playouts=2"
+    earlier = match("random", players=2, deals=2, out=tmp_path, progress=False)
+    as_the_release_left_it(tmp_path, "match", champion, is_finished=True)
+    before = {path.name: path.read_bytes() for path in tmp_path.glob("[!.]*")}
+    with pytest.warns(UserWarning, match=r"an earlier champion.*as it was saved"):
+        assert match(out=tmp_path, resume=True, progress=False) == earlier
+    assert {path.name: path.read_bytes() for path in tmp_path.glob("[!.]*")} == before
 
 
 def test_the_recorded_games_of_the_earlier_champion_are_kept(tmp_path):

@@ -4,12 +4,10 @@ import csv
 import io
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
-
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from fatfish_agents.arena.statistics import Interval
 from fatfish_env import Rules
@@ -20,25 +18,141 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-RESULT_FILE = "result.json"
+    from fatfish_agents.arena.results import ComparisonResult, Figures, MatchResult, SuiteResult, TournamentResult
+
 _LONGEST_LABEL = 48
 
 
-def paragraphs(*texts: str) -> str:
-    """Join the texts that are not empty."""
-    return "\n\n".join(filter(None, texts))
+def match_text(result: "MatchResult") -> str:
+    """Return a match's two agents side by side."""
+    sides = [result, result.opponent_figures]
+    title = f"{described(result.rules)}: {result.deals:,} deals, {result.games:,} games, seed {result.seed}"
+    note = f"Figures for one seat, with 95% intervals. Par is {1 / result.rules.players:.1%}."
+    return _report(title, _side_by_side(sides), [note], sides)
 
 
-def text_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Return cells in aligned columns."""
-    table = Table(box=None, pad_edge=False)
-    for place, title in enumerate(header):
-        table.add_column(Text(escaped(title)), justify="right" if place else "left")
+def comparison_text(result: "ComparisonResult") -> str:
+    """Return the two compared agents side by side, with their differences and what those show."""
+    opponent = result.first.opponent
+    title = f"{described(result.rules)}: {result.deals:,} deals each against {opponent}, seed {result.seed}"
+    sides = [result.first, result.second]
+    header, win_rate, margin, *_ = table = _side_by_side(sides)
+    header.append("difference")
+    win_rate.append(estimate(result.difference, result.difference_interval, "+.2%"))
+    margin.append(estimate(result.margin_difference, result.margin_difference_interval, "+z.2f"))
+    low, high = result.difference_interval
+    verdict = "These games do not show which of the two wins more often."
+    if low > 0 or high < 0:
+        better = result.first if low > 0 else result.second
+        subject = "With these weights, " if better.weights and not better.seeds else ""
+        verdict = f"{subject}{better.agent} wins more often against {opponent}."
+    notes = [verdict, "The intervals are 95% ones. Those of the differences pair the two agents deal by deal."]
+    return _report(title, table, notes, [*sides, result.opponent_figures] if result.opponent_figures else sides)
+
+
+def tournament_text(result: "TournamentResult") -> str:
+    """Return a tournament's ratings beside its cross table."""
+    is_rated = not math.isnan(result.standings[0].rating)
+    table = [["agent", "rating", *(f"vs {rank + 1}" for rank in range(len(result.cross))), "mistakes", "time a move"]]
+    notes = ["Ratings have 95% intervals." if is_rated else "There are no ratings, since tables are missing."]
+    if result.mixed:
+        finished = sum(row.games for row in result.figures) // result.rules.players**2
+        played = f"{finished:,} of " if finished < result.deals else ""
+        notes.append("vs: how often the row finished ahead of the column; par is 50.0%.")
+    else:
+        deals = sorted(row.deals for row in result.figures)
+        played = f"{deals[0]:,} to {deals[-1]:,} of " if deals[0] < result.deals else ""
+        par = 1 / result.rules.players
+        notes.append(f"vs: the row's win rate alone against a table of the column; par is {par:.1%}.")
+    for rank, (standing, cross) in enumerate(zip(result.standings, result.cross, strict=True), 1):
+        rating = estimate(standing.rating, standing.rating_interval, ".0f") if is_rated else "-"
+        shares = ("-" if share is None else f"{share:.1%}" for share in cross)
+        own = [row for row in result.figures if row.agent == standing.agent]
+        table.append([f"{rank} {standing.agent}", rating, *shares, *_costs(own)])
+        if result.mixed and not own:
+            notes.append(f"{standing.agent} never had a seat, so no game bears on its rating.")
+    where = "at mixed tables" if result.mixed else "a table"
+    title = f"{described(result.rules)}: {played}{result.deals:,} deals {where}, seed {result.seed}"
+    return _report(title, table, notes, result.figures)
+
+
+def suite_text(result: "SuiteResult") -> str:
+    """Return the suite's tables, and their mean."""
+    figures = [row.figures for row in result.rows]
+    table = [["opponent", "players", "licences", "games", "win rate", "margin"]]
+    for row, own in zip(result.rows, figures, strict=True):
+        win_rate = share(own.win_rate, own.win_rate_interval)
+        margin = estimate(own.margin, own.margin_interval, "+z.1f")
+        table.append([own.opponent, str(row.players), str(row.licences), f"{own.games:,}", win_rate, margin])
+    if result.win_rate is None or result.win_rate_interval is None:
+        notes = [f"{result.agent} has no result in {result.suite}, since tables are missing."]
+    else:
+        mistakes, time = _costs(figures)
+        notes = [
+            f"{result.agent} in {result.suite}: {share(result.win_rate, result.win_rate_interval)}",
+            f"That is its mean win rate, with a 95% interval. It made {mistakes} mistakes and took {time} a move.",
+        ]
+        if not result.complete:
+            notes.append("Only the first deals were played, so this is an estimate of the suite's result.")
+    if result.unpinned:
+        notes.append(f"Not comparable: {', '.join(result.unpinned)} did not play here as the suite pins it.")
+    return _report("", table, notes, figures)
+
+
+def _report(title: str, table: list[list[str]], notes: list[str], figures: Sequence["Figures"]) -> str:
+    """Put the paragraphs of a result together, with all control characters written out."""
+    paragraphs = [title], _aligned(table), _reported_counts(figures), notes, _scope(figures)
+    return "\n\n".join("\n".join(map(escaped, lines)) for lines in paragraphs if any(lines))
+
+
+def _aligned(table: list[list[str]]) -> list[str]:
+    """Return a table's lines, with the first column to the left and the others to the right."""
+    table = [list(map(escaped, row)) for row in table]
+    first, *others = (max(map(len, column)) for column in zip_longest(*table, fillvalue=""))
+    return ["  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in table]
+
+
+def _side_by_side(sides: Sequence["Figures"]) -> list[list[str]]:
+    return [
+        ["", *(side.agent for side in sides)],
+        ["win rate", *(share(side.win_rate, side.win_rate_interval) for side in sides)],
+        ["margin", *(estimate(side.margin, side.margin_interval, "+z.2f") for side in sides)],
+        ["score", *(estimate(side.score, side.score_interval, ".2f") for side in sides)],
+        ["mistakes", *(f"{side.mistakes:,}" for side in sides)],
+        ["time a move", *(_duration(side.seconds_per_move) for side in sides)],
+    ]
+
+
+def _costs(rows: Sequence["Figures"]) -> tuple[str, str]:
+    """Return the mistakes and the time a move over several tables."""
+    moves = sum(row.moves for row in rows)
+    seconds = sum(row.moves * row.seconds_per_move for row in rows)
+    return f"{sum(row.mistakes for row in rows):,}", _duration(seconds / moves) if moves else "-"
+
+
+def _reported_counts(rows: Sequence["Figures"]) -> list[str]:
+    """Return a line for each agent that reports counts, with their sums over its tables."""
+    sums: dict[str, Counter[str]] = defaultdict(Counter)
     for row in rows:
-        table.add_row(*(Text(escaped(cell)) for cell in row))
-    text = io.StringIO()
-    Console(file=text, width=100_000, height=25, color_system=None, force_jupyter=False).print(table)
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+        if row.reported_counts:
+            sums[row.agent].update(row.reported_counts)
+    return [f"{agent}: {', '.join(f'{count:,} {name}' for name, count in sums[agent].items())}" for agent in sums]
+
+
+def _scope(rows: Sequence["Figures"]) -> list[str]:
+    """Say which weights were measured, and whether the intervals hold for those alone or for how they were trained."""
+    lines = []
+    for side in {row.agent: row for row in rows}.values():
+        if side.seeds:
+            lines.append(f"{side.agent} has {len(side.seeds)} seeds, and the intervals cover their spread too:")
+            for seed in side.seeds:
+                weights = f", weights {seed.weights}" if seed.weights else ""
+                lines.append(f"  {seed.agent} wins {share(seed.win_rate, seed.win_rate_interval)}{weights}")
+        elif side.weights:
+            lines.append(f"{side.agent} played with the weights {side.weights}.")
+    if any(row.weights and not row.seeds for row in rows):
+        lines.append("The result is about these checkpoints alone: another training seed may do better or worse.")
+    return lines
 
 
 def estimate(value: float, interval: Interval, form: str) -> str:
@@ -52,8 +166,7 @@ def share(value: float, interval: Interval) -> str:
     return estimate(value, interval, ".1%" if interval[1] - interval[0] > 0.004 else ".2%")
 
 
-def duration(seconds: float) -> str:
-    """Return a time in the unit that suits it."""
+def _duration(seconds: float) -> str:
     units = (("s", 1), ("ms", 1e-3), ("us", 1e-6))
     unit, size = next(((unit, size) for unit, size in units if seconds >= size), ("ns", 1e-9))
     decimals = 1 if seconds < 10 * size else 0
@@ -105,12 +218,13 @@ def interval_plot(rows: Sequence[tuple[str, float, Interval]], axis: str, title:
     """Return a picture with a dot and a bar for each name, estimate and interval."""
     from matplotlib.figure import Figure
 
+    names, estimates, intervals = zip(*rows, strict=True)
     figure = Figure(figsize=(8, 1.4 + 0.32 * len(rows)), layout="constrained")
     axes = figure.subplots()
     places = range(len(rows))
-    axes.hlines(places, [row[2][0] for row in rows], [row[2][1] for row in rows], linewidth=2)
-    axes.plot([row[1] for row in rows], places, "o")
-    axes.set_yticks(places, [_label(row[0]) for row in rows], parse_math=False, usetex=False)
+    axes.hlines(places, *zip(*intervals, strict=True), linewidth=2)
+    axes.plot(estimates, places, "o")
+    axes.set_yticks(places, [_label(name) for name in names], parse_math=False, usetex=False)
     axes.set_title(_label(title), parse_math=False, usetex=False)
     axes.set(xlabel=axis, ylim=(len(rows) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.3)
@@ -124,30 +238,16 @@ def _label(text: str) -> str:
     return text if len(text) <= _LONGEST_LABEL else f"{text[:half]}...{text[-half:]}"
 
 
-def plain(value: Any) -> Any:
-    """Return nested data as strict JSON holds it: lists for tuples, and None for a number that is not finite."""
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def as_png(figure: "Figure") -> bytes:
+    """Return a picture's file."""
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=150)
+    return picture.getvalue()
 
 
 def as_json(data: dict[str, Any]) -> bytes:
     """Return strict JSON in ASCII."""
     return (json.dumps(data, indent=2, allow_nan=False) + "\n").encode()
-
-
-def files(
-    result: dict[str, Any], tables: dict[str, "pd.DataFrame"], plots: dict[str, "Figure"] | None = None
-) -> dict[str, bytes]:
-    """Return the content of a result's files by their names."""
-    contents = {RESULT_FILE: as_json(result)} | {f"{name}.csv": as_csv(table) for name, table in tables.items()}
-    for name, plot in (plots or {}).items():
-        picture = io.BytesIO()
-        plot.savefig(picture, format="png", dpi=150)
-        contents[f"{name}.png"] = picture.getvalue()
-    return contents
 
 
 def as_csv(table: "pd.DataFrame") -> bytes:

@@ -10,7 +10,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from fatfish_agents.baselines.language import TextAgent
+from fatfish_agents import migrations
 from fatfish_agents.baselines.scripted import ScriptedAgent
 from fatfish_agents.runs.folder import weights_hash
 from fatfish_agents.runs.processes import pack
@@ -32,7 +32,7 @@ class Entrant:
     agent: Agent
     source: str | None = None
 
-    @property
+    @cached_property
     def is_scripted(self) -> bool:
         """Whether it is one of our scripted agents, which make no mistakes and whose move takes microseconds."""
         return isinstance(self.agent, ScriptedAgent) and self.is_ours
@@ -42,15 +42,19 @@ class Entrant:
         """Whether its class comes with this package."""
         return type(self.agent).__module__.startswith("fatfish_agents.")
 
-    @property
-    def may_compile(self) -> bool:
-        """Whether its first move in a process may have to wait for Numba."""
-        return self.is_ours and not isinstance(self.agent, TextAgent)
-
     @cached_property
     def weights(self) -> str | None:
         """The hash of its weights, if it has any."""
         return weights_hash(self.agent)
+
+    def listed(self) -> dict[str, Any]:
+        """Return what a contest's settings say of it. A resume compares all of that but the source's path."""
+        facts: dict[str, Any] = {"name": self.name, "source": self.source, "weights": self.weights}
+        if self.is_ours and (settings := getattr(self.agent, "settings", None)):
+            facts["settings"] = settings
+        if self.is_ours and (edition := migrations.EDITIONS.get(type(self.agent).__name__)):
+            facts["edition"] = edition
+        return facts
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel as the made agent, weights and all. One that cannot is made anew from its source on arrival."""

@@ -1,51 +1,56 @@
-"""What all contests share: workers or Ray, a folder to resume from, records, a progress bar and a partial result."""
+"""What all contests share: their settings, workers or Ray, a folder to resume from, records and a partial result."""
 
-import os
+import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum
 from functools import partial
 from itertools import chain
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar, cast
 
-from fatfish_agents.arena import saving
-from fatfish_agents.arena.contest import Contest, PlayedBlock, Scoreboard
-from fatfish_agents.arena.display import RESULT_FILE, as_json, plain
-from fatfish_agents.arena.entrants import Entrant
-from fatfish_agents.arena.results import Result
+from fatfish_agents import migrations
+from fatfish_agents.arena.contest import Block, Contest, PlayedBlock, Scoreboard
+from fatfish_agents.arena.display import as_json
+from fatfish_agents.arena.results import RESULT_FILE, Result, read_result
+from fatfish_agents.arena.saving import ContestFolder, MatchRecorder
 from fatfish_agents.runs.cluster import connected
-from fatfish_agents.runs.folder import RunFolder, versions
+from fatfish_agents.runs.folder import refuse_as_changed, warn_unchecked
 from fatfish_agents.runs.progress import progress_bar
 from fatfish_agents.runs.workers import run_tasks
 from fatfish_env import AgentError, ArgumentError, FormatError, Rules
-from fatfish_env.errors import error_context, escaped, shown
-from fatfish_env.formats.reading import file_path
+from fatfish_env.contracts import is_repeatable
+from fatfish_env.errors import error_context, shown
+from fatfish_env.formats.reading import FilePath, file_path
 from fatfish_env.players.agent import AgentFailure
-from fatfish_env.players.registry import runs_code, split_options
+from fatfish_env.players.registry import runs_code
 from fatfish_env.rules import LicenceNames, RulesLike, resolve_rules, rules_from_table
-from fatfish_env.utils.checks import real_number
-from fatfish_env.utils.files import write_atomically
+from fatfish_env.utils.checks import real_number, whole_number
 
 Summary = TypeVar("Summary", bound=Result)
 
-_KINDS = ("match", "comparison", "tournament")
-_SETTINGS_VERSION = 1
+_GAMES_TO_CHECK = 100
+"""So many of an agent's games are played again under each of the rules, but at most half of its saved blocks."""
+_NO_TIMEOUT = 1e9
 
 
 @dataclass
 class Host:
-    """Where a contest of one `kind` is played and saved. The other arguments are those of `match`.
-
-    Attributes:
-        saved: The settings of the contest that is resumed, from ``KIND.json``; empty for a new one.
-    """
+    """Runs a contest of one `kind`. The other arguments are the options that all kinds share, as `match` has them."""
 
     kind: str
+    players: int | None = None
+    licences: LicenceNames | int | None = None
+    rules: RulesLike = None
+    deals: int | None = None
+    seed: int | None = None
+    block_size: int | None = None
     workers: int = 1
     ray: str | None = None
     gpus: float | None = None
     move_timeout: float | None = None
-    out: str | os.PathLike[str] | None = None
+    out: FilePath | None = None
     resume: bool = False
     trust: bool = False
     progress: bool = True
@@ -59,76 +64,60 @@ class Host:
             self.gpus = real_number("gpus", self.gpus, 0, exclusive=True)
         if self.move_timeout is not None:
             self.move_timeout = real_number("move_timeout", self.move_timeout, 0, exclusive=True)
-        self.folder = None if self.out is None else RunFolder(file_path(self.out), self.kind)
-        self._settings_name = f"{self.kind}.json"
-        self._format = f"fatfish-{self.kind}-settings"
-        self.saved = self._read_settings()
+        self.folder = None if self.out is None else ContestFolder(file_path(self.out), self.kind, self.resume)
 
-    def setting(self, name: str, given: Any, default: Any = None) -> Any:
-        """Return a setting: as given, else as saved, else its default."""
-        return next((value for value in (given, self.saved.get(name)) if value is not None), default)
+    @property
+    def saved(self) -> dict[str, Any]:
+        """The settings of the contest that is resumed; empty for a new one."""
+        return self.folder.settings if self.folder else {}
 
-    def rules(self, rules: RulesLike, players: int | None, licences: LicenceNames | int | None) -> Rules:
+    def number(self, name: str, default: int, low: int, high: int | None = None) -> int:
+        """Return the option `deals`, `seed` or `block_size`: as given, else as saved, else its default."""
+        choices = (getattr(self, name), self.saved.get(name), default)
+        return whole_number(name, next(value for value in choices if value is not None), low, high)
+
+    def resolved_rules(self) -> Rules:
         """Return the rules as given, else as saved."""
-        if rules is None and self.folder is not None and self.saved:
-            with error_context(self.folder.path / self._settings_name):
+        rules = self.rules
+        if rules is None and self.folder and self.saved:
+            with error_context(self.folder.settings_file):
                 if not isinstance(self.saved.get("rules"), dict):
                     raise FormatError("its rules are damaged")
                 rules = rules_from_table(self.saved["rules"])
-        return resolve_rules(rules, players=players, licences=licences)
+        return resolve_rules(rules, players=self.players, licences=self.licences)
 
-    def refuse_missing_agent(self) -> NoReturn:
-        """Raise the error that an agent was neither given nor saved."""
-        if self.folder is not None and self.resume:
+    def saved_agent(self, place: int) -> tuple[str, str]:
+        """Return the name and the source of an agent that was not given. One that would run code needs trust."""
+        if not self.folder or not self.resume:
+            raise ArgumentError(f"an agent is missing: name it, or give --resume and the --out folder of a {self.kind}")
+        if place >= len(self.saved.get("agents", ())):
             raise ArgumentError(f"{self.folder.path} holds no {self.kind} to resume: name the agents to start one")
-        raise ArgumentError(f"an agent is missing: name it, or give --resume and the --out folder of a {self.kind}")
-
-    def saved_source(self, place: int) -> str:
-        """Return the text that names one of the saved agents. One that would run code needs trust."""
-        assert self.folder is not None
-        with error_context(self.folder.path / self._settings_name):
-            if place >= len(self.saved["agents"]):
-                raise FormatError("its list of agents is damaged")
-            agent = self.saved["agents"][place]
+        agent = self.saved["agents"][place]
+        with error_context(self.folder.settings_file):
             if agent["source"] is None:
                 raise AgentError(f"agent {shown(agent['name'])} was an object: pass all the agents again")
             if runs_code(agent["source"]) and not self.trust:
                 raise AgentError(f"it names the code {shown(agent['source'])}: to run it, pass --trust")
-        return str(agent["source"])
-
-    def recorder(self, record: str | os.PathLike[str] | None, overwrite: bool) -> saving.MatchRecorder | None:
-        """Return what writes a match's games to the file `record`, if there is one."""
-        if record is None:
-            if self.saved.get("recorded"):
-                raise ArgumentError(f"the match in {self.out} was recorded: name its file again with --record")
-            return None
-        path = file_path(record)
-        is_in_folder = self.folder is not None and path.resolve().parent == self.folder.path.resolve()
-        own_files = (self._settings_name, saving.BLOCKS_FILE, RESULT_FILE, "table.csv")
-        if is_in_folder and path.resolve().name.lower() in own_files:
-            raise ArgumentError(f"the match saves its own {path.name} in {self.out}: give the record another name")
-        return saving.MatchRecorder(path, overwrite)
+        return agent["name"], agent["source"]
 
     def play(
         self,
         contest: Contest,
         settings: dict[str, Any],
         summarise: Callable[[Scoreboard], Summary],
-        *,
-        recorder: saving.MatchRecorder | None = None,
+        recorder: MatchRecorder | None = None,
         pinned: Collection[int] = (),
-        outdated: Collection[int] = (),
     ) -> Summary:
         """Play what the folder lacks, and return the summary.
 
         Args:
             contest: What to play.
-            settings: What a resume must agree with. Its ``agents`` are as `listed` returns them.
+            settings: What a resume must agree with. Its ``agents`` are as `Entrant.listed` returns them.
             summarise: Makes the result, also of the deals that were finished before an agent failed.
             recorder: Gets the games.
             pinned: The entrants that are known to be unchanged. All others must play their saved games as they did.
-            outdated: The matchups whose saved blocks are not to be used.
         """
+        folder = self.folder
         board = Scoreboard(contest)
         fresh = self._run(contest.play, board.missing())  # This only checks the settings: it plays as it is read.
         arriving: Iterator[PlayedBlock] = (played for _, played in fresh)
@@ -137,20 +126,20 @@ class Host:
                 stack.enter_context(connected(self.ray, with_gpus=self.gpus is not None))
             stack.enter_context(closing(fresh))
             saved = []
-            if self.folder is not None:
-                self._claim(self.folder, plain(settings), stack)
-                file = saving.BlockFile(self.folder.path / saving.BLOCKS_FILE, contest)
-                saved = file.saved = [block for block in file.saved if block.matchup not in outdated]
-                self._check_agents(self.folder, file, set(range(len(contest.entrants))).difference(pinned))
+            if folder:
+                stack.enter_context(folder.held(contest, settings))
+                if self.saved and not migrations.upgrade_contest(folder, settings["agents"], recorder):
+                    return cast(Summary, read_result(folder.path))
+                saved = sorted(folder.lines)
+                self._check_agents(folder, set(range(len(contest.entrants))).difference(pinned))
             if not saved and (trials := contest.trial_blocks()):
                 list(self._run(contest.play, trials))
-            if recorder is not None:
+            if recorder:
                 saved = stack.enter_context(recorder.opened(contest, saved, bool(self.saved)))
-            if self.folder is not None:
+            if folder:
                 if not self.saved:
-                    content = {"format": self._format, "version": _SETTINGS_VERSION, **settings, "versions": versions()}
-                    write_atomically(self.folder.path / self._settings_name, as_json(plain(content)))
-                arriving = chain(map(file.load, saved), map(file.add, arriving))
+                    folder.write_settings(settings)
+                arriving = chain(map(folder.load, saved), map(folder.add, arriving))
             try:
                 self._count(arriving, board, recorder.write if recorder else lambda played: None)
             except AgentFailure as failure:
@@ -158,8 +147,8 @@ class Host:
                 raise
             fresh.close()
             result = summarise(board)
-            if self.folder is not None:
-                self.folder.write_outputs(result._files())
+            if folder:
+                folder.write_outputs({RESULT_FILE: as_json(result.to_dict()), **result._files()})
         return result
 
     def _run(self, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Generator[tuple[int, Any], None, None]:
@@ -181,71 +170,68 @@ class Host:
                     record(counted)
                 show(*board.progress())
 
-    def _read_settings(self) -> dict[str, Any]:
-        if self.folder is None or not self.resume:
-            return {}
-        settings = self.folder.read_settings(self._settings_name, self._format, _SETTINGS_VERSION)
-        agents = settings.get("agents")
-        if settings and not (isinstance(agents, list) and all(map(_is_listed_agent, agents))):
-            raise FormatError(f"{self.folder.path / self._settings_name}: its list of agents is damaged")
-        return settings
-
-    def _claim(self, folder: RunFolder, settings: dict[str, Any], stack: ExitStack) -> None:
-        """Hold a folder that has no games yet, or that is resumed with the same settings."""
-        self._refuse_used(folder)
-        stack.enter_context(folder.claimed())
-        self._refuse_used(folder)  # again, now that nobody else can begin
-        self.saved = self._read_settings()
-        if not self.saved:
-            return
-        before, after = ([agent["name"] for agent in each["agents"]] for each in (self.saved, settings))
-        if before != after:
-            with folder.resuming():
-                raise ArgumentError(escaped(f"its agents were {', '.join(before)}, not {', '.join(after)}"))
-        folder.refuse_changes(self.saved, {name: value for name, value in settings.items() if name != "agents"})
-        for old, new in zip(self.saved["agents"], settings["agents"], strict=True):
-            known = old.keys() & new.keys() - {"name", "source"}  # Earlier releases saved nothing else.
-            old_facts, new_facts = ({key: each[key] for key in known} | _options(each) for each in (old, new))
-            folder.refuse_changes({f"agent {old['name']}": old_facts}, {f"agent {old['name']}": new_facts})
-
-    def _refuse_used(self, folder: RunFolder) -> None:
-        with error_context(f"cannot use the folder {folder.path}"):
-            names = folder.names
-            if self._settings_name in names:
-                if not self.resume and len(names) > 1:  # Settings alone are left by a failure in the first block.
-                    raise ArgumentError(
-                        f"it holds a {self.kind} already: continue that with --resume, or choose another folder"
-                    )
-            elif names:
-                other = next((f"a {kind}" for kind in _KINDS if f"{kind}.json" in names), f"no {self.kind}")
-                raise ArgumentError(f"it is not empty, and holds {other}: choose another folder")
-
-    def _check_agents(self, folder: RunFolder, file: saving.BlockFile, suspects: set[int]) -> None:
-        blocks = saving.blocks_to_play_again(file.contest, file.saved, suspects)
-        reruns = {}
+    def _check_agents(self, folder: ContestFolder, suspects: set[int]) -> None:
+        """Play some saved blocks again. Refuse an agent that has changed, and warn of one that cannot be checked."""
+        contest = folder.contest
+        blocks = _blocks_to_play_again(contest, folder.lines, suspects)
+        found: dict[_Rerun, list[Block]] = defaultdict(list)
         if blocks:
             with progress_bar("Checking the agents on saved deals", self.progress) as show:
-                for index, found in self._run(partial(saving.play_again, file.contest), map(file.load, blocks)):
-                    reruns[blocks[index]] = found
-                    show(len(reruns) / len(blocks), "")
-        with folder.resuming():
-            saving.refuse_changed_agents(file.contest, file.saved, suspects, reruns)
+                reruns = self._run(partial(_play_again, contest), map(folder.load, blocks))
+                for done, (index, rerun) in enumerate(reruns, 1):
+                    found[rerun].append(blocks[index])
+                    show(done / len(blocks), "")
+
+        def names(blocks: Iterable[Block]) -> set[str]:
+            """Return who may have made these blocks differ. The scripted agents never change."""
+            agents = {agent for block in blocks for agent in contest.matchups[block.matchup].agents} & suspects
+            return {contest.entrants[agent].name for agent in agents if not contest.entrants[agent].is_scripted}
+
+        # An agent that seldom strays may repeat itself by chance, so one unrepeatable block excuses its others.
+        unrepeatable = names(found[_Rerun.UNREPEATABLE])
+        for block in found[_Rerun.CHANGED]:
+            if not names([block]) & unrepeatable:
+                with folder.resuming():
+                    refuse_as_changed(sorted(names([block]) or (entrant.name for entrant in contest.entrants)))
+        if unchecked := unrepeatable | (names(folder.lines) - names(blocks)):
+            warn_unchecked(sorted(unchecked))
 
 
-def listed(entrant: Entrant) -> dict[str, Any]:
-    """Return what a contest's settings say of an agent. A resume compares all of it but the source's path."""
-    facts: dict[str, Any] = {"name": entrant.name, "source": entrant.source, "weights": entrant.weights}
-    if entrant.is_ours and isinstance(settings := getattr(entrant.agent, "settings", None), dict):
-        facts["settings"] = settings
-    return facts
+class _Rerun(Enum):
+    """How a saved block came out when it was played again."""
+
+    SAME = "as it was saved"
+    CHANGED = "otherwise, and twice alike"
+    UNREPEATABLE = "otherwise each time"
 
 
-def _is_listed_agent(agent: object) -> bool:
-    if not isinstance(agent, dict):
-        return False
-    return isinstance(agent.get("name"), str) and isinstance(agent.get("source", 0), str | None)
+def _blocks_to_play_again(contest: Contest, saved: Iterable[Block], suspects: set[int]) -> list[Block]:
+    """Choose saved blocks for each suspect. Those against scripted agents are quickest, and tell who has changed."""
+
+    def slowness(block: Block) -> tuple[int, int, int]:
+        agents = contest.matchups[block.matchup].agents
+        return sum(not contest.entrants[agent].is_scripted for agent in agents), block.first, block.matchup
+
+    candidates: dict[tuple[int, Rules], list[Block]] = defaultdict(list)
+    for block in sorted(saved, key=slowness):
+        matchup = contest.matchups[block.matchup]
+        if all(is_repeatable(contest.entrants[agent].agent) for agent in matchup.agents):
+            for agent in suspects.intersection(matchup.agents):
+                candidates[agent, matchup.rules].append(block)
+    chosen: set[Block] = set()
+    for (_, rules), blocks in candidates.items():
+        enough = math.ceil(_GAMES_TO_CHECK / (blocks[0].deals * rules.players))
+        chosen.update(blocks[: max(1, min(enough, len(blocks) // 2))])
+    return sorted(chosen)
 
 
-def _options(agent: dict[str, Any]) -> dict[str, Any]:
-    options = split_options(agent["source"] or "")[1]
-    return {f"option {key}": value for key, value in options.items() if key != "trust"}
+def _play_again(contest: Contest, saved: PlayedBlock) -> _Rerun:
+    """Play a saved block again: once if it comes out as it did, and otherwise until the reason is known."""
+    again = contest.play(saved.block).tally
+    if again.has_same_games(saved.tally):
+        return _Rerun.SAME
+    if not contest.play(saved.block).tally.has_same_games(again):
+        return _Rerun.UNREPEATABLE
+    # A timeout splits the batches, which may alter an agent's random draws. The first run may have differed in that.
+    other_batches = replace(contest, move_timeout=_NO_TIMEOUT if contest.move_timeout is None else None)
+    return _Rerun.SAME if other_batches.play(saved.block).tally.has_same_games(saved.tally) else _Rerun.CHANGED

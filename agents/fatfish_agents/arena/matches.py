@@ -4,7 +4,6 @@ An agent may have several training seeds. Each combination of the agents' seeds 
 """
 
 import math
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -16,15 +15,17 @@ import numpy as np
 
 from fatfish_agents.arena.contest import MAX_BLOCK_SIZE, MAX_DEALS, Contest, Matchup, Scoreboard, usual_block_size
 from fatfish_agents.arena.entrants import Entrant, Seeds, enter, free_name, name_of, seeds_of, source_of
-from fatfish_agents.arena.hosting import Host, listed
+from fatfish_agents.arena.hosting import Host
 from fatfish_agents.arena.referee import DEALS, MARGIN, SCORE, SUM, WIN_RATE, Tally
-from fatfish_agents.arena.results import ComparisonResult, Figures, MatchResult
+from fatfish_agents.arena.results import RESULT_FILE, ComparisonResult, Figures, MatchResult
+from fatfish_agents.arena.saving import MatchRecorder
 from fatfish_agents.arena.statistics import UNBOUNDED, Interval, clipped, mean_interval, widened_for_seeds
-from fatfish_agents.runs.folder import digest, rules_data
-from fatfish_env import ArgumentError, Rules
+from fatfish_agents.runs.folder import digest
+from fatfish_env import ArgumentError
+from fatfish_env.formats.reading import FilePath, file_path
 from fatfish_env.rules import LicenceNames, RulesLike
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import real_number, whole_number
+from fatfish_env.utils.checks import real_number
 
 USUAL_DEALS = 2000
 
@@ -45,9 +46,9 @@ def match(
     gpus: float | None = None,
     block_size: int | None = None,
     move_timeout: float | None = None,
-    record: str | os.PathLike[str] | None = None,
+    record: FilePath | None = None,
     overwrite: bool = False,
-    out: str | os.PathLike[str] | None = None,
+    out: FilePath | None = None,
     resume: bool = False,
     trust: bool = False,
     progress: bool = True,
@@ -79,17 +80,17 @@ def match(
     Raises:
         AgentFailure: An agent misbehaved. Its `partial` is the result of the deals finished by then.
     """
-    host = Host("match", workers, ray, gpus, move_timeout, out, resume, trust, progress)
-    rules = host.rules(rules, players, licences)
-    recorder = host.recorder(record, overwrite)
+    running = (workers, ray, gpus, move_timeout, out, resume, trust, progress)
+    host = Host("match", players, licences, rules, deals, seed, block_size, *running)
+    recorder = _recorder(host, record, overwrite)
     sides = _sides(host, [agent, opponent])
-    if recorder is not None and _have_seeds(sides):
+    contest, settings = _plan(host, sides, until_precision)
+    if recorder and len(contest.matchups) > 1:
         raise ArgumentError("record takes single agents: name one seed, such as FOLDER/seed-0")
-    contest, settings = _plan(host, sides, rules, deals, until_precision, seed, block_size)
     if not host.saved:
         settings["recorded"] = record is not None
     contest = replace(contest, keeps_games=record is not None)
-    return host.play(contest, settings, partial(_match_result, sides), recorder=recorder)
+    return host.play(contest, settings, partial(_match_result, sides), recorder)
 
 
 def compare(
@@ -98,21 +99,8 @@ def compare(
     /,
     against: Seeds | None = None,
     *,
-    players: int | None = None,
-    licences: LicenceNames | int | None = None,
-    rules: RulesLike = None,
-    deals: int | None = None,
     until_precision: float | None = None,
-    seed: int | None = None,
-    workers: int = 1,
-    ray: str | None = None,
-    gpus: float | None = None,
-    block_size: int | None = None,
-    move_timeout: float | None = None,
-    out: str | os.PathLike[str] | None = None,
-    resume: bool = False,
-    trust: bool = False,
-    progress: bool = True,
+    **options: Any,
 ) -> ComparisonResult:
     """Play two agents' matches against a third on the same deals, and return how much better the first did.
 
@@ -123,17 +111,26 @@ def compare(
         first: An agent, or several seeds of one, as `match` takes them.
         second: The agent that it is compared with.
         against: Has all the other seats; by default `greedy`.
-        deals: How many each of the two plays; by default 2,000. With `until_precision` it is the most to play.
         until_precision: Stop once the interval of the win rates' difference reaches no further than this to either
             side, such as 0.005.
-
-    The other arguments, and the `AgentFailure` that a misbehaving agent causes, are those of `match`.
+        options: Those of `match`, without the record. Each of the two agents plays all `deals`.
     """
-    host = Host("comparison", workers, ray, gpus, move_timeout, out, resume, trust, progress)
-    rules = host.rules(rules, players, licences)
+    host = Host("comparison", **options)
     sides = _sides(host, [first, second, against])
-    contest, settings = _plan(host, sides, rules, deals, until_precision, seed, block_size)
-    return host.play(contest, settings, partial(_comparison_result, sides))
+    return host.play(*_plan(host, sides, until_precision), partial(_comparison_result, sides))
+
+
+def _recorder(host: Host, record: FilePath | None, overwrite: bool) -> MatchRecorder | None:
+    if record is None:
+        if host.saved.get("recorded"):
+            raise ArgumentError(f"the match in {host.out} was recorded: name its file again with --record")
+        return None
+    path = file_path(record)
+    if (folder := host.folder) and path.resolve().parent == folder.path.resolve():
+        own_files = (folder.settings_file.name, folder.blocks_file.name, RESULT_FILE, "table.csv")
+        if path.resolve().name.lower() in own_files:
+            raise ArgumentError(f"the match saves its own {path.name} in {host.out}: give the record another name")
+    return MatchRecorder(path, overwrite)
 
 
 @dataclass(frozen=True)
@@ -153,21 +150,17 @@ class _Side:
     def listed(self) -> dict[str, Any]:
         """Return what the settings say of it."""
         facts = {"name": self.name, "source": self.source, "seeds": len(self.seeds), "weights": self.weights}
-        return listed(self.seeds[0]) | facts
+        return self.seeds[0].listed() | facts
 
 
 def _sides(host: Host, agents: list[Seeds | None]) -> list[_Side]:
     """Make the agents. One that is None is read from the host's folder, or else is the usual opponent."""
-    if not host.saved and any(agent is None for agent in agents[:-1]):
-        host.refuse_missing_agent()
     sides: list[_Side] = []
     for place, agent in enumerate(agents):
         name = None
-        if agent is None and host.saved:
-            agent = host.saved_source(place)
-            name = host.saved["agents"][place]["name"]
-        elif agent is None:
-            agent = "greedy"
+        if agent is None:
+            is_opponent = place == len(agents) - 1
+            name, agent = (None, "greedy") if is_opponent and not host.saved else host.saved_agent(place)
         seeds = enter(seeds_of(agent), host.trust)
         name = name or free_name(name_of(agent), (side.name for side in sides))
         if len(seeds) == 1:
@@ -177,31 +170,16 @@ def _sides(host: Host, agents: list[Seeds | None]) -> list[_Side]:
     return sides
 
 
-def _have_seeds(sides: list[_Side]) -> bool:
-    return any(len(side.seeds) > 1 for side in sides)
-
-
-def _plan(
-    host: Host,
-    sides: list[_Side],
-    rules: Rules,
-    deals: int | None,
-    until_precision: float | None,
-    seed: int | None,
-    block_size: int | None,
-) -> tuple[Contest, dict[str, Any]]:
-    """Return the contest of one side, or two paired ones, against the last, and the settings to save.
-
-    Whatever is None is read from the host's folder, or else takes its default.
-    """
-    precision = host.setting("until_precision", until_precision)
+def _plan(host: Host, sides: list[_Side], precision: float | None) -> tuple[Contest, dict[str, Any]]:
+    """Return the contest of one side, or two paired ones, against the last, and the settings to save."""
+    precision = host.saved.get("until_precision") if precision is None else precision
     if precision is not None:
         precision = real_number("until_precision, a share such as 0.01,", precision, 0, 0.5, exclusive=True)
-        if _have_seeds(sides):
+        if any(len(side.seeds) > 1 for side in sides):
             raise ArgumentError("until_precision takes single agents: more deals cannot narrow the spread of seeds")
-    deals = host.setting("deals", deals, USUAL_DEALS if precision is None else MAX_DEALS)
-    deals = whole_number("deals", deals, 1, MAX_DEALS)
-    seed = whole_number("seed", host.setting("seed", seed, 0), 0)
+    rules = host.resolved_rules()
+    deals = host.number("deals", USUAL_DEALS if precision is None else MAX_DEALS, 1, MAX_DEALS)
+    seed = host.number("seed", 0, 0)
 
     entrants: list[Entrant] = []
     indices = []
@@ -214,20 +192,14 @@ def _plan(
     if precision is not None:  # Plan for a part of what an even match needs, so that a clear one can stop early.
         planned = min(deals, math.ceil(0.25 / rules.players / max(precision, 1e-6) ** 2))
     usual = usual_block_size(entrants, rules.players, planned, len(combinations))
-    block_size = whole_number("block_size", host.setting("block_size", block_size, usual), 1, MAX_BLOCK_SIZE)
+    block_size = host.number("block_size", usual, 1, MAX_BLOCK_SIZE)
 
     matchups = [
         Matchup(rules, agents, deals_each, block_size, f"match {number}" if number else "match", paired=len(sides) > 2)
         for number, agents in enumerate(combinations)
     ]
-    settings = {
-        "rules": rules_data(rules),
-        "deals": deals,
-        "until_precision": precision,
-        "seed": seed,
-        "block_size": block_size,
-        "agents": [side.listed() for side in sides],
-    }
+    settings = {"rules": rules, "deals": deals, "until_precision": precision, "seed": seed, "block_size": block_size}
+    settings["agents"] = [side.listed() for side in sides]
     return Contest(entrants, matchups, seed, host.move_timeout, precision), settings
 
 

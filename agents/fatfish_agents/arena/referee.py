@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from time import perf_counter
 
 import numpy as np
 
 from fatfish_agents.arena.entrants import Entrant
 from fatfish_agents.runs.processes import announce, begin_step
-from fatfish_env import Agent, Game, Games, Rules, View
+from fatfish_env import Agent, Game, Games, View
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.contracts import has_memory
 from fatfish_env.players.agent import AgentFailure, ask, guard
@@ -28,10 +28,6 @@ MOMENTS = ("deals", "sum", "sum of squares")
 DEALS, SUM, SQUARES = range(len(MOMENTS))
 GROUPS = 256
 """The ratings' bootstrap draws among this many groups of deals. A deal's group is its number modulo this."""
-
-_COMPILE_SECONDS = 120
-"""Extra time for the first move that one of our own agents makes in a process, in which it may be compiled."""
-_has_moved: set[type] = set()
 
 
 @dataclass(frozen=True)
@@ -131,8 +127,6 @@ class Referee:
         """Finish all games, with one generator for each agent of the line-up."""
         counts = self.tally.counts
         seating = Seating([entrant.agent for entrant in self.entrants])
-        if self.move_timeout is not None:
-            _load_kernels()
         self._spawn_or_end(seating)
         while asked := list(seating.on_turn(self.games, self.line_up)):
             actions = np.full(len(self.games), NO_ACTION, np.int8)  # for the games that wait to be asked in a batch
@@ -156,9 +150,7 @@ class Referee:
             if self.move_timeout is None:
                 actions = ask(player, view, rng)
             else:
-                may_compile = entrant.may_compile and type(player) not in _has_moved
-                _has_moved.add(type(player))
-                actions = _ask_singly(player, view, rng, self.move_timeout, may_compile)
+                actions = _ask_singly(player, view, rng, self.move_timeout)
             for name, count in _reported_counts(player).items():
                 self.tally.reported[index, name] += count - before.get(name, 0)
         return actions
@@ -200,10 +192,10 @@ class Referee:
             announce(None)
 
 
-def _ask_singly(player: Agent, view: View, rng: np.random.Generator, seconds: float, may_compile: bool) -> Array:
+def _ask_singly(player: Agent, view: View, rng: np.random.Generator, seconds: float) -> Array:
     actions = np.empty(len(view), np.int8)
     for game, single in enumerate(view):
-        begin_step(game, seconds + (_COMPILE_SECONDS if may_compile and game == 0 else 0))
+        begin_step(game, seconds)
         try:
             actions[game] = ask(player, single, rng)[0]
         except AgentFailure as failure:
@@ -222,15 +214,3 @@ def _failure(name: str, games: Games, game: int, cause: str) -> AgentFailure:
     if game < 0 and len(games) > 1:
         cause += f" (in a batch of {len(games)} games, of which this is the first)"
     return AgentFailure(name, Game.from_games(games, max(game, 0)).to_text(), cause)
-
-
-@cache
-def _load_kernels() -> None:
-    """Use what a view offers once, so that no agent's time goes to compiling the engine."""
-    view = Games(Rules(), 1, seed=0).view()
-    rng = np.random.default_rng(0)
-    view.observe()
-    view.turns()
-    games = view.sample(rng)
-    games.step(view.action_mask().argmax(1))
-    games.play_out(rng)

@@ -1,53 +1,67 @@
-"""What a contest saves as it plays, its blocks and its records, and how a resume takes them up again."""
+"""What a contest saves as it plays, its settings, blocks and records, and how a resume takes them up again."""
 
 import json
-import math
 import warnings
 import zlib
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fatfish_agents import migrations
 from fatfish_agents.arena.contest import Block, Contest, PlayedBlock
-from fatfish_agents.arena.referee import Tally
-from fatfish_agents.runs.folder import Rerun, refuse_as_changed, rerun, warn_unchecked
-from fatfish_env import FormatError, Record, RecordWriter, Rules, read_records
-from fatfish_env.contracts import is_repeatable
-from fatfish_env.errors import error_context
+from fatfish_agents.arena.results import encoded
+from fatfish_agents.runs.folder import RunFolder, versions
+from fatfish_env import ArgumentError, FormatError, Record, RecordWriter, read_records
+from fatfish_env.errors import error_context, escaped
+from fatfish_env.players.registry import split_options
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.files import write_json
 
-BLOCKS_FILE = "blocks.jsonl"
-_MAX_LINE_BYTES = 64 << 20
-_GAMES_TO_CHECK = 100
-"""So many of an agent's games are played again under each of the rules, but at most half of its saved blocks."""
-_NO_TIMEOUT = 1e9
+_KINDS = ("match", "comparison", "tournament")
+_SETTINGS_VERSION = 1
 _FOREIGN = -1
 """Stands for a game in a record file that this match cannot have written. No hash has this value."""
 
 
-class BlockFile:
-    """The finished blocks of a contest, each as a line of JSON with a checksum.
+class ContestFolder(RunFolder):
+    """A contest's folder. It must have no games yet, unless the contest is resumed.
 
     Attributes:
-        saved: The blocks that were saved whole before this run, in order. Any other is simply played again.
+        settings: Those of the resumed contest, from ``KIND.json``; empty for a new one.
+        lines: For each block that was saved whole before this run, its line of JSON with a checksum.
     """
 
-    def __init__(self, path: Path, contest: Contest) -> None:
-        self.path = path
-        self.contest = contest
-        self._lines = migrations.upgrade_contest(path, contest, dict(self._read_lines())) if path.exists() else {}
-        self.saved = sorted(self._lines)
+    def __init__(self, path: Path, kind: str, resume: bool) -> None:
+        super().__init__(path, kind)
+        self.resume = resume
+        self.settings_file = path / f"{kind}.json"
+        self.blocks_file = path / "blocks.jsonl"
+        self.settings = self._saved_settings()
+        self.lines: dict[Block, bytes] = {}
+
+    @contextmanager
+    def held(self, contest: Contest, settings: dict[str, Any]) -> Iterator[None]:
+        """Claim the folder and read its blocks. A resumed contest must have these `settings`."""
+        with self.claimed():
+            self.contest = contest
+            self.settings = self._saved_settings()  # again, now that nobody else can begin
+            if self.settings:
+                self._refuse_other(encoded(settings))
+            if self.blocks_file.exists():
+                self._read_lines()
+            yield
+
+    def write_settings(self, settings: dict[str, Any]) -> None:
+        """Save the settings, with the libraries' versions."""
+        content = encoded(settings) | {"versions": versions()}
+        write_json(self.settings_file, f"fatfish-{self.kind}-settings", _SETTINGS_VERSION, content)
 
     def load(self, block: Block) -> PlayedBlock:
-        """Return one of the `saved` blocks."""
-        return self._parsed(self._lines[block])
+        """Return one of the blocks in `lines`."""
+        return self._parsed(self.lines[block])
 
     def add(self, played: PlayedBlock) -> PlayedBlock:
         """Save a block, and return it."""
@@ -59,40 +73,63 @@ class BlockFile:
             data["differences"] = tally.differences.tolist()
         if tally.reported:
             data["reported"] = [[place, name, count] for (place, name), count in tally.reported.items()]
-        with error_context(f"cannot write {self.path}"), self.path.open("ab") as file:
+        with error_context(f"cannot write {self.blocks_file}"), self.blocks_file.open("ab") as file:
             file.write(_compact(data | {"crc": zlib.crc32(_compact(data))}) + b"\n")
         return played
 
-    def _read_lines(self) -> Iterator[tuple[Block, bytes]]:
-        """Yield each block with its line. If a block was played twice, its later line comes later."""
-        with error_context(self.path), self.path.open("r+b") as file:
-            whole = 0
-            for line in iter(partial(file.readline, _MAX_LINE_BYTES), b""):
+    def _saved_settings(self) -> dict[str, Any]:
+        with error_context(f"cannot use the folder {self.path}"):
+            names = self.names
+            if names and self.settings_file.name not in names:
+                other = next((f"a {kind}" for kind in _KINDS if f"{kind}.json" in names), f"no {self.kind}")
+                raise ArgumentError(f"it is not empty, and holds {other}: choose another folder")
+            if len(names) > 1 and not self.resume:  # Settings alone are left by a failure in the first block.
+                raise ArgumentError(f"it holds a {self.kind} already: continue it with --resume, or choose another")
+        if not (names and self.resume):
+            return {}
+        settings = self.read_settings(self.settings_file.name, f"fatfish-{self.kind}-settings", _SETTINGS_VERSION)
+        agents = settings.get("agents")
+        if not (agents and isinstance(agents, list) and all(map(_is_listed_agent, agents))):
+            raise FormatError(f"{self.settings_file}: its list of agents is damaged")
+        return settings
+
+    def _refuse_other(self, settings: dict[str, Any]) -> None:
+        agents = settings.pop("agents")
+        before, after = ([agent["name"] for agent in each] for each in (self.settings["agents"], agents))
+        if before != after:
+            with self.resuming():
+                raise ArgumentError(escaped(f"its agents were {', '.join(before)}, not {', '.join(after)}"))
+        self.refuse_changes(self.settings, settings)
+        for name, old, new in zip(after, self.settings["agents"], agents, strict=True):
+            known = old.keys() & new.keys() - {"source", "edition"}  # A file may move. Releases saved fewer facts.
+            old_facts, new_facts = ({key: each[key] for key in known} | _options(each) for each in (old, new))
+            self.refuse_changes({f"agent {name}": old_facts}, {f"agent {name}": new_facts})
+
+    def _read_lines(self) -> None:
+        with error_context(self.blocks_file), self.blocks_file.open("r+b") as file:
+            for line in file:
                 if not line.endswith(b"\n"):
-                    file.truncate(whole)  # a crash cut it off
-                    break
-                whole += len(line)
-                try:
-                    if line.strip():
-                        yield self._parsed(line).block, line
-                except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
-                    warnings.warn(f"{self.path} has a damaged line, whose block is played again", stacklevel=1)
+                    file.truncate(file.tell() - len(line))  # A crash cut it off.
+                elif line.strip():
+                    try:
+                        self.lines[self._parsed(line).block] = line
+                    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+                        warnings.warn(f"{file.name} has a damaged line, whose block is played again", stacklevel=1)
 
     def _parsed(self, line: bytes) -> PlayedBlock:
         data = json.loads(line)
         if data.pop("crc") != zlib.crc32(_compact(data)):
             raise ValueError("wrong checksum")
-        block = Block(*map(int, data["block"]))
+        block = Block(*data["block"])
         matchup = self.contest.matchups[block.matchup]
-        starts = range(0, matchup.deals, matchup.block_size)
-        if block.matchup < 0 or block.first not in starts or block.stop != min(block.first + starts.step, starts.stop):
+        if block.first % matchup.block_size or block.stop != min(block.first + matchup.block_size, matchup.deals):
             raise ValueError("no block of this contest")
         tally = matchup.empty_tally()
         tally.moments[:] = data["moments"]
         tally.counts[:] = data["counts"]
         tally.ahead[data["groups"]] = np.reshape(data["ahead"], (-1, *tally.ahead.shape[1:]))
         tally.differences[:] = data.get("differences", 0)
-        tally.reported.update({(int(place), str(name)): int(count) for place, name, count in data.get("reported", [])})
+        tally.reported.update({(place, name): count for place, name, count in data.get("reported", [])})
         return PlayedBlock(block, tally)
 
 
@@ -100,69 +137,24 @@ def _compact(data: dict[str, Any]) -> bytes:
     return json.dumps(data, separators=(",", ":")).encode()
 
 
-def blocks_to_play_again(contest: Contest, saved: Sequence[Block], suspects: Collection[int]) -> list[Block]:
-    """Choose saved blocks for each suspect. Those against scripted agents are quickest, and tell who has changed."""
-    candidates: dict[tuple[int, Rules], list[Block]] = defaultdict(list)
-    for block in sorted(saved, key=lambda block: (len(_unscripted(contest, _agents(contest, [block]))), block.first)):
-        matchup = contest.matchups[block.matchup]
-        if all(is_repeatable(contest.entrants[agent].agent) for agent in matchup.agents):
-            for agent in set(matchup.agents).intersection(suspects):
-                candidates[agent, matchup.rules].append(block)
-    chosen: set[Block] = set()
-    for (_, rules), blocks in candidates.items():
-        enough = math.ceil(_GAMES_TO_CHECK / (blocks[0].deals * rules.players))
-        chosen.update(blocks[: max(1, min(enough, len(blocks) // 2))])
-    return sorted(chosen)
+def _is_listed_agent(agent: object) -> bool:
+    match agent:
+        case {"name": str(), "source": str() | None}:
+            return True
+    return False
 
 
-def play_again(contest: Contest, saved: PlayedBlock) -> Rerun:
-    """Play a saved block again: once if it comes out as it did, and otherwise until the reason is known."""
-    found = rerun(lambda: contest.play(saved.block).tally, saved.tally, Tally.has_same_games)
-    if found is not Rerun.CHANGED:
-        return found
-    # A timeout splits the batches, which may alter an agent's random draws. The first run may have differed in that.
-    other_batches = replace(contest, move_timeout=_NO_TIMEOUT if contest.move_timeout is None else None)
-    return Rerun.SAME if other_batches.play(saved.block).tally.has_same_games(saved.tally) else Rerun.CHANGED
+def _options(agent: dict[str, Any]) -> dict[str, Any]:
+    options = split_options(agent["source"] or "")[1]
+    return {f"option {key}": value for key, value in options.items() if key != "trust"}
 
 
-def refuse_changed_agents(
-    contest: Contest, saved: Sequence[Block], suspects: Collection[int], reruns: dict[Block, Rerun]
-) -> None:
-    """Raise if the reruns show a changed agent, and warn of the suspects about which they say nothing."""
-
-    def agents_in(kind: Rerun) -> set[int]:
-        return _agents(contest, [block for block in reruns if reruns[block] is kind])
-
-    def likeliest(agents: set[int]) -> set[int]:
-        """Narrow down which of some agents made their games differ."""
-        uncleared = agents - agents_in(Rerun.SAME)
-        return _unscripted(contest, uncleared) or _unscripted(contest, agents) or uncleared or agents
-
-    unrepeatable = likeliest(agents_in(Rerun.UNREPEATABLE))
-    for block, found in reruns.items():
-        # An agent that seldom strays may repeat itself by chance, so one unrepeatable block excuses its others.
-        if found is Rerun.CHANGED and not (agents := _agents(contest, [block])) & unrepeatable:
-            refuse_as_changed([contest.entrants[agent].name for agent in sorted(likeliest(agents))])
-    never_rerun = _agents(contest, saved).intersection(suspects) - agents_in(Rerun.SAME) - agents_in(Rerun.CHANGED)
-    if unchecked := unrepeatable | _unscripted(contest, never_rerun):
-        warn_unchecked([contest.entrants[agent].name for agent in sorted(unchecked)])
-
-
-def _agents(contest: Contest, blocks: Iterable[Block]) -> set[int]:
-    return {agent for block in blocks for agent in contest.matchups[block.matchup].agents}
-
-
-def _unscripted(contest: Contest, agents: set[int]) -> set[int]:
-    return {agent for agent in agents if not contest.entrants[agent].is_scripted}
-
-
+@dataclass
 class MatchRecorder:
-    """Writes a match's blocks in the order of their deals."""
+    """Writes a match's games in the order of their deals."""
 
-    def __init__(self, path: Path, overwrite: bool) -> None:
-        self.path = path
-        self.overwrite = overwrite
-        self._has_warned = False
+    path: Path
+    overwrite: bool
 
     @contextmanager
     def opened(self, contest: Contest, saved: Sequence[Block], is_resumed: bool) -> Iterator[list[Block]]:
@@ -170,8 +162,6 @@ class MatchRecorder:
         is_continued = is_resumed and self.path.is_file()
         found = np.fromiter(self._deals_in_file(contest) if is_continued else (), np.int64)
         may_replace = self.overwrite or _is_own(found, contest, saved)
-        if not saved and migrations.rebuilt_entrants(contest) and _is_own(found, contest, saved):
-            migrations.set_aside(self.path)
         kept = list(_leading_blocks(found, contest, set(saved))) if may_replace else []
         keep = contest.matchups[0].rules.players * sum(block.deals for block in kept)
         with RecordWriter(self.path, overwrite=may_replace, keep=keep) as self._writer:
@@ -185,8 +175,7 @@ class MatchRecorder:
             return
         records = played.games.records(played.names)
         self._writer.write(records)
-        if not self._has_warned and _mostly_repeated(records, played.games.rules.players):
-            self._has_warned = True
+        if played.block.first == 0 and _mostly_repeated(records, played.games.rules.players):
             warnings.warn(
                 f"{self.path} gets the same game several times: a match plays each deal once for each seat, and these "
                 "agents play alike. As data, such copies leak between training and test sets. For distinct games, use "

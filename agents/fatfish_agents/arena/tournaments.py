@@ -1,7 +1,6 @@
 """`tournament`: many agents against each other, with a cross table and Bradley-Terry ratings on the Elo scale."""
 
 import math
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, permutations
 from typing import Any, Literal, overload
@@ -11,24 +10,24 @@ import numpy as np
 
 from fatfish_agents.arena.contest import MAX_BLOCK_SIZE, MAX_DEALS, Contest, Matchup, Scoreboard, usual_block_size
 from fatfish_agents.arena.entrants import Entrant, enter, free_name
-from fatfish_agents.arena.hosting import Host, listed
+from fatfish_agents.arena.hosting import Host
 from fatfish_agents.arena.referee import DEALS, GROUPS, WIN_RATE
 from fatfish_agents.arena.results import Figures, Rating, SuiteResult, TournamentResult
 from fatfish_agents.arena.suite import play_suite
 from fatfish_agents.baselines.scripted import GreedyAgent
-from fatfish_agents.runs.folder import rules_data, versions
+from fatfish_agents.runs.folder import versions
 from fatfish_env import Agent, ArgumentError
 from fatfish_env.players.registry import AgentLike
-from fatfish_env.rules import LicenceNames, RulesLike
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import mix, stream_key
-from fatfish_env.utils.checks import flag, whole_number
+from fatfish_env.utils.checks import flag
 
 USUAL_DEALS = 1000
 MAX_AGENTS = 64
 MIXED = "mixed"
 """The opponent's name in the figures of a mixed table."""
 ANCHOR_RATING = 1000.0
+_FIXED_BY_THE_SUITE = ("players", "licences", "rules", "seed", "block_size", "mixed")
 _ELO_PER_LOGIT = 400 / math.log(10)
 _RESAMPLES = 400
 _LEAST_WEIGHT = 0.02
@@ -43,68 +42,47 @@ Agents = AgentLike | Iterable[AgentLike] | Mapping[str, AgentLike]
 def tournament(*agents: Agents, standard: Literal[True], **options: Any) -> SuiteResult: ...
 @overload
 def tournament(*agents: Agents, standard: Literal[False] = False, **options: Any) -> TournamentResult: ...
-def tournament(  # type: ignore[misc]
-    *agents: Agents,
-    players: int | None = None,
-    licences: LicenceNames | int | None = None,
-    rules: RulesLike = None,
-    deals: int | None = None,
-    mixed: bool | None = None,
-    seed: int | None = None,
-    block_size: int | None = None,
-    standard: bool = False,
-    champion: bool = False,
-    workers: int = 1,
-    ray: str | None = None,
-    gpus: float | None = None,
-    move_timeout: float | None = None,
-    out: str | os.PathLike[str] | None = None,
-    resume: bool = False,
-    trust: bool = False,
-    progress: bool = True,
+def tournament(
+    *agents: Agents, standard: bool = False, mixed: bool | None = None, champion: bool = False, **options: Any
 ) -> TournamentResult | SuiteResult:
     """Play each agent alone against a table of each other, and rate them. `greedy` is added if absent, at 1000.
 
     Args:
         agents: Agents as `match` takes them: one by one, in a list, or in a dict under the names to show.
-        deals: For each table; by default 1,000. In the standard suite, the most to play at a table.
-        mixed: Play one table instead, whose seats are drawn from all agents with each deal.
         standard: Play one agent through the suite ``standard-v1``, which fixes rules, deals and opponents.
+        mixed: Play one table instead, whose seats are drawn from all agents with each deal.
         champion: Add the suite's optional tables against `champion`.
-
-    The other arguments, and the `AgentFailure` that a misbehaving agent causes, are those of `match`.
+        options: Those of `match`, without `until_precision` and the record. `deals` is for each table, by default
+            1,000; in the standard suite, the most to play at a table.
     """
-    host = Host("tournament", workers, ray, gpus, move_timeout, out, resume, trust, progress)
+    host = Host("tournament", **options)
     saved = host.saved
-    deals = host.setting("deals", deals)
     given: Any = agents[0] if len(agents) == 1 and _is_collection(agents[0]) else agents
     if not given:
-        if not saved:
-            host.refuse_missing_agent()
-        own = saved["agents"][:1] if "suite" in saved else saved["agents"]
-        given = {agent["name"]: host.saved_source(place) for place, agent in enumerate(own)}
+        count = len(saved["agents"]) if saved and "suite" not in saved else 1
+        given = dict(map(host.saved_agent, range(count)))
     if standard or "suite" in saved:
-        fixed = {"players": players, "licences": licences, "rules": rules, "seed": seed, "block_size": block_size}
-        if chosen := [name for name, value in (fixed | {"mixed": mixed or None}).items() if value is not None]:
-            raise ArgumentError(f"the standard suite has its own tables and deals, so {chosen[0]} cannot be set")
-        if len(entrants := enter(given, trust)) != 1:
+        for name, value in (options | {"mixed": mixed or None}).items():
+            if name in _FIXED_BY_THE_SUITE and value is not None:
+                raise ArgumentError(f"the standard suite has its own tables and deals, so {name} cannot be set")
+        if len(entrants := enter(given, host.trust)) != 1:
             raise ArgumentError(f"the standard suite takes one agent, not {len(entrants)}")
-        return play_suite(entrants[0], host, deals, champion or saved.get("champion") is True)
+        return play_suite(entrants[0], host, champion or saved.get("champion") is True)
     if champion:
         raise ArgumentError("--champion goes with --standard; in a tournament, name champion among the agents")
 
-    rules = host.rules(rules, players, licences)
-    deals = whole_number("deals", USUAL_DEALS if deals is None else deals, 1, MAX_DEALS)
-    seed = whole_number("seed", host.setting("seed", seed, 0), 0)
+    rules = host.resolved_rules()
+    deals = host.number("deals", USUAL_DEALS, 1, MAX_DEALS)
+    seed = host.number("seed", 0, 0)
     mixed = flag("mixed", mixed, saved.get("mixed") is True)
-    entrants = _with_greedy(enter(given, trust))
+    entrants = _with_greedy(enter(given, host.trust))
     pairs = (combinations if rules.players == 2 else permutations)(range(len(entrants)), 2)
     line_ups = [tuple(range(len(entrants)))] if mixed else list(pairs)
-    block_size = host.setting("block_size", block_size, usual_block_size(entrants, rules.players, deals, len(line_ups)))
-    block_size = whole_number("block_size", block_size, 1, MAX_BLOCK_SIZE)
+    usual = usual_block_size(entrants, rules.players, deals, len(line_ups))
+    block_size = host.number("block_size", usual, 1, MAX_BLOCK_SIZE)
     matchups = [Matchup(rules, line_up, deals, block_size, mixed=mixed, rated=True) for line_up in line_ups]
-    settings = {"rules": rules_data(rules), "mixed": mixed, "deals": deals, "seed": seed, "block_size": block_size}
-    settings["agents"] = [listed(entrant) for entrant in entrants]
+    settings = {"rules": rules, "mixed": mixed, "deals": deals, "seed": seed, "block_size": block_size}
+    settings["agents"] = [entrant.listed() for entrant in entrants]
     return host.play(Contest(entrants, matchups, seed, host.move_timeout), settings, _summary)
 
 
@@ -117,9 +95,7 @@ def _with_greedy(entrants: list[Entrant]) -> list[Entrant]:
     if not any(type(entrant.agent) is GreedyAgent for entrant in entrants):
         entrants = [*entrants, Entrant(free_name("greedy", (each.name for each in entrants)), GreedyAgent(), "greedy")]
     if not 2 <= len(entrants) <= MAX_AGENTS:
-        raise ArgumentError(
-            f"a tournament takes greedy and 1 to {MAX_AGENTS - 1} other agents, not {len(entrants) - 1}"
-        )
+        raise ArgumentError(f"a tournament takes greedy and 1 to {MAX_AGENTS - 1} others, not {len(entrants) - 1}")
     return sorted(entrants, key=lambda entrant: entrant.name)
 
 

@@ -16,7 +16,7 @@ COMMANDS = {
     "tournament": "arena:tournament_command",
     "leaderboard": "arena:leaderboard_command",
     "exploit": "analysis:exploit_command",
-    "solve": "solve:command",
+    "solve": "arena:solve_command",
     "play": "play:play_command",
     "replay": "play:replay_command",
     "advise": "analysis:advise_command",

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,23 +25,9 @@ class File(click.Path):
         return super().convert(os.path.expanduser(value), param, ctx)
 
 
-def rules_options(command: Command) -> Command:
-    """Add ``--players``, ``--licences`` and ``--rules``; pass their values to `fatfish_env.rules.resolve_rules`."""
-    players = click.option("--players", type=int, help="2 to 6.  [default: 4]")
-    return players(table_options(command))
-
-
-def table_options(command: Command) -> Command:
-    """Add ``--licences`` and ``--rules``."""
-    licences = click.option(
-        "--licences",
-        "--licenses",
-        "licences",
-        metavar="N|NAMES",
-        callback=lambda context, option, text: None if text is None else licences_value(text),
-        help="How many to draw with each deal, or names such as rainbow,modest.",
-    )
-    return licences(rules_option(command))
+def combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Return one decorator that adds several options, in this order."""
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
 def licences_value(text: str) -> int | str:
@@ -54,6 +41,15 @@ def licences_value(text: str) -> int | str:
 rules_option = click.option(
     "--rules", metavar="FILE|tiny|small", help="House rules in TOML, or a small game. The other options override it."
 )
+_licences_option = click.option(
+    "--licences",
+    "--licenses",
+    metavar="N|NAMES",
+    callback=lambda context, option, text: None if text is None else licences_value(text),
+    help="How many to draw with each deal, or names such as rainbow,modest.",
+)
+table_options = combined(_licences_option, rules_option)
+rules_options = combined(click.option("--players", type=int, help="2 to 6.  [default: 4]"), table_options)
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, help="Fixes the deals and all choices.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 

@@ -5,16 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fatfish_agents.exact.tree import (
-    AllDeals,
-    Decisions,
-    Policy,
-    ask_once,
-    fiasco_stamps,
-    is_same_game,
-    view_keys,
-    walk,
-)
+from fatfish_agents.exact.tree import AllDeals, Decisions, Policy, fiasco_stamps, is_same_game, view_keys, walk
 from fatfish_agents.runs.folder import rules_data
 from fatfish_agents.runs.progress import progress_bar
 from fatfish_env import END_TURN, Agent, AgentError, Games, Mixture, Rules, View, make_agent
@@ -113,7 +104,7 @@ def exploitability(agent: AgentLike, rules: RulesLike, *, progress: bool = False
             for seat in range(rules.players):
                 tree = walk(games, probabilities, [seat], policies)
                 (decisions,) = tree.decisions
-                values = tree.best_response()
+                values = decisions.best_values(np.bincount(tree.sequences[:, 0], tree.payoffs, decisions.count))
                 wins[seat] += float(values[0])
                 tables += _best_choices(decisions, values)
                 needs_memory |= any(level.fiasco_stamps.any() for level in decisions.levels)
@@ -127,9 +118,6 @@ def exact_policies(agent: Agent, name: str, rules: Rules) -> dict[Policy, float]
     """Return the policies by which an agent may play a whole game, each with its probability.
 
     Only a `Mixture` has several. Averaging them would be wrong, since a member's earlier turns tell who was drawn.
-
-    Raises:
-        AgentError: The agent's policy cannot be known.
     """
     if not isinstance(agent, Mixture):
         return {ExactPolicy(agent, name, rules): 1.0}
@@ -232,8 +220,10 @@ class ExactPolicy:
         self._check_memory(rules)
 
     def __call__(self, view: View) -> Array:
-        """Return (games, 13): the probability of each action, for views of seats on turn."""
-        return ask_once(self._in_batches, view)
+        """Return (games, 13): the probability of each action, for views of seats on turn. Equal ones count once."""
+        keys = view_keys(view, view.fiasco, view.mistakes)
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        return np.asarray(self._in_batches(view[firsts])[places])
 
     def _check_memory(self, rules: Rules) -> None:
         """Show the agent some games from start to end, and then backwards. It must give the same answers."""

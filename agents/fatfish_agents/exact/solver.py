@@ -88,12 +88,12 @@ class _Learner:
 
     def _match_regrets(self) -> None:
         for level in self._levels:
-            strategy = normalised(self._regrets[level.sequences], level.starts, level.sizes)
+            strategy = _normalised(self._regrets[level.sequences], level.starts, level.sizes)
             self._strategy[level.sequences] = strategy
             self.plan[level.sequences] = strategy * self.plan[level.parents].repeat(level.sizes)
 
 
-def normalised(weights: Array, starts: Array, sizes: Array) -> Array:
+def _normalised(weights: Array, starts: Array, sizes: Array) -> Array:
     """Return probabilities in proportion to the weights within each information set; even ones if all are 0."""
     weights = weights + _NEGLIGIBLE
     return np.asarray(weights / np.add.reduceat(weights, starts).repeat(sizes))
@@ -186,7 +186,7 @@ def _walk_all(rules: Rules, progress: bool) -> tuple[list[CfrPlus], int]:
     histories = 0
     with progress_bar("Tree", progress) as show:
         for games, probabilities in deals:
-            tree = walk(games, probabilities, [0, 1], None)
+            tree = walk(games, probabilities, [0, 1], {})
             parts.append(CfrPlus(tree))
             histories += len(tree.payoffs)
             show(len(parts) / len(deals), f"{histories:,} terminal histories")
@@ -213,4 +213,4 @@ def _by_view(level: Level, plan: Array) -> tuple[Array, Array, Array]:
     starts = sizes.cumsum() - sizes
     places = np.arange(len(plan)) + (starts[views] - level.starts).repeat(level.sizes)
     visits = np.bincount(places, plan * level.weights.repeat(level.sizes))
-    return keys, sizes, normalised(visits, starts, sizes).clip(_LEAST_PROBABILITY, 1)
+    return keys, sizes, _normalised(visits, starts, sizes).clip(_LEAST_PROBABILITY, 1)

@@ -91,12 +91,6 @@ def is_same_game(rules: Rules, other: Rules) -> bool:
     return rules == other or resolve_rules(rules, illegal=other.illegal) == other
 
 
-def card_counts(cards: Array) -> Array:
-    """Return (lists, 30): how often each list of codes has each card. NO_CARD is left out."""
-    cells = cards + (CARDS + 1) * np.arange(len(cards))[:, None]
-    return np.bincount(cells.ravel(), minlength=(CARDS + 1) * len(cards)).reshape(-1, CARDS + 1)[:, :CARDS]
-
-
 def estimated_histories(rules: Rules) -> float:
     """Return about how many terminal histories the game has.
 
@@ -120,7 +114,8 @@ def _licence_draws(rules: Rules) -> int:
 def _deal_on(rules: Rules, dealt: Array, is_sorted: list[bool]) -> Array:
     """Extend partial deals in every way by one card for each flag. A true flag keeps it from being below the last."""
     for keeps_order in is_sorted:
-        fits = card_counts(dealt) < rules.card_copies
+        cells = dealt + CARDS * np.arange(len(dealt))[:, None]
+        fits = np.bincount(cells.ravel(), minlength=CARDS * len(dealt)).reshape(-1, CARDS) < rules.card_copies
         if keeps_order:
             fits &= np.arange(CARDS) >= dealt[:, -1:]
         deals, cards = fits.nonzero()
@@ -166,13 +161,6 @@ def fiasco_stamps(view: View) -> Array:
     return np.where(view.fiasco == NOBODY, 0, cards_left).astype(np.uint8)
 
 
-def ask_once(policy: Policy, view: View) -> Array:
-    """Return the policy's probabilities for each game, asking it only about the distinct views among them."""
-    keys = view_keys(view, view.fiasco, view.mistakes)
-    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    return np.asarray(policy(view[firsts])[places])
-
-
 class Level(NamedTuple):
     """Information sets that the walk met at the same step. None of them leads to another.
 
@@ -197,9 +185,9 @@ class Level(NamedTuple):
 
 @dataclass
 class Decisions:
-    """All decisions of one seat. `count` is the number of its sequences, of which the first ones are the roots."""
+    """All decisions of one seat. `count` is the number of its sequences, of which the first is the empty one."""
 
-    count: int
+    count: int = 1
     levels: list[Level] = field(default_factory=list)
 
     def add(self, view: View, parents: Array, weights: Array) -> Array:
@@ -228,8 +216,7 @@ class Tree(NamedTuple):
     """The decisions of the free seats, and the game's terminal histories.
 
     Attributes:
-        decisions: Of each free seat.
-        sequences: (histories, free seats): the last sequence of each.
+        sequences: (histories, free seats): each free seat's last sequence in each history.
         payoffs: For each history, its weight times the first free seat's share of the win.
     """
 
@@ -237,34 +224,20 @@ class Tree(NamedTuple):
     sequences: Array
     payoffs: Array
 
-    def best_response(self) -> Array:
-        """Return the weighted wins of the only free seat after each of its sequences, if it then plays its best."""
-        (decisions,) = self.decisions
-        return decisions.best_values(np.bincount(self.sequences[:, 0], self.payoffs, decisions.count))
 
-
-def walk(
-    games: Games,
-    weights: Array,
-    free: list[int],
-    policy: Policy | Mapping[Policy, float] | None,
-    roots: Array | None = None,
-) -> Tree:
-    """Play some games on in every possible way, and return their tree.
+def walk(games: Games, weights: Array, free: list[int], policies: Mapping[Policy, float]) -> Tree:
+    """Play some games in every possible way, and return their tree.
 
     Args:
-        games: All at the start of a turn. They are not changed.
+        games: All at their start. They are not changed.
         weights: The probability of each game.
         free: The seats that try every legal action.
-        policy: Plays the other seats, which count as chance: their probabilities go into the weights. Of several
-            policies with their probabilities, one is drawn unseen for the whole game.
-        roots: For each game, the number of the sequence from which it goes on; by default all share sequence 0.
+        policies: Play any other seat, which counts as chance: its probabilities go into the weights. Each policy has
+            the probability with which it is drawn, unseen, for the whole game.
     """
-    shares = policy if isinstance(policy, Mapping) else {policy: 1.0}
-    reach = np.outer(weights, list(shares.values()))  # (nodes, policies): how likely it is drawn and gets there
-    roots = np.zeros(len(games), np.int64) if roots is None else roots
-    decisions = [Decisions(int(roots.max()) + 1) for _ in free]
-    sequences = np.tile(roots[:, None], len(free))
+    reach = np.outer(weights, list(policies.values()) or 1.0)  # (nodes, policies): how likely each gets to each node
+    decisions = [Decisions() for _ in free]
+    sequences = np.zeros((len(games), len(free)), np.int64)
     last_sequences = []
     payoffs = []
     while len(games):
@@ -280,7 +253,7 @@ def walk(
         is_fixed = moves & ~np.isin(seats, free)
         one_branch = np.outer(is_live, np.arange(ACTIONS) == 0)  # for the games that wait
         is_branch = np.where(moves[:, None], games.action_mask(), one_branch)
-        chances = _action_chances(list(shares), games, np.flatnonzero(is_fixed), reach)
+        chances = _action_chances(list(policies), games, np.flatnonzero(is_fixed), reach)
         is_branch[is_fixed] = is_possible = chances.any(2)
         parents, actions = is_branch.nonzero()
         fits_in_memory("the tree of this game", len(parents) * _BYTES_PER_NODE)
@@ -301,12 +274,12 @@ def walk(
     return Tree(decisions, np.concatenate(last_sequences), np.concatenate(payoffs))
 
 
-def _action_chances(policies: list[Policy | None], games: Games, nodes: Array, reach: Array) -> Array:
+def _action_chances(policies: list[Policy], games: Games, nodes: Array, reach: Array) -> Array:
     """Return (nodes, 13, policies): the probability of each action. A policy is asked only where it can get."""
-    chances = np.zeros((len(nodes), ACTIONS, len(policies)))
+    chances = np.zeros((len(nodes), ACTIONS, reach.shape[1]))
     for place, policy in enumerate(policies):
         is_reached = reach[nodes, place] > 0
-        if policy is not None and len(asked := nodes[is_reached]):
+        if len(asked := nodes[is_reached]):
             chances[is_reached, :, place] = _with_one_mistake(policy(games.view(where=asked)), games, asked)
     return chances
 

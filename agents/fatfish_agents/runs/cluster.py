@@ -5,22 +5,21 @@ import logging
 import os
 import pickle
 import socket
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
-from fatfish_agents.runs.processes import ONE_THREAD, Pool, WorkerError, attempt, load_function, pack
+from fatfish_agents.runs.processes import ONE_THREAD, Worker, WorkerError, attempt, call_packed, outcome, pack
 from fatfish_env.errors import ArgumentError, shown
 
 _RETRIES = 5
 _CONNECT_SECONDS = 10
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _LOCAL_STORE_BYTES = 512 << 20
-
-_loaded: dict[tuple[bytes, bool], Callable[[Any], Any] | Pool] = {}
-"""In a Ray worker: the last function that it was sent."""
+_isolated: dict[bytes, Worker] = {}
+"""In a Ray worker: the process that runs the last function, if that has to be stoppable."""
 
 
 def run_on_ray(
@@ -46,10 +45,7 @@ def run_on_ray(
                 if not running:
                     return
                 for reference in ray.wait(list(running), timeout=1)[0]:
-                    kind, content = pickle.loads(ray.get(reference))
-                    if kind == "error":
-                        raise content
-                    yield running.pop(reference), content
+                    yield running.pop(reference), outcome(ray.get(reference))
         except ray.exceptions.RayError as cause:
             raise WorkerError(f"Ray could not run a task: {str(cause).strip().splitlines()[-1]}") from cause
 
@@ -66,13 +62,13 @@ def connected(address: str, with_gpus: bool = False) -> Iterator[Any]:
         return
     with ExitStack() as stack:
         options: dict[str, Any] = {}
-        stack.enter_context(temporary_environ(RAY_USAGE_STATS_ENABLED="0"))
         defaults = {
             "RAY_BACKEND_LOG_LEVEL": "warning",  # or its notices go to standard output
             "RAY_worker_niceness": "0",  # or a busy machine starves its workers
             "PYTHONBREAKPOINT": "",  # Ray sets this to its own debugger, and would leave it so.
         }
-        stack.enter_context(temporary_environ(**{name: os.environ.get(name, text) for name, text in defaults.items()}))
+        variables = {name: os.environ.get(name, default) for name, default in defaults.items()}
+        stack.enter_context(temporary_environ(RAY_USAGE_STATS_ENABLED="0", **variables))
         if address == "local" or (address != "auto" and _reachable_host(address) in _LOOPBACK):
             # Otherwise Ray listens on the machine's outer address, which it finds by a socket aimed at public DNS.
             stack.enter_context(temporary_environ(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"))
@@ -140,24 +136,18 @@ def _reachable_host(address: str) -> str:
 
 def _run(function: bytes, task: bytes, isolate: bool) -> bytes:
     """Run one task in a Ray worker, and return the packed reply."""
-
-    def work() -> Any:
-        if (function, isolate) not in _loaded:
-            _forget()
-            os.environ.update(ONE_THREAD)
-            _loaded[function, isolate] = Pool(function, 1) if isolate else load_function(function)
-        loaded = _loaded[function, isolate]
-        argument = pickle.loads(task)
-        try:
-            return next(loaded.run([argument]))[1] if isinstance(loaded, Pool) else loaded(argument)
-        except BaseException:
-            _forget()
-            raise
-
-    return attempt(work)
+    os.environ.update(ONE_THREAD)
+    return attempt(_call_isolated if isolate else call_packed, function, task)
 
 
-def _forget() -> None:
-    while _loaded:
-        if isinstance(loaded := _loaded.popitem()[1], Pool):
-            loaded.close()
+def _call_isolated(function: bytes, task: bytes) -> Any:
+    worker = _isolated.pop(function, None) or Worker(function)
+    while _isolated:
+        _isolated.popitem()[1].close()
+    try:
+        result = worker.submit(pickle.loads(task)).result()
+    except BaseException:
+        worker.close()
+        raise
+    _isolated[function] = worker
+    return result

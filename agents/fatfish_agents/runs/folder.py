@@ -6,17 +6,14 @@ and by playing saved games again.
 """
 
 import hashlib
-import operator
 import platform
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from enum import Enum
-from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -27,12 +24,10 @@ from fatfish_env.players.seating import Seating
 from fatfish_env.rules import rules_to_table
 from fatfish_env.utils.files import DRAFT_SUFFIX, read_json, sole_writer, write_atomically
 
-Outcome = TypeVar("Outcome")
-
 _SELF_PLAY_GAMES = 32
 
 
-@dataclass(frozen=True)
+@dataclass
 class RunFolder:
     """A job's folder, which need not exist yet. `kind` is what messages call the job, such as "run" or "match"."""
 
@@ -121,24 +116,6 @@ def versions(*libraries: str) -> dict[str, str]:
     return found
 
 
-class Rerun(Enum):
-    """How saved games came out when they were played again."""
-
-    SAME = "as they were saved"
-    CHANGED = "otherwise, and twice alike"
-    UNREPEATABLE = "otherwise each time"
-
-
-def rerun(
-    play: Callable[[], Outcome], saved: Outcome, agree: Callable[[Outcome, Outcome], bool] = operator.eq
-) -> Rerun:
-    """Play saved games again. If they differ, a second try tells a changed agent from one that never repeats itself."""
-    again = play()
-    if agree(again, saved):
-        return Rerun.SAME
-    return Rerun.CHANGED if agree(play(), again) else Rerun.UNREPEATABLE
-
-
 def fingerprint(agent: Agent, rules: Rules) -> str | None:
     """Return a hash of some fixed games of an agent against itself, or None if it does not play them alike twice."""
     if not is_repeatable(agent):
@@ -149,13 +126,10 @@ def fingerprint(agent: Agent, rules: Rules) -> str | None:
 
 def refuse_changed(name: str, agent: Agent, rules: Rules, saved: str | None) -> None:
     """Raise unless an agent still has the `fingerprint` that was saved. Warn if that cannot be told."""
-    found = Rerun.UNREPEATABLE
-    if saved is not None and is_repeatable(agent):
-        found = rerun(partial(_self_play, agent, rules), saved)
-    if found is Rerun.CHANGED:
-        refuse_as_changed([name])
-    if found is Rerun.UNREPEATABLE:
+    if saved is None or (present := fingerprint(agent, rules)) is None:
         warn_unchecked([name])
+    elif present != saved:
+        refuse_as_changed([name])
 
 
 def refuse_as_changed(names: Sequence[str]) -> NoReturn:

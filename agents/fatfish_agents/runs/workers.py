@@ -1,11 +1,12 @@
 """One function over many tasks: here, in local processes, or on a Ray cluster."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing, contextmanager
+from itertools import islice
 from typing import Any, TypeVar
 
-from fatfish_agents.runs.processes import Pool, Worker, pack
+from fatfish_agents.runs.processes import Worker, pack
 from fatfish_env.errors import ArgumentError
 from fatfish_env.utils.checks import whole_number
 
@@ -58,5 +59,17 @@ def start_tasks(function: Callable[[Task], Result], tasks: Iterable[Task]) -> It
 
 
 def _run_in_processes(function: bytes, tasks: Iterable[Any], workers: int) -> Generator[tuple[int, Any], None, None]:
-    with closing(Pool(function, workers)) as pool:
-        yield from pool.run(tasks)
+    waiting = enumerate(tasks)
+    running: dict[Future[Any], tuple[Worker, int]] = {}
+    with ExitStack() as stack:
+        for index, task in islice(waiting, workers):
+            worker = stack.enter_context(closing(Worker(function)))
+            running[worker.submit(task)] = worker, index
+        while running:
+            finished = wait(running, 0.1, FIRST_COMPLETED).done  # On Windows, Ctrl-C cannot end an endless wait.
+            for future in sorted(finished, key=lambda future: future.exception() is not None):  # keep what succeeded
+                result = future.result()
+                worker, index = running.pop(future)
+                for next_index, task in islice(waiting, 1):
+                    running[worker.submit(task)] = worker, next_index
+                yield index, result
