@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from numba.core import compiler_lock
 
 from fatfish_agents import AgentFailure, match
 from fatfish_agents.runs.processes import WorkerError
@@ -99,11 +100,15 @@ def test_a_hang_that_holds_the_interpreter_lock_stops_a_match_with_one_worker():
     def sticking(observation, mask, calls=[]):  # noqa: B006
         calls.append(0)
         if len(calls) > 150 and mask[12]:
+            with compiler_lock.global_compiler_lock:  # The time for compiling ends with it.
+                pass
             sum(range(10**15))
         return mask.argmax()
 
-    with pytest.raises(AgentFailure, match="sticking failed: it made no move within 1 seconds") as caught:
-        match(sticking, players=2, deals=50, block_size=3, move_timeout=1, progress=False)
+    began = time.monotonic()
+    with pytest.raises(AgentFailure, match=r"sticking failed: it made no move within 0\.5 seconds") as caught:
+        match(sticking, players=2, deals=50, block_size=3, move_timeout=0.5, progress=False)
+    assert time.monotonic() - began < 100
     assert 12 in Game.from_text(caught.value.position).legal_actions()
     plain = match(lambda _, mask: mask.argmax(), players=2, deals=caught.value.partial.deals, block_size=3)
     assert caught.value.partial.margin == plain.margin
@@ -117,7 +122,6 @@ def test_compiling_does_not_count_as_a_hang_even_in_a_late_move_of_a_mixtures_me
                 time.sleep(0.8)
         return mask.argmax()
 
-    compiler_lock = pytest.importorskip("numba.core.compiler_lock")
     mixture = Mixture([compiling, "heuristic"])
     assert match(mixture, players=2, deals=4, block_size=4, move_timeout=0.5, progress=False).deals == 4
 

@@ -36,7 +36,7 @@ _WATCH = f"{_IGNORE_CTRL_C}sys.stdin.read(); os.kill(int(sys.argv[1]), 9)"
 """Kills a worker once the parent is gone. A thread of the worker could not, during a call that holds Python's lock."""
 _POLL_SECONDS = 0.05
 _COMPILE_SECONDS = 120
-"""Extra time for a step in which Numba compiles, or loads what it has compiled."""
+"""How long Numba may take to compile. That time does not count for a step, whose limit begins anew afterwards."""
 _to_parent: IO[bytes] | None = None
 
 
@@ -108,12 +108,14 @@ class Worker:
         make_error = None
         step = -1
         limit = math.inf
+        compilations = 0  # that are under way, one within the other
         for message in iter(partial(_read, stream), None):
             match message:
                 case "step", step, limit:
                     self._deadline = time.monotonic() + limit
-                case "compiling":
-                    self._deadline = time.monotonic() + limit + _COMPILE_SECONDS
+                case "compiling", change:
+                    compilations += change
+                    self._deadline = time.monotonic() + limit + (_COMPILE_SECONDS if compilations else 0)
                 case "announcement", make_error:
                     step = -1
                     limit = self._deadline = math.inf
@@ -163,9 +165,10 @@ def _report_compiling(to_parent: IO[bytes]) -> None:
 
         class Reporter(event.Listener):
             def on_start(self, _: object) -> None:
-                _write(to_parent, "compiling")
+                _write(to_parent, ("compiling", +1))
 
-            on_end = on_start
+            def on_end(self, _: object) -> None:
+                _write(to_parent, ("compiling", -1))
 
         event.register("numba:compiler_lock", Reporter())  # type: ignore[no-untyped-call]
 
