@@ -37,9 +37,9 @@ def at_rollout(monkeypatch, number, event):
     monkeypatch.setattr(PPO, "iterate", patched)
 
 
-def test_a_short_run_learns_and_leaves_a_whole_folder(tmp_path, capsys):
+def test_a_short_run_learns_and_leaves_a_whole_folder(tmp_path, capsys, real_picture):
     folder = tmp_path / "first run é"
-    arguments = ["--players", "2", "--steps", "60000", "--rollout", "2000", "--minibatch", "200", "--deals", "200"]
+    arguments = ["--players", "2", "--steps", "32000", "--rollout", "2000", "--minibatch", "200", "--deals", "200"]
     assert main(["train", *arguments, "--points", "4", "--out", str(folder)]) == 0
     printed = capsys.readouterr()
     assert "heuristic" in printed.out
@@ -51,14 +51,14 @@ def test_a_short_run_learns_and_leaves_a_whole_folder(tmp_path, capsys):
     assert (folder / "curve.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads((folder / "run.json").read_bytes())["versions"]["torch"] == torch.__version__
     board = EventAccumulator(str(folder / "tensorboard")).Reload()
-    assert [event.step for event in board.Scalars("win_rate")] == [15_000, 30_000, 45_000, 60_000]
+    assert [event.step for event in board.Scalars("win_rate")] == [8000, 16_000, 24_000, 32_000]
     stored = board.PluginTagToContent("hparams")[metadata.SESSION_START_INFO_TAG]
     hparams = metadata.parse_session_start_info_plugin_data(stored).hparams
     assert (hparams["rollout"].number_value, hparams["policy"].string_value) == (2000, "scorer")
 
 
 def test_the_mlp_learns(tmp_path):
-    run = train(out=tmp_path, **TINY | {"policy": "mlp", "steps": 60_000, "rollout": 3000, "width": 32, "deals": 200})
+    run = train(out=tmp_path, **TINY | {"policy": "mlp", "steps": 36_000, "rollout": 3000, "width": 32, "deals": 200})
     assert run.evaluation["win_rate_low"][0] > 0.7
 
 
@@ -157,6 +157,7 @@ def test_a_stored_reference_to_code_needs_trust(tmp_path):
         ("--device abacus", "cannot train on device"),
         ("--start greedy", "start must be ppo, td or"),
         ("--start ppo --width 3", "unlike this run"),
+        ("--start ppo-v2 --policy mlp --licence-block false", "licence_block=True, unlike this run"),
         ("--entropy 1,2,3", "one number, or two"),
         ("--resume", "holds no run"),
         ("--ray local", "needs seeds"),
@@ -225,7 +226,7 @@ def test_a_run_stands_for_its_folder(tmp_path):
 
 
 def test_exploit_finds_the_weakness_of_greedy(tmp_path):
-    result = exploit("greedy", out=tmp_path, **TINY | {"steps": 60_000, "rollout": 2000, "width": 32, "deals": 300})
+    result = exploit("greedy", out=tmp_path, **TINY | {"steps": 30_000, "rollout": 2000, "width": 32, "deals": 300})
     assert result.gain_interval[1] > result.gain > result.gain_interval[0] > 0.1
     assert "lower bound" in str(result)
     assert result.to_dict()["gain"] == result.match.win_rate - 0.5
