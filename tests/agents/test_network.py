@@ -98,7 +98,7 @@ def test_damaged_weights_are_refused(folder):
         b"": "is damaged",
         len(huge).to_bytes(8, "little") + huge: "is damaged",
         safetensors.numpy.save(weights | {"value.bias": np.float32([np.nan])}): "NaN",
-        safetensors.numpy.save(weights | {"value.bias": np.float64([0])}): "F64",
+        safetensors.numpy.save(weights | {"value.bias": np.float64([0])}): "is float64",
     }
     for content, message in damaged.items():
         path.write_bytes(content)

@@ -179,7 +179,7 @@ def test_normalised_rewards_need_no_statistics_and_wrong_statistics_are_refused(
     for content, message in [
         (pickle.dumps(VecNormalize(sb3_env(2))), "were not normalised"),
         (pickle.dumps(VecNormalize(sb3_env(2, licences=1))), "reads 228 numbers, and the statistics"),
-        (pickle.dumps(Canary(canary)), "holds a mkdir"),
+        (pickle.dumps(Canary(canary)), "holds a 'mkdir'"),
         (pickle.dumps(VecNormalize(sb3_env(2)))[:-9], r"stats\.pkl: it is damaged"),
     ]:
         stats.write_bytes(content)
@@ -199,8 +199,8 @@ def halved(env):
 @pytest.mark.parametrize(
     ("make_env", "message"),
     [
-        (lambda: VecFrameStack(sb3_env(2, players=2), 3), "3 observations at once"),
-        (lambda: single(lambda env: gymnasium.wrappers.FrameStackObservation(env, 2)), "2 observations at once"),
+        (lambda: VecFrameStack(sb3_env(2, players=2), 3), r"\(684,\).*frame stacking"),
+        (lambda: single(lambda env: gymnasium.wrappers.FrameStackObservation(env, 2)), "frame stacking"),
         (lambda: single(gymnasium.wrappers.NormalizeObservation), "under (a|the) wrapper"),
         (lambda: single(halved), "under (a|the) wrapper"),
         (lambda: VecNormalize(single(halved)), "under (a|the) wrapper"),
@@ -248,7 +248,7 @@ def test_pickles_in_a_zip_run_only_with_trust(saved, tmp_path):
             with_tensors(action_net__bias=torch.zeros(2), action_net__weight=torch.zeros(2, 64)),
             r"Discrete\(2\)",
         ),
-        ("policy.pth", with_tensors(mlp_extractor__policy_net__0__weight=torch.zeros(64, 4)), "reads 4 numbers"),
+        ("policy.pth", with_tensors(mlp_extractor__policy_net__0__weight=torch.zeros(64, 4)), r"shape \(4,\)"),
         (
             "policy.pth",
             with_tensors(mlp_extractor__value_net__0__weight=torch.zeros(1, 1).expand(10**7, 228)),

@@ -18,7 +18,7 @@ import pytest
 from fatfish_agents import AgentFailure, compare, match, tournament, train
 from fatfish_agents.runs.cluster import connected
 from fatfish_agents.runs.workers import run_tasks
-from fatfish_agents.training.state import load_state
+from fatfish_agents.training.run import load_state
 from fatfish_env import FatFishError, Game, Rules
 
 pytest.importorskip("ray")
@@ -110,8 +110,8 @@ def test_local_workers_start_with_the_thread_limit_of_macos(cluster):
     assert raylet.environ()["VECLIB_MAXIMUM_THREADS"] == "1"
 
 
-def test_seeds_on_ray_keep_their_progress_at_ctrl_c_and_their_folders_come_back(cluster, tmp_path):
-    tiny = {"players": 2, "steps": 600, "rollout": 200, "policy": "mlp", "points": 2, "deals": 2, "progress": False}
+def test_seeds_on_ray_keep_their_progress_at_ctrl_c_and_when_their_worker_dies(cluster, tmp_path):
+    tiny = {"players": 2, "steps": 900, "rollout": 200, "policy": "mlp", "points": 3, "deals": 2, "progress": False}
     folder, released, driver = tmp_path / "run", tmp_path / "released", os.getpid()
 
     def interrupt_once_the_point_has_arrived(metrics, agent):
@@ -122,12 +122,19 @@ def test_seeds_on_ray_keep_their_progress_at_ctrl_c_and_their_folders_come_back(
             time.sleep(0.01)
         return False
 
+    def die_once(metrics, agent):
+        with (points := tmp_path / "points").open("a", encoding="ascii") as noted:
+            print(metrics["steps"], file=noted)
+        if points.read_text("ascii") == "600\n":
+            os._exit(1)
+
     with pytest.raises(KeyboardInterrupt):
         train(out=folder, seeds=[3], ray=cluster, callback=interrupt_once_the_point_has_arrived, **tiny)
     released.touch()
     assert 300 <= load_state(folder / "seed-3").steps < 600
-    run = train(out=folder, resume=True, ray=cluster, deals=2, progress=False)
-    assert run.metrics[["seed", "steps"]].to_numpy().tolist() == [[3, 300], [3, 600]]
+    run = train(out=folder, resume=True, ray=cluster, deals=2, progress=False, callback=die_once)
+    assert (tmp_path / "points").read_text("ascii").split() == ["600", "900"]
+    assert run.metrics[["seed", "steps"]].to_numpy().tolist() == [[3, 300], [3, 600], [3, 900]]
     assert (folder / "seed-3" / "evaluation.csv").exists()
     assert match(folder / "seed-3", players=2, deals=2, progress=False).mistakes == 0
 

@@ -38,7 +38,7 @@ def test_a_point_measures_the_weights_that_the_run_had_after_that_many_steps(tmp
     history, measured, iterate = {}, {}, PPO.iterate
 
     def noting(self, iteration):
-        history[round(iteration.progress * 1000)] = self.weights()["value.bias"]
+        history[round(iteration.progress * 1000)] = self.module["value"].bias.item()
         return iterate(self, iteration)
 
     def callback(metrics, agent):

@@ -7,11 +7,12 @@ import torch
 from fatfish_agents import train
 from fatfish_agents.networks.module_agent import load_weights, read_inputs, run_module, weights_of
 from fatfish_agents.training import ppo
+from fatfish_agents.training.arguments import prepare
+from fatfish_agents.training.checks import opponent_shares
 from fatfish_agents.training.group import ProcessGroup
-from fatfish_agents.training.league import LEARNER, League, opponent_shares
 from fatfish_agents.training.loop import Iteration
-from fatfish_agents.training.run import prepare
-from fatfish_agents.training.updates import ArrayLog
+from fatfish_agents.training.ppo import LEARNER, League
+from fatfish_agents.training.updates import ArrayLog, update
 from fatfish_env import Games, Rules, collect
 from helpers import advance
 from training_helpers import TINY
@@ -45,19 +46,25 @@ def test_playing_agrees_with_training(policy, rules, rng, tmp_path):
 
 
 @pytest.mark.parametrize("opponents", ["self", "self,greedy,past"])
-def test_each_decision_is_learned_once_with_its_own_inputs_and_its_seats_result(opponents, rollouts, tmp_path):
+def test_each_decision_is_learned_once_with_its_own_inputs_and_its_seats_result(
+    opponents, rollouts, tmp_path, monkeypatch
+):
+    updates = []
+    monkeypatch.setattr(ppo, "update", lambda *arguments: updates.append(arguments) or update(*arguments))
     settings = {"opponents": opponents, "rollout": 1000, "minibatch": 100, "width": 4, "learning_rate": 0}
     learner = new_learner(tmp_path, [Rules(2), Rules(5, licences=2)], gae_lambda=1, win_weight=0, **settings)
     learner.module["head_out"].weight.data *= 100  # so that the inputs matter
-    steps, _ = learner.iterate(Iteration(0, np.inf, 0, np.random.default_rng(0), [learner.weights()]))
+    steps, _ = learner.iterate(Iteration(0, np.inf, 0, np.random.default_rng(0), [weights_of(learner.module)]))
     own = [rollout[rollout.agent == LEARNER] for rollout in rollouts]
     assert steps == sum(map(len, own))
     assert (steps == sum(map(len, rollouts))) == (opponents == "self")
-    minibatches = list(learner.sb3.rollout_buffer.get())
+    ((*_, policy, decisions, selections),) = updates
+    minibatches = list(decisions.minibatches(selections))
     for batch in minibatches:
-        values, log_probs, _ = learner.sb3.policy.evaluate_actions(batch.observations, batch.actions)
-        torch.testing.assert_close((values, log_probs), (batch.old_values, batch.old_log_prob))
-    returns = np.concatenate([batch.returns for batch in minibatches])
+        played = {name: torch.from_numpy(column) for name, column in batch.columns.items()}
+        values, log_probs, _ = policy.evaluate_actions(batch, played["action"].long())
+        torch.testing.assert_close((values, log_probs), (played["value"], played["log_prob"]))
+    returns = np.concatenate([batch.columns["return"] for batch in minibatches])
     np.testing.assert_allclose(np.sort(returns), np.sort(np.concatenate([each.returns() for each in own])), atol=1e-4)
 
 

@@ -12,7 +12,7 @@ import torch
 from fatfish_agents import exploitability, match, train
 from fatfish_agents.cli import main
 from fatfish_agents.runs.folder import RunFolder
-from fatfish_agents.training.run import prepare
+from fatfish_agents.training.arguments import prepare
 from fatfish_env import FatFishError, Games, Rules, make_agent
 from helpers import advance
 from training_helpers import TINY, weights
@@ -165,7 +165,7 @@ def test_the_curve_is_against_the_chosen_opponent_and_the_callback_gets_each_poi
     assert len(set(scores)) == 1
 
 
-def test_a_small_game_has_its_exact_exploitability_as_its_curve(tmp_path):
+def test_a_small_game_has_its_exact_exploitability_as_its_curve(tmp_path, real_picture):
     rules = Rules(2, colours=3, copies=(1, 1, 0, 0, 0, 0), cards_each=2, hand_size=2, rows=2, catch_size=3)
     settings = QUICK | {"players": None, "steps": 4000, "rollout": 1500, "curve_opponent": "exact"}
     run = train(out=tmp_path, rules=rules, **settings)

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from fatfish_agents import train
-from fatfish_agents.training.run import read_run
-from fatfish_agents.training.state import load_state
+from fatfish_agents.training.run import load_state, read_run
 from fatfish_env import Games, Rules, make_agent
 from helpers import DATA
 

@@ -52,9 +52,8 @@ def _with_settings(names: Sequence[str], command: Command) -> Command:
         elif texts:
             meaning += f"  [{'; '.join(f'for {algorithm}: {text}' for algorithm, text in texts.items())}]"
         flags = ["--" + name.replace("_", "-"), *(["--optimizer"] if name == "optimiser" else [])]
-        kind, metavar = {Schedule: (Numbers(float), "START,END"), Seeds: (Numbers(int), "N,N...")}.get(
-            kind, (kind, None)
-        )
+        metavar = {Schedule: "START,END", Seeds: "N,N..."}.get(kind)
+        kind = {Schedule: Numbers(float), Seeds: Numbers(int)}.get(kind, kind)
         command = click.option(*flags, name, type=kind, metavar=metavar, help=meaning)(command)
     return command
 

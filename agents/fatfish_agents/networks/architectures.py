@@ -24,29 +24,23 @@ from fatfish_env.players.registry import import_reference, is_code_reference, sp
 PICKLED = "policy.pickle"
 PICKLED_MARK = " (pickled)"
 """Ends the name of a policy that no import leads to. Its class is then in the checkpoint's file `PICKLED`."""
-_OUR_MODULES = "fatfish_agents.networks."
+_OUR_CLASSES = [f"fatfish_agents.networks.{name}" for name in ("modules:Scorer", "modules:MLP", "ppo_v2:TableReader")]
 _pickled_here: dict[bytes, Callable[[], nn.Module]] = {}
 """What this process has pickled. Unpickling it again would overwrite the methods of the user's live class."""
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """Makes new modules of one kind.
+    """Makes new modules of one kind."""
 
-    Attributes:
-        name: What is stored: ``scorer``, ``mlp``, a reference such as ``nets:Net?depth=2``, or ``Net (pickled)``.
-        factory: Returns a module.
-        pickled: The factory as bytes, if no reference leads to it, as for a class from a notebook.
-    """
-
-    name: str
+    name: str  # as it is stored: scorer, mlp, a reference such as nets:Net?depth=2, or Net (pickled)
     factory: Callable[[], nn.Module]
-    pickled: bytes | None = None
+    pickled: bytes | None = None  # the factory, if no reference leads to it, as for a class from a notebook
 
     @property
     def is_shipped(self) -> bool:
         """Whether the module comes with this package."""
-        return self.name in POLICIES or self.name.startswith(_OUR_MODULES)
+        return self.name.partition("?")[0] in (*POLICIES, *_OUR_CLASSES)
 
     def build(self, seed: int) -> nn.Module:
         """Return a module whose initialisation follows the seed."""
@@ -103,7 +97,7 @@ def named_architecture(policy: object) -> Architecture:
 
 def stored_architecture(name: str, folder: Path, trust: bool) -> Architecture:
     """Return the architecture that a file in `folder` names. All but our own run code, and so need trust."""
-    if not trust and not _is_ours(name):
+    if not trust and split_options(name)[0] not in _OUR_CLASSES:
         raise AgentError(
             f"{folder} names the policy {name}, which runs code: allow it with --trust, or as {folder}?trust=true"
         )
@@ -124,17 +118,6 @@ def is_same_class(first: str, second: str) -> bool:
     if first_class.rpartition(":")[2] != second_class.rpartition(":")[2]:
         return False
     return first.endswith(PICKLED_MARK) or second.endswith(PICKLED_MARK) or first_options == second_options
-
-
-def _is_ours(name: str) -> bool:
-    reference = split_options(name)[0]
-    source, _, attribute = reference.rpartition(":")
-    if not (source.startswith(_OUR_MODULES) and source.removeprefix(_OUR_MODULES).isidentifier()):
-        return False
-    if source.endswith(".py") or not attribute.isidentifier():
-        return False
-    found = import_reference(reference)
-    return isinstance(found, type) and issubclass(found, nn.Module) and found.__module__ == source
 
 
 def _reference_to(factory: Any) -> str | None:

@@ -14,7 +14,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from fatfish_agents.networks.player import MAX_WIDTH, Network, NetworkAgent, PolicyAgent, Shapes, Weights
+from fatfish_agents.networks.player import MAX_WIDTH, Network, NetworkAgent, PolicyAgent, Weights
 from fatfish_agents.networks.td import TDAgent
 from fatfish_env.errors import AgentError, FatFishError, FormatError, error_context, shown
 from fatfish_env.formats.reading import keyed
@@ -23,6 +23,7 @@ from fatfish_env.utils.files import read_json, write_atomically, write_json
 
 FORMAT = "fatfish-checkpoint"
 VERSION = 2
+_KEYS = {1: ("policy", "width", "licence_block"), 2: ("policy", "licence_block")}
 DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
 RUN_FORMAT, RUN_VERSION, RUN_SETTINGS = "fatfish-run", 3, "run.json"
@@ -42,25 +43,22 @@ def checkpoint_loader(path: Path) -> Callable[..., CheckpointAgent] | None:
         return None
     network = load_network(folder)
 
-    def array_agent(*, temperature: float = 0.0, trust: bool = False) -> CheckpointAgent:
-        """Any run may be opened with `trust`, though this one needs none."""
-        return _with_win_weight(KINDS[network.policy](network, str(path), temperature=temperature), folder)
+    def load(*, temperature: float = 0.0, trust: bool = False, policy: object = None) -> CheckpointAgent:
+        """Return the agent. `policy` stands in for the class that the checkpoint names, and needs no trust."""
+        if network.policy in KINDS and policy is None:
+            agent: CheckpointAgent = KINDS[network.policy](network, str(path), temperature=temperature)
+        else:  # Only this imports torch.
+            from fatfish_agents.networks.architectures import named_architecture, stored_architecture
+            from fatfish_agents.networks.module_agent import ModuleAgent
 
-    def module_agent(*, temperature: float = 0.0, trust: bool = False, policy: object = None) -> CheckpointAgent:
-        from fatfish_agents.networks.module_agent import checkpoint_agent  # It imports torch.
+            found = stored_architecture(network.policy, folder, trust) if policy is None else named_architecture(policy)
+            agent = ModuleAgent(network, found, str(path), temperature=temperature)
+        with suppress(FatFishError, KeyError, TypeError):  # A checkpoint need not have its run's settings beside it.
+            settings = read_json(folder / RUN_SETTINGS, {RUN_FORMAT: RUN_VERSION})["settings"]
+            agent.win_weight = real_number("win_weight", settings["win_weight"], 0, 1)
+        return agent
 
-        agent = checkpoint_agent(network, folder, str(path), temperature=temperature, trust=trust, policy=policy)
-        return _with_win_weight(agent, folder)
-
-    return array_agent if network.policy in KINDS else module_agent
-
-
-def _with_win_weight(agent: CheckpointAgent, folder: Path) -> CheckpointAgent:
-    """Give an agent the `win_weight` of its run, if the run's settings lie beside the checkpoint."""
-    with suppress(FatFishError, KeyError, TypeError):
-        settings = read_json(folder / RUN_SETTINGS, {RUN_FORMAT: RUN_VERSION})["settings"]
-        agent.win_weight = real_number("win_weight", settings["win_weight"], 0, 1)
-    return agent
+    return load
 
 
 @cache
@@ -87,10 +85,8 @@ def checkpoint_folder(path: Path) -> Path | None:
 
 def save_network(network: Network, folder: Path) -> None:
     """Write a checkpoint. A run's network keeps its shapes, so replacing the weights is the one step that counts."""
-    is_module = network.policy not in KINDS
-    _require_finite(network.weights, "the network", allow_infinity=is_module)
-    version = VERSION if is_module else 1
-    write_json(folder / DESCRIPTION, FORMAT, version, {key: getattr(network, key) for key in _keys(version)})
+    version = 1 if network.policy in KINDS else VERSION
+    write_json(folder / DESCRIPTION, FORMAT, version, {key: getattr(network, key) for key in _KEYS[version]})
     metadata = {"probe": network.probe} if network.probe else None
     write_atomically(folder / WEIGHTS, safetensors.numpy.save(network.weights, metadata))
 
@@ -98,12 +94,17 @@ def save_network(network: Network, folder: Path) -> None:
 def load_network(folder: Path) -> Network:
     """Read a checkpoint."""
     network = _read_description(folder / DESCRIPTION)
-    path = folder / WEIGHTS
-    with open_arrays(path) as stored:  # only once, since a run that is training may replace the file
-        if network.policy in KINDS:
-            _require_shapes(stored, path, KINDS[network.policy].weight_shapes(network))
-        weights = _finite_arrays(stored, path, allow_infinity=network.policy not in KINDS)
-        metadata = stored.metadata() or {}
+    weights, metadata = read_arrays(path := folder / WEIGHTS)
+    if network.policy in KINDS:
+        expected = KINDS[network.policy].weight_shapes(network)
+        for name in expected | weights:
+            wanted = f"float32 {expected[name]}" if name in expected else "missing"
+            found = f"{weights[name].dtype} {weights[name].shape}" if name in weights else "missing"
+            if found != wanted:
+                raise FormatError(f"{path} is damaged: {shown(name)} is {found}, and must be {wanted}")
+    for name, array in weights.items():  # A module's buffer may hold infinity, as an attention mask does.
+        if np.isnan(array).any() or (network.policy in KINDS and np.isinf(array).any()):
+            raise AgentError(f"{path} has NaN or infinite weights in {shown(name)}")
     return replace(network, weights=weights, probe=metadata.get("probe", ""))
 
 
@@ -111,7 +112,7 @@ def _read_description(path: Path) -> Network:
     """Return the network that ``model.json`` describes, without its weights."""
     description = read_json(path, {FORMAT: VERSION})
     with error_context(path):
-        keys = _keys(description["version"])
+        keys = _KEYS[description["version"]]
         description = keyed(description.items(), ("format", "version", *keys), required=keys)
         if not isinstance(licence_block := description["licence_block"], bool):
             raise FormatError(f"licence_block must be true or false, not {shown(licence_block)}")
@@ -125,10 +126,6 @@ def _read_description(path: Path) -> Network:
         return Network(policy, 0, licence_block, {})
 
 
-def _keys(version: int) -> tuple[str, ...]:
-    return ("policy", "width", "licence_block") if version == 1 else ("policy", "licence_block")
-
-
 def open_arrays(path: Path) -> Any:
     """Open a safetensors file, reading only its header."""
     if not path.is_file():
@@ -139,36 +136,10 @@ def open_arrays(path: Path) -> Any:
         raise FormatError(f"{path} is damaged: {cause}") from None
 
 
-def read_arrays(path: Path) -> Weights:
-    """Read a safetensors file that has no NaN in it."""
+def read_arrays(path: Path) -> tuple[Weights, dict[str, str]]:
+    """Return the arrays and the metadata of a safetensors file."""
     with open_arrays(path) as stored:
-        return _finite_arrays(stored, path, allow_infinity=True)
-
-
-def _require_shapes(stored: Any, path: Path, shapes: Shapes) -> None:
-    """Refuse an open file unless it holds float32 arrays of exactly these names and shapes."""
-    if odd_names := set(stored.keys()) ^ set(shapes):
-        name = min(odd_names)
-        raise FormatError(f"{path} is damaged: {shown(name)} {'is missing' if name in shapes else 'is not expected'}")
-    for name, shape in shapes.items():
-        entry = stored.get_slice(name)
-        found = (entry.get_dtype(), tuple(entry.get_shape()))
-        if found != ("F32", shape):
-            raise FormatError(f"{path} is damaged: {name} is {shown(found)}, and must be {('F32', shape)}")
-
-
-def _finite_arrays(stored: Any, path: Path, allow_infinity: bool) -> Weights:
-    names = stored.keys()
-    try:
-        arrays = {name: stored.get_tensor(name) for name in names}
-    except (SafetensorError, TypeError, AttributeError) as cause:  # a type that NumPy lacks
-        raise FormatError(f"{path} is damaged: {cause}") from None
-    _require_finite(arrays, str(path), allow_infinity)
-    return arrays
-
-
-def _require_finite(arrays: Weights, owner: str, allow_infinity: bool) -> None:
-    """Refuse weights with NaN or infinity. A module's buffer may hold infinity, as an attention mask does."""
-    for name, array in arrays.items():
-        if (np.isnan(array) if allow_infinity else ~np.isfinite(array)).any():
-            raise AgentError(f"{owner} has NaN or infinite weights in {name}")
+        try:
+            return {name: stored.get_tensor(name) for name in list(stored.keys())}, stored.metadata() or {}
+        except (SafetensorError, TypeError, AttributeError) as cause:  # a type that NumPy lacks
+            raise FormatError(f"{path} is damaged: {cause}") from None

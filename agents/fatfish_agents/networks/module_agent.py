@@ -6,7 +6,6 @@ import json
 import pickle
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from fatfish_agents.networks.architectures import Architecture, named_architecture, stored_architecture
+from fatfish_agents.networks.architectures import Architecture
 from fatfish_agents.networks.modules import ILLEGAL
 from fatfish_agents.networks.player import Network, PolicyAgent, Weights
-from fatfish_env import Game, Rules, View
+from fatfish_env import Agent, Game, Rules, View
 from fatfish_env.actions import ACTIONS
 from fatfish_env.errors import AgentError, FormatError, error_context, shown
 from fatfish_env.players.agent import call
@@ -50,11 +49,7 @@ def one_torch_thread() -> Iterator[None]:
 
 
 class ModuleAgent(PolicyAgent):
-    """Plays a torch module with stored weights, in evaluation mode.
-
-    Attributes:
-        module: The torch module. It runs on one CPU thread, unless its class puts it on another device.
-    """
+    """Plays a torch `module` in evaluation mode, on one CPU thread unless its class puts it on another device."""
 
     def __init__(self, network: Network, architecture: Architecture, name: str, *, temperature: float = 0.0) -> None:
         super().__init__(name, temperature)
@@ -63,8 +58,12 @@ class ModuleAgent(PolicyAgent):
         self.module = architecture.build(seed=-1).eval()  # No run has this seed, so what the weights lack will show.
         with error_context(f"{name} does not fit the policy {architecture.name}"):
             load_weights(self.module, network.weights)
-        if network.probe:
-            _refuse_edited(self)
+        if network.probe and not agrees_with(self, network.probe):
+            raise AgentError(
+                f"{name} gives other outputs than when it was saved: its policy {network.policy}, or code that this "
+                "calls, has changed. Give the class as it was, with policy=FILE.py:CLASS, or train the new one from "
+                "these weights, with start= and policy="
+            )
 
     @torch.no_grad()
     @one_torch_thread()
@@ -79,14 +78,6 @@ class ModuleAgent(PolicyAgent):
             own_logits, values[on_turn] = finite_arrays(outputs)
             logits[on_turn] = np.where(masks, own_logits, -np.inf)
         return logits, values
-
-
-def checkpoint_agent(
-    network: Network, folder: Path, name: str, *, temperature: float = 0.0, trust: bool = False, policy: object = None
-) -> ModuleAgent:
-    """Return the agent of a module's checkpoint. `policy` stands in for the class that it names, and needs no trust."""
-    architecture = stored_architecture(network.policy, folder, trust) if policy is None else named_architecture(policy)
-    return ModuleAgent(network, architecture, name, temperature=temperature)
 
 
 def per_legal_action(module: nn.Module) -> tuple[str, ...]:
@@ -171,9 +162,14 @@ def weights_of(module: nn.Module) -> Weights:
             torch.save(value, stream := io.BytesIO())
             weights[name + _SERIALISED] = np.frombuffer(stream.getvalue(), np.uint8)
         elif not is_lazy(value):
-            tensor = value.float() if value.dtype == torch.bfloat16 else value  # NumPy lacks it, and float32 is exact.
-            weights[name] = tensor.numpy(force=True).copy()
+            weights[name] = as_array(value)
     return weights
+
+
+def as_array(value: Tensor | float) -> Array:
+    """Return a copy of a tensor. NumPy lacks bfloat16, which float32 holds exactly."""
+    tensor = torch.as_tensor(value)
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True).copy()
 
 
 def load_weights(module: nn.Module, weights: Weights) -> None:
@@ -199,7 +195,7 @@ def _extra_state(serialised: Array) -> object:
         ) from None
 
 
-def new_probe(agent: PolicyAgent, rules: Rules) -> str:
+def new_probe(agent: Agent, rules: Rules) -> str:
     """Return, as JSON, one game of random actions and the agent's outputs at each of its decisions.
 
     A checkpoint only names its module's class, so it keeps these answers to notice if the class has been edited.
@@ -214,10 +210,10 @@ def new_probe(agent: PolicyAgent, rules: Rules) -> str:
     return json.dumps({"position": position, "actions": actions, "outputs": _outputs(agent, position, actions)})
 
 
-def _refuse_edited(agent: ModuleAgent) -> None:
-    """Raise unless an agent still gives the outputs in its network's probe."""
+def agrees_with(agent: ModuleAgent, written: str) -> bool:
+    """Return whether an agent gives the outputs that `new_probe` has written."""
     try:
-        probe = json.loads(agent.network.probe)
+        probe = json.loads(written)
         saved = np.array(probe["outputs"], float)
         typical_size = np.quantile(abs(saved), 0.9)  # Rounding errors follow this, also in an output near zero.
         position = str(probe["position"])
@@ -225,15 +221,10 @@ def _refuse_edited(agent: ModuleAgent) -> None:
     except (ValueError, TypeError, LookupError, RecursionError):
         raise FormatError(f"the checkpoint of {agent.name} is damaged: its probe cannot be read") from None
     outputs = _outputs(agent, position, actions)
-    if saved.shape != (len(outputs),) or not np.allclose(outputs, saved, TOLERANCE, TOLERANCE * typical_size):
-        raise AgentError(
-            f"{agent.name} gives other outputs than when it was saved: its policy {agent.network.policy}, or code that "
-            "this calls, has changed. Give the class as it was, with policy=FILE.py:CLASS, or train the new one "
-            "from these weights, with start= and policy="
-        )
+    return saved.shape == (len(outputs),) and np.allclose(outputs, saved, TOLERANCE, TOLERANCE * typical_size)
 
 
-def _outputs(agent: PolicyAgent, position: str, actions: list[int]) -> list[float]:
+def _outputs(agent: Agent, position: str, actions: list[int]) -> list[float]:
     """Return the values, and the logits of the legal actions, at a position and after each of the actions."""
     steps = np.arange(len(actions) + 1)
     games = Game.from_text(position).to_games()[np.zeros_like(steps)]

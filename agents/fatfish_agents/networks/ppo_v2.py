@@ -7,8 +7,9 @@ from fatfish_agents.inputs.columns import ACTION_FEATURES, TABLE_FEATURES
 from fatfish_agents.inputs.features import scorer_inputs
 from fatfish_agents.inputs.hand_reader import CLUE, TURNS_READ, read_clues
 from fatfish_agents.inputs.lookahead import AHEAD, look_ahead
-from fatfish_agents.networks.checkpoint import MODELS, shipped_network
-from fatfish_agents.networks.module_agent import ModuleAgent, checkpoint_agent
+from fatfish_agents.networks.architectures import named_architecture
+from fatfish_agents.networks.checkpoint import shipped_network
+from fatfish_agents.networks.module_agent import ModuleAgent
 from fatfish_agents.networks.modules import ILLEGAL
 from fatfish_agents.networks.player import MAX_WIDTH
 from fatfish_env import View
@@ -103,6 +104,6 @@ class TableReader(nn.Module):
 
 def ppo_v2(*, temperature: float = 0.0) -> ModuleAgent:
     """Return the agent `ppo-v2`."""
-    agent = checkpoint_agent(shipped_network("ppo-v2"), MODELS / "ppo-v2", "ppo-v2", temperature=temperature)
+    agent = ModuleAgent(shipped_network("ppo-v2"), named_architecture(TableReader), "ppo-v2", temperature=temperature)
     agent.win_weight = WIN_WEIGHT
     return agent

@@ -49,7 +49,7 @@ _COMPILED = "_orig_mod"
 """The attribute under which `torch.compile` keeps the module that it was given."""
 _SIZES = (observation_size(False), observation_size(True))
 _TRUST_HINT = "if you trust the file, which can run code, name it as FILE.zip?trust=true, or give a match --trust"
-_WRAPPER_HINT = "to play it, write an agent that prepares its inputs in the same way and calls model.predict"
+_WRAPPER_HINT = "write an agent that prepares its inputs in the same way and calls model.predict"
 
 
 @dataclass(frozen=True)
@@ -255,16 +255,12 @@ def _stock_data(settings: dict[str, Any], tensors: Mapping[str, Any]) -> dict[st
 def _input_size(observation_space: Any, action_space: Any) -> int:
     """Return how many numbers a policy reads, if its spaces are those of this game."""
     shape = observation_space.shape
-    if shape is None or action_space != gymnasium.spaces.Discrete(ACTIONS):
-        raise AgentError(f"it is for another game: it maps {shown(observation_space)} to {shown(action_space)}")
-    inputs = int(np.prod(shape))
-    if len(shape) == 1 and inputs in _SIZES:
-        return inputs
-    for size in _SIZES:
-        if inputs > size and inputs % size == 0:
-            raise AgentError(f"it reads {inputs // size} observations at once, as in frame stacking: {_WRAPPER_HINT}")
-    found = "x".join(map(str, shape))
-    raise AgentError(f"it reads {found} numbers, and our observations have {_SIZES[0]} or {_SIZES[1]}")
+    if shape not in [(size,) for size in _SIZES] or action_space != gymnasium.spaces.Discrete(ACTIONS):
+        raise AgentError(
+            f"it maps the shape {shape} to {shown(action_space)}, and ours are {_SIZES[0]} or {_SIZES[1]} numbers and "
+            f"{ACTIONS} actions. If it was trained under a wrapper such as frame stacking, {_WRAPPER_HINT}"
+        )
+    return int(shape[0])
 
 
 def _refuse_wrapped_envs(vec_env: Any) -> None:
@@ -280,11 +276,8 @@ def _refuse_wrapped_envs(vec_env: Any) -> None:
 def _normaliser_for(inputs: int, vec_normalize: Any, last: Array | None, raw: Array | None) -> Normaliser | None:
     """Return what must be done to a model's observations, if anything.
 
-    Args:
-        inputs: How many numbers the model reads.
-        vec_normalize: Its `VecNormalize` or the file of one, False if it had none, or None if that is not known.
-        last: The observations that its policy saw last in training, if it kept them.
-        raw: Observations that went into its `VecNormalize`. A model keeps them if, and only if, it had one.
+    `vec_normalize` is None if that is not known. `last` are the observations that the policy saw last in training, if
+    it kept them. `raw` are those that went into its `VecNormalize`, which it keeps if, and only if, it had one.
     """
     normaliser = None if vec_normalize is None or vec_normalize is False else _normaliser(vec_normalize, inputs)
     unwrapped = last if raw is None else raw
@@ -316,42 +309,35 @@ def _normaliser(source: Any, inputs: int) -> Normaliser | None:
     """Return a copy of what a `VecNormalize`, or its file, does to observations."""
     from stable_baselines3.common.vec_env import VecNormalize
 
-    wrapper: Any = source
+    methods = ("normalize_obs", "_normalize_obs")
     if isinstance(source, str | os.PathLike):
-        wrapper = _read_wrapper(source)
+        source = _read_wrapper(source)
     elif not isinstance(source, VecNormalize):
         raise AgentError(f"vec_normalize must be a VecNormalize, the file of one, or false, not {shown(source)}")
-    elif any(
-        getattr(type(source), name) != getattr(VecNormalize, name) for name in ("normalize_obs", "_normalize_obs")
-    ):
+    elif any(getattr(type(source), name) != getattr(VecNormalize, name) for name in methods):
         raise AgentError(f"its {type(source).__name__} normalises in its own way: {_WRAPPER_HINT}")
-    if not wrapper.norm_obs:
+    if not source.norm_obs:
         return None
-    statistics = deepcopy(wrapper.obs_rms)
-    if not statistics.mean.shape == statistics.var.shape == (inputs,):
-        size = statistics.mean.size
-        raise AgentError(f"it reads {inputs} numbers, and the statistics of vec_normalize are for {size}")
-    is_sound = np.isfinite(statistics.mean).all() and (statistics.var + wrapper.epsilon > 0).all()
-    if not (is_sound and wrapper.clip_obs > 0):
+    mean = np.array(source.obs_rms.mean)
+    variance = np.array(source.obs_rms.var)
+    if not mean.shape == variance.shape == (inputs,):
+        raise AgentError(f"it reads {inputs} numbers, and the statistics of vec_normalize are for {mean.size}")
+    if not (np.isfinite(mean).all() and (variance + source.epsilon > 0).all() and source.clip_obs > 0):
         raise AgentError("the statistics of vec_normalize are damaged")
-    return Normaliser(statistics, float(wrapper.epsilon), float(wrapper.clip_obs))
+    statistics = SimpleNamespace(mean=mean, var=variance, count=source.obs_rms.count)
+    return Normaliser(statistics, float(source.epsilon), float(source.clip_obs))
 
 
-def _read_wrapper(path: str | os.PathLike[str]) -> SimpleNamespace:
-    """Return the attributes that normalise observations, from the file that `VecNormalize.save` wrote."""
+def _read_wrapper(path: str | os.PathLike[str]) -> "_StandIn":
+    """Return the attributes of a `VecNormalize`, from the file that it saved."""
     with error_context(path):
         content = file_path(path).read_bytes()
         try:
-            saved = _StandInUnpickler(io.BytesIO(content)).load()
-            if saved.name != "VecNormalize":
-                raise TypeError(f"it holds a {saved.name}")
-            wrapper = SimpleNamespace(**saved.state)
-            if wrapper.norm_obs:
-                moments = wrapper.obs_rms.state
-                mean, variance = (moments[name].to_array() for name in ("mean", "var"))
-                wrapper.obs_rms = SimpleNamespace(mean=mean, var=variance, count=moments["count"])
+            wrapper: _StandIn = _StandInUnpickler(io.BytesIO(content)).load()
         except Exception as cause:
             raise AgentError(f"it is damaged, or not what VecNormalize.save writes: {shown(cause)}") from cause
+        if (name := type(wrapper).__name__) != "VecNormalize":
+            raise AgentError(f"it holds a {shown(name)}, and not what VecNormalize.save writes")
     return wrapper
 
 
@@ -359,37 +345,31 @@ def _stored_array(entry: dict[str, Any] | None) -> Array | None:
     """Return the array that an entry of a model's JSON holds as a pickle."""
     if entry is None:
         return None
-    saved: _StandIn = _StandInUnpickler(io.BytesIO(base64.b64decode(entry[":serialized:"]))).load()
-    return saved.to_array()
+    return np.array(_StandInUnpickler(io.BytesIO(base64.b64decode(entry[":serialized:"]))).load())
 
 
 class _StandIn:
-    """Takes the place of an object in a pickle, and only keeps what that would have been made from."""
-
-    name = ""
-    arguments: tuple[Any, ...] = ()
-    state: Any = ()
+    """Takes the place of an object in a pickle. It has that object's attributes, or NumPy can read it as an array."""
 
     def __init__(self, *arguments: Any) -> None:
         self.arguments = arguments
 
     def __setstate__(self, state: Any) -> None:
         self.state = state
+        if isinstance(state, dict):
+            vars(self).update(state)
 
-    def to_array(self) -> Array:
-        """Return the numbers of a NumPy array of floats."""
-        if self.name == "_frombuffer":  # from pickle's protocol 5 on
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        if type(self).__name__ == "_frombuffer":  # from pickle's protocol 5 on
             content, kind, shape, order = self.arguments
         else:
             _, shape, kind, is_fortran, content = self.state
             order = "F" if is_fortran else "C"
-        if kind.arguments[0] not in ("f2", "f4", "f8"):
-            raise AgentError(f"it has an array of {shown(kind.arguments[0])} in place of floats")
-        return np.frombuffer(content, kind.arguments[0]).reshape(shape, order=order)
+        return np.frombuffer(content, kind.arguments[0]).reshape(shape, order=order)  # It refuses arrays of objects.
 
 
 class _StandInUnpickler(pickle.Unpickler):
     """Reads a pickle's plain data, and imports and calls nothing that it names."""
 
     def find_class(self, module: str, name: str) -> type[_StandIn]:
-        return type("StandIn", (_StandIn,), {"name": name})
+        return type(name, (_StandIn,), {})

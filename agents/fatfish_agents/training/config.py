@@ -42,7 +42,7 @@ def setting(meaning: str, *limits: float, **defaults: Any) -> Any:
 
 @dataclass(frozen=True)
 class Config:
-    """The settings of a run as plain values, which `run.checked_config` fills in. Those that do not apply are None."""
+    """The settings of a run as plain values, which `checked_config` fills in. Those that do not apply are None."""
 
     rules: tuple["Rules", ...]
     algorithm: str = setting("How to learn: ppo, or td on the values of whole turns.", default="ppo")

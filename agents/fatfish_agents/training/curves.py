@@ -21,21 +21,23 @@ from fatfish_agents.exact.best_response import exploitability
 from fatfish_agents.runs.folder import RunFolder
 from fatfish_agents.training.config import EXACT, Config
 from fatfish_agents.training.group import ProcessGroup
-from fatfish_agents.training.run import SEEDS, Run, read_run, run_folders
-from fatfish_agents.training.state import load_state
+from fatfish_agents.training.run import SEEDS, Run, load_state, read_run
 from fatfish_env import Agent, make_agent
 from fatfish_env.errors import ArgumentError, error_context, escaped
 from fatfish_env.formats.reading import FilePath, file_path
 from fatfish_env.utils.checks import one_of
 
-METRICS, EVALUATION, CURVE = "metrics.csv", "evaluation.csv", "curve.png"
+METRICS = "metrics.csv"
+EVALUATION = "evaluation.csv"
+CURVE = "curve.png"
 YARDSTICKS = ("random", "greedy", "heuristic")
 EVALUATION_SEED = 2**32 + 1
 """The deals of the final evaluation, which no match with an ordinary seed plays. Those of the curve follow."""
 _EVALUATION_COLUMNS = ("opponent", "games", "win_rate", "win_rate_interval", "margin", "margin_interval")
 _STEPS_PER_GAME = 300
 """A point plays one game for so many steps of training, which keeps the curve at a few percent of the time."""
-_FEWEST_GAMES, _MOST_GAMES, _FEWEST_DEALS = 200, 20_000, 10
+_FEWEST_GAMES, _MOST_GAMES = 200, 20_000
+_FEWEST_DEALS = 10
 _BLOCK_SIZE = 512
 """Deals that are played as one batch. Left alone, a match cuts even a few deals into many small batches."""
 
@@ -101,10 +103,8 @@ def measure(run: Run, agent: Agent, new_steps: int, group: ProcessGroup) -> dict
 
 def measure_exactly(config: Config, sampling: Agent, likeliest: Agent) -> dict[str, float]:
     """Return the exploitability of a policy, and how often its likeliest actions win against their best response."""
-    of_policy, of_likeliest = (
-        fmean(exploitability(agent, rules).exploitability for rules in config.distinct_rules)
-        for agent in (sampling, likeliest)
-    )
+    of_policy = fmean(exploitability(sampling, rules).exploitability for rules in config.distinct_rules)
+    of_likeliest = fmean(exploitability(likeliest, rules).exploitability for rules in config.distinct_rules)
     win_rate = max(0.5 - of_likeliest, 0.0)
     return {"exploitability": of_policy, "win_rate": win_rate, "win_rate_low": win_rate, "win_rate_high": win_rate}
 
@@ -167,7 +167,7 @@ def learning_curves(runs: Runs) -> pd.DataFrame:
         config = stored.config
         points = [
             {"run": name, "seed": seed, "opponent": config.curve_opponent, "progress": _due_at(config, point)} | point
-            for seed, folder in run_folders(stored.folder, config).items()
+            for seed, folder in stored.folders.items()
             for point in load_state(folder).metrics
         ]
         if not points:

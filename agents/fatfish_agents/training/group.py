@@ -16,14 +16,12 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 import psutil
-import torch
 from torch import Tensor, distributed, nn
 
 from fatfish_agents.runs.cluster import temporary_environ
 from fatfish_agents.runs.processes import WorkerError, pack
 from fatfish_agents.runs.workers import start_tasks
 from fatfish_env.errors import ArgumentError
-from fatfish_env.utils.arrays import Array
 
 Thing = TypeVar("Thing")
 
@@ -34,11 +32,7 @@ _FileStore = distributed.FileStore  # type: ignore[attr-defined]
 
 
 class ProcessGroup:
-    """One process's part in a run. Every member must make the same calls in the same order.
-
-    Args:
-        gloo: torch's process group, or None for a process that trains alone.
-    """
+    """One process's part in a run, with no `gloo` if it trains alone. All members must make the same calls."""
 
     def __init__(self, gloo: Any = None) -> None:
         self.gloo = gloo
@@ -48,30 +42,32 @@ class ProcessGroup:
     def gather(self, own: Thing) -> list[Thing]:
         """Return what each member passed, by rank."""
         gathered = [own] * self.size
-        self._exchange(distributed.all_gather_object, gathered, own)
+        if self.size > 1:
+            distributed.all_gather_object(gathered, own, group=self.gloo)
         return gathered
 
     def broadcast(self, thing: Thing) -> Thing:
         """Return what the leader passed."""
         holder = [thing]
-        self._exchange(distributed.broadcast_object_list, holder, src=0)
+        if self.size > 1:
+            distributed.broadcast_object_list(holder, src=0, group=self.gloo)
         return holder[0]
 
-    def all_reduce(self, values: Tensor | Array) -> None:
-        """Replace a contiguous tensor or array by the sum of all members'. All get the very same bits."""
-        self._exchange(distributed.all_reduce, torch.as_tensor(values))
+    def all_reduce(self, values: Tensor) -> None:
+        """Replace a contiguous tensor by the sum of all members'. All get the very same bits."""
+        if self.size > 1:
+            distributed.all_reduce(values, group=self.gloo)
 
     def barrier(self) -> None:
         """Wait until all members have come this far."""
-        self._exchange(distributed.barrier)
+        self.gather(None)
 
     def averaging_gradients(self, module: nn.Module) -> nn.Module:
         """Give all members the leader's weights, and return a module whose backward pass averages their gradients."""
-        if self.gloo is None:
+        if self.size == 1:
             return module
-        with self.noticing_loss():
-            # A parameter that no member uses then keeps no gradient, so that weight decay leaves it alone.
-            return nn.parallel.DistributedDataParallel(module, process_group=self.gloo, find_unused_parameters=True)
+        # A parameter that no member uses then keeps no gradient, so that weight decay leaves it alone.
+        return nn.parallel.DistributedDataParallel(module, process_group=self.gloo, find_unused_parameters=True)
 
     @contextmanager
     def noticing_loss(self) -> Iterator[None]:
@@ -80,17 +76,12 @@ class ProcessGroup:
             yield
         except Exception as error:
             cause = error.__cause__ or error
-            if self.gloo is None or not isinstance(cause, RuntimeError) or "gloo" not in str(cause):
+            if self.size == 1 or not isinstance(cause, RuntimeError) or "gloo" not in str(cause):
                 raise
             raise WorkerError(
                 f"rank {self.rank} lost another of the run's {self.size} workers, so training stopped: "
                 "continue from the last checkpoint with --resume"
             ) from cause
-
-    def _exchange(self, collective: Callable[..., Any], *arguments: Any, **keywords: Any) -> None:
-        if self.gloo is not None:
-            with self.noticing_loss():
-                collective(*arguments, **keywords, group=self.gloo)
 
 
 def launched_size() -> int:

@@ -7,10 +7,11 @@ import signal
 import sys
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,26 +21,19 @@ from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
 from fatfish_agents.exact.tree import AllDeals
-from fatfish_agents.networks.module_agent import one_torch_thread
+from fatfish_agents.networks.checkpoint import CheckpointAgent, save_network
+from fatfish_agents.networks.module_agent import load_weights, new_probe, one_torch_thread, weights_of
 from fatfish_agents.networks.player import Weights
 from fatfish_agents.runs.cluster import temporary_environ
 from fatfish_agents.runs.folder import RunFolder
 from fatfish_agents.runs.processes import pack
 from fatfish_agents.runs.progress import progress_bar
-from fatfish_agents.training.config import EXACT, LEARNERS, PAST, SELF, Config
-from fatfish_agents.training.curves import (
-    TrainingResult,
-    evaluate,
-    measure,
-    measure_exactly,
-    remove_evaluation,
-    write_results,
-)
+from fatfish_agents.training import curves
+from fatfish_agents.training.config import EXACT, LEARNERS, PAST, Config
 from fatfish_agents.training.group import ProcessGroup, leading
-from fatfish_agents.training.league import opponent_shares
-from fatfish_agents.training.run import Run
-from fatfish_agents.training.state import STATE, State, load_state, save_state
-from fatfish_env import Agent, Games
+from fatfish_agents.training.optimiser import optimiser_arrays, restore_optimiser
+from fatfish_agents.training.run import STATE, Run, State, load_state, save_state
+from fatfish_env import Games
 from fatfish_env.contracts import has_memory
 from fatfish_env.errors import ArgumentError, error_context, escaped, shown
 from fatfish_env.players.agent import ask
@@ -49,67 +43,64 @@ SNAPSHOTS = 16
 CHECKPOINT_SECONDS = 15
 DEALS_PER_ITERATION = 2**24
 
+Point = tuple[dict[str, float], Weights]
+"""A row of the learning curve, and the weights that it measured."""
+Record = Callable[[list[Point], bool], bool]
+"""Is told an iteration's new points and whether Ctrl-C was pressed, and returns whether the run is to go on."""
+
 
 @dataclass(frozen=True)
 class Iteration:
-    """What one worker is told for one round of play and updates.
+    """What one worker is told for one round of play and updates."""
 
-    Attributes:
-        progress: The share of the budget that is spent, from 0 to 1.
-        steps_left: The most steps that this worker may still learn from; infinite under a budget of minutes.
-        first_deal: From this id on, `DEALS_PER_ITERATION` deals of the stream "train" are this iteration's alone.
-        rng: The source of all chance. It depends only on the seed and the iteration, so a resume repeats a run.
-        snapshots: The learner's earlier weights, oldest first, if its settings name `past`.
-    """
-
-    progress: float
-    steps_left: float
-    first_deal: int
-    rng: np.random.Generator
+    progress: float  # the share of the budget that is spent
+    steps_left: float  # the most that this worker may still learn from; infinite under a budget of minutes
+    first_deal: int  # From this id on, `DEALS_PER_ITERATION` deals of the stream "train" are this iteration's alone.
+    rng: np.random.Generator  # It depends only on the seed and the iteration, so a resume repeats a run.
     snapshots: list[Weights]
 
 
-class Learner(Protocol):
-    """An algorithm, as the loop drives it. Each worker has one, and all must keep the same weights."""
+class Learner(ABC):
+    """An algorithm, as the loop drives it. Each worker has one, and all must keep the same weights.
+
+    Its constructor makes the `module`, whose first weights follow the config's seed, and the `optimiser`.
+    """
+
+    module: torch.nn.Module
+    optimiser: torch.optim.Optimizer
 
     def __init__(self, run: Run, group: ProcessGroup) -> None:
-        """Make the network and the optimiser. The first weights follow ``run.config.seed``."""
+        self.run = run
+        self.config = run.config
+        self.group = group
 
+    @abstractmethod
     def dry_run(self) -> None:
         """Learn a little at each table, to compile and to refuse what cannot work. This learner is then discarded."""
 
+    @abstractmethod
     def iterate(self, iteration: Iteration) -> tuple[int, dict[str, float]]:
         """Play and learn. Return how many steps this worker learned from, and statistics for the learning curve."""
 
-    def weights(self) -> Weights:
-        """Return a copy of the network's arrays. It is called after every iteration."""
-
-    def optimiser_state(self) -> dict[str, Weights]:
-        """Return, for each parameter by its name, the arrays that the optimiser keeps."""
-
-    def restore(self, state: State) -> None:
-        """Take over the weights and the optimiser's arrays of a stored state."""
-
-    def agent(self, weights: Weights, sampling: bool = False) -> Agent:
+    @abstractmethod
+    def agent(self, weights: Weights, sampling: bool = False) -> CheckpointAgent:
         """Return the agent of a checkpoint with these weights, or with `sampling` one that draws from its policy."""
 
-    def save_checkpoint(self, weights: Weights) -> None:
-        """Write the checkpoint with these weights into the run's folder."""
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Keep torch and BLAS to one thread. More gain little on so small a network, and they change how sums round."""
+    with one_torch_thread(), threadpool_limits(1, "blas"):
+        yield
 
 
-class Point(NamedTuple):
-    """A row of the learning curve, and the weights that it measured."""
-
-    metrics: dict[str, float]
-    weights: Weights
-
-
-def run_training(run: Run, after_save: Callable[[], object] = lambda: None) -> TrainingResult:
+@_one_thread()
+def run_training(run: Run, after_save: Callable[[], object] = lambda: None) -> curves.TrainingResult:
     """Train one run and evaluate it, as the leader of its workers."""
     folder = RunFolder(run.folder, "run")
     packed = packed_run(replace(run, callback=None)) if run.config.workers > 1 else b""
     dry_run(run)
-    with _one_thread(), leading(run.config.workers, worker_loop) as group:
+    with leading(run.config.workers, worker_loop) as group, group.noticing_loss():
         group.broadcast(packed)
         group.barrier()  # Every worker has passed its own dry run.
         with folder.claimed():
@@ -118,37 +109,36 @@ def run_training(run: Run, after_save: Callable[[], object] = lambda: None) -> T
             state = group.broadcast(load_state(run.folder))
             learner = _restored_learner(run, state, group)
             run.save_config()
-            if run.progress:
-                print(f"Training in {escaped(str(run.folder))}; after Ctrl-C, continue with --resume", file=sys.stderr)
-            with progress_bar("Training", run.progress) as show, _tensorboard(run, state) as board:
-                recorder = _Recorder(run, learner, state, show, board, after_save, saved_at=state.seconds)
-                _train(run, learner, state, group, recorder)
+            with _recording(learner, state, after_save) as record:
+                _train(learner, state, record)
 
             # All outputs are written again, since a crash or another program may have left one out of date.
-            learner.save_checkpoint(state.weights)
-            evaluation = evaluate(run, learner.agent(state.weights), state.steps)
-            result = TrainingResult(run.folder, pd.DataFrame(state.metrics), evaluation)
-            write_results(result, run.config)
+            _save_checkpoint(learner, state.weights)
+            evaluation = curves.evaluate(run, learner.agent(state.weights), state.steps)
+            result = curves.TrainingResult(run.folder, pd.DataFrame(state.metrics), evaluation)
+            curves.write_results(result, run.config)
             after_save()
             return group.broadcast(result)
 
 
+@_one_thread()
 def worker_loop(group: ProcessGroup, device: str | None = None) -> Any:
     """Take part in the run that the group's leader sends, by default on the same device, and return its result."""
-    run: Run = pickle.loads(group.broadcast(b""))
-    run = replace(run, device=device or run.device)
-    dry_run(run)
-    group.barrier()
-    with _one_thread():
+    with group.noticing_loss():
+        run: Run = pickle.loads(group.broadcast(b""))
+        run = replace(run, device=device or run.device)
+        dry_run(run)
+        group.barrier()
         state = group.broadcast(State())
-        _train(run, _restored_learner(run, state, group), state, group, recorder=None)
-    return group.broadcast(None)
+        _train(_restored_learner(run, state, group), state, record=lambda *_: True)
+        return group.broadcast(None)
 
 
-def _train(run: Run, learner: Learner, state: State, group: ProcessGroup, recorder: "_Recorder | None") -> None:
+def _train(learner: Learner, state: State, record: Record) -> None:
     """Advance the state until the budget is spent or the callback says stop."""
-    config = run.config
-    needs_snapshots = PAST in (*opponent_shares(config.opponents or SELF), config.active_magnet)
+    config = learner.config
+    group = learner.group
+    needs_snapshots = PAST in (*learner.run.shares, config.active_magnet)
     if config.active_magnet == PAST and not state.snapshots:
         state.snapshots = [state.weights]
     own_core = temporary_environ(FATFISH_THREADS="1") if group.size > 1 else nullcontext()
@@ -157,6 +147,7 @@ def _train(run: Run, learner: Learner, state: State, group: ProcessGroup, record
 
     with own_core, _deferred_interrupt() as interrupt:
         while (progress := config.progress(state.steps, state.seconds)) < 1:
+            # Each worker plays and learns.
             earlier = replace(state)
             number = state.rollouts + group.rank
             steps_left = max((config.steps - state.steps + group.rank) // group.size, 2) if config.steps else math.inf
@@ -164,21 +155,23 @@ def _train(run: Run, learner: Learner, state: State, group: ProcessGroup, record
             iteration = Iteration(progress, steps_left, number * DEALS_PER_ITERATION, rng, state.snapshots)
             own_steps, statistics = learner.iterate(iteration)
 
+            # All agree on the new state.
             reports = group.gather((own_steps, time.perf_counter() - started, interrupt.is_set()))
             steps, clocks, interrupts = zip(*reports, strict=True)
             state.steps += sum(steps)
             state.rollouts += group.size
             state.seconds = clocks[0]
-            state.weights = learner.weights()
-            _refuse_divergence(run, earlier, state)
+            state.weights = weights_of(learner.module)
+            _refuse_divergence(learner.run, earlier, state)
             if needs_snapshots and _passed_marks(config, earlier, state, SNAPSHOTS):
                 state.snapshots = [*state.snapshots, state.weights][-SNAPSHOTS:]
 
-            points = _new_points(run, learner, earlier, state, group)
-            state.metrics += [point.metrics | statistics for point in points]
+            # All measure the curve, and the leader records it.
+            points = [(figures | statistics, weights) for figures, weights in _new_points(learner, earlier, state)]
+            state.metrics += [figures for figures, _ in points]
             if points and config.curve_opponent == EXACT:  # Its time would leave little of the budget.
                 started = time.perf_counter() - state.seconds
-            goes_on = recorder is None or recorder.record([point.weights for point in points], any(interrupts))
+            goes_on = record(points, any(interrupts))
             if any(interrupts):
                 raise KeyboardInterrupt
             if points and not group.broadcast(goes_on):
@@ -191,35 +184,33 @@ def _passed_marks(config: Config, earlier: State, state: State, marks: int) -> r
     return range(before + 1, after + 1)
 
 
-def _new_points(run: Run, learner: Learner, earlier: State, state: State, group: ProcessGroup) -> list[Point]:
+def _new_points(learner: Learner, earlier: State, state: State) -> Iterator[Point]:
     """Measure the points of the curve that the last iteration passed.
 
     A budget of steps puts them at the same steps for every seed. One that falls inside an iteration gets the weights
     that played that step, so measuring never changes the training, and never credits steps that came later.
     """
-    config = run.config
+    config = learner.config
     marks = _passed_marks(config, earlier, state, config.points)
     if config.steps:
-        due = sorted({-(-mark * config.steps // config.points) for mark in marks})
+        due = sorted({-(-mark * config.steps // config.points) for mark in marks})  # rounded up
     else:
         due = [state.steps] if marks else []
     end = min(state.steps, config.steps or state.steps)
     inside = [steps for steps in due if steps < end]
 
-    points = []
     for listed, weights in ((inside, earlier.weights), (due[len(inside) :], state.weights)):
         if not listed:
             continue
-        if config.curve_opponent != EXACT:
-            new_steps = listed[-1] - (state.metrics[-1]["steps"] if state.metrics else 0)
-            figures = measure(run, learner.agent(weights), new_steps, group)
-        else:
+        if config.curve_opponent == EXACT:
             agents = learner.agent(weights, sampling=True), learner.agent(weights)
-            figures = group.broadcast({} if group.rank else measure_exactly(config, *agents))
+            figures = learner.group.broadcast({} if learner.group.rank else curves.measure_exactly(config, *agents))
+        else:
+            new_steps = listed[-1] - (state.metrics[-1]["steps"] if state.metrics else 0)
+            figures = curves.measure(learner.run, learner.agent(weights), new_steps, learner.group)
         for steps in listed:
             seconds = float(np.interp(steps, (earlier.steps, end), (earlier.seconds, state.seconds)))
-            points.append(Point({"steps": steps, "seconds": round(seconds, 2)} | figures, weights))
-    return points
+            yield {"steps": steps, "seconds": round(seconds, 2)} | figures, weights
 
 
 def _refuse_divergence(run: Run, earlier: State, state: State) -> None:
@@ -232,70 +223,68 @@ def _refuse_divergence(run: Run, earlier: State, state: State) -> None:
             )
 
 
-@dataclass
-class _Recorder:
-    """The leader's part of the loop: the folder, TensorBoard, the progress bar and the user's callback."""
+@contextmanager
+def _recording(learner: Learner, state: State, after_save: Callable[[], object]) -> Iterator[Record]:
+    """Yield the leader's part of the loop: the progress bar, TensorBoard, the folder and the user's callback."""
+    run = learner.run
+    saved_at = state.seconds
 
-    run: Run
-    learner: Learner
-    state: State
-    show: Callable[[float, str], None]
-    board: SummaryWriter
-    after_save: Callable[[], object]
-    saved_at: float
+    def record(points: list[Point], is_interrupted: bool) -> bool:
+        nonlocal saved_at
+        show(run.config.progress(state.steps, state.seconds), _status(run.config, state))
+        for figures, _ in points:
+            for name in figures.keys() - {"steps", "seconds"}:
+                board.add_scalar(name, figures[name], figures["steps"])
 
-    def record(self, measured: list[Weights], is_interrupted: bool) -> bool:
-        """Take note of an iteration and of the weights of its new points. Return whether the run is to go on."""
-        config = self.run.config
-        state = self.state
-        self.show(config.progress(state.steps, state.seconds), self._status())
-        points = state.metrics[len(state.metrics) - len(measured) :]
-        for point in points:
-            for name in point.keys() - {"steps", "seconds"}:
-                self.board.add_scalar(name, point[name], point["steps"])
-        if points or is_interrupted or state.seconds - self.saved_at > CHECKPOINT_SECONDS:
-            self._save(checkpoint=measured[-1] if measured and not is_interrupted else state.weights)
-        if self.run.callback is not None:
-            for point, weights in zip(points, measured, strict=True):
-                answer = self.run.callback(point | {"seed": config.seed}, self.learner.agent(weights))
+        if points or is_interrupted or state.seconds - saved_at > CHECKPOINT_SECONDS:
+            curves.remove_evaluation(run.folder)
+            state.optimiser = optimiser_arrays(learner.optimiser, learner.module)
+            save_state(run.folder, state)
+            _save_checkpoint(learner, points[-1][1] if points and not is_interrupted else state.weights)
+            curves.write_results(curves.TrainingResult(run.folder, pd.DataFrame(state.metrics), pd.DataFrame()))
+            board.flush()
+            saved_at = state.seconds
+            after_save()
+
+        if run.callback is not None:
+            for figures, weights in points:
+                answer = run.callback(figures | {"seed": run.config.seed}, learner.agent(weights))
                 if answer is False or answer is np.False_:
                     return False
         return True
 
-    def _status(self) -> str:
-        state = self.state
-        speed = f"{state.steps:,} steps, {state.steps / state.seconds:,.0f}/s"
-        if not state.metrics:
-            return speed
-        if (opponent := self.run.config.curve_opponent) == EXACT:
-            return f"{speed}, exploitability {state.metrics[-1]['exploitability']:.4f}"
-        return f"{speed}, wins {state.metrics[-1]['win_rate']:.0%} against {escaped(opponent)}"
+    if run.progress:
+        print(f"Training in {escaped(str(run.folder))}; after Ctrl-C, continue with --resume", file=sys.stderr)
+    with progress_bar("Training", run.progress) as show, _tensorboard(run, state) as board:
+        yield record
 
-    def _save(self, checkpoint: Weights) -> None:
-        """Write the state, the checkpoint and the metrics."""
-        remove_evaluation(self.run.folder)
-        self.state.optimiser = self.learner.optimiser_state()
-        save_state(self.run.folder, self.state)
-        self.learner.save_checkpoint(checkpoint)
-        write_results(TrainingResult(self.run.folder, pd.DataFrame(self.state.metrics), pd.DataFrame()))
-        self.board.flush()
-        self.saved_at = self.state.seconds
-        self.after_save()
+
+def _status(config: Config, state: State) -> str:
+    speed = f"{state.steps:,} steps, {state.steps / state.seconds:,.0f}/s"
+    if not state.metrics:
+        return speed
+    if config.curve_opponent == EXACT:
+        return f"{speed}, exploitability {state.metrics[-1]['exploitability']:.4f}"
+    return f"{speed}, wins {state.metrics[-1]['win_rate']:.0%} against {config.curve_opponent}"
+
+
+def _save_checkpoint(learner: Learner, weights: Weights) -> None:
+    """Write the checkpoint with these weights, and for a user's module with the probe that notices an edit."""
+    run = learner.run
+    agent = learner.agent(weights)
+    is_users = run.architecture is not None and not run.architecture.is_shipped
+    save_network(replace(agent.network, probe=new_probe(agent, run.config.rules[0]) if is_users else ""), run.folder)
 
 
 def _tensorboard(run: Run, state: State) -> SummaryWriter:
     """Open the run's TensorBoard log, and give it the hyperparameters."""
     board = SummaryWriter(run.folder / "tensorboard", purge_step=state.steps + 1)
-    rules = run.config.distinct_rules
-    settings = {"players": [table.players for table in rules], "licences": [table.licence_count for table in rules]}
-    values: dict[str, Any] = {}
-    for name, value in (settings | run.config.settings).items():
-        if isinstance(value, tuple):  # a schedule
-            values |= {name: value[0], f"{name}_end": value[1]}
-        elif isinstance(value, list):
-            values[name] = ",".join(map(str, value))
-        elif value is not None:
-            values[name] = value
+    values: dict[str, Any] = {
+        "players": ",".join(str(rules.players) for rules in run.config.distinct_rules),
+        "licences": ",".join(str(rules.licence_count) for rules in run.config.distinct_rules),
+    }
+    for name, value in run.config.settings.items():  # `hparams` leaves out those that are None.
+        values |= {name: value[0], f"{name}_end": value[1]} if isinstance(value, tuple) else {name: value}
     metrics = ["exploitability", "win_rate"] if run.config.curve_opponent == EXACT else ["win_rate", "margin"]
     # `add_hparams` would log these metrics once more, as a run of their own.
     for summary in hparams(values, dict.fromkeys(metrics)):  # type: ignore[no-untyped-call]
@@ -303,6 +292,7 @@ def _tensorboard(run: Run, state: State) -> SummaryWriter:
     return board
 
 
+@_one_thread()
 def dry_run(run: Run) -> None:
     """Try the device, the opponents and the learner before anything is written. That also compiles their kernels."""
     try:
@@ -313,47 +303,39 @@ def dry_run(run: Run) -> None:
     except Exception as cause:  # torch raises a different error for each kind of device
         raise ArgumentError(f"cannot train on device {shown(run.device)}: {str(cause).splitlines()[0]}") from None
     config = run.config
-    opponents = [run.agents[name] for name in opponent_shares(config.opponents or SELF) if name in run.agents]
-    with _one_thread():
-        for rules in config.distinct_rules:
-            if config.curve_opponent == EXACT:
-                AllDeals(rules, keeps_trees=False)  # refuses a game that is too large
-            view = Games(rules, 1, seed=0, licence_block=config.licence_block).view()
-            for agent in opponents:
-                if not has_memory(agent):
-                    ask(agent, view, np.random.default_rng(0))
-        learner = _restored_learner(run, State(), ProcessGroup())
-        learner.dry_run()
-        if config.curve_opponent != EXACT:
-            measure(run, learner.agent(learner.weights()), 0, ProcessGroup())
+    for rules in config.distinct_rules:
+        if config.curve_opponent == EXACT:
+            AllDeals(rules, keeps_trees=False)  # refuses a game that is too large
+        view = Games(rules, 1, seed=0, licence_block=config.licence_block).view()
+        for name in run.shares:
+            if name in run.agents and not has_memory(run.agents[name]):
+                ask(run.agents[name], view, np.random.default_rng(0))
+    learner = _restored_learner(run, State(), ProcessGroup())
+    learner.dry_run()
+    if config.curve_opponent != EXACT:
+        curves.measure(run, learner.agent(weights_of(learner.module)), 0, ProcessGroup())
 
 
 def packed_run(run: Run) -> bytes:
-    """Return a run for another process, or say which part cannot go there."""
-    parts = {f"policy {run.config.policy}": run.architecture, "the callback": run.callback}
-    for name, part in (parts | {f"agent {name}": agent for name, agent in run.agents.items()}).items():
-        try:
-            pack(part)
-        except Exception as cause:
-            raise ArgumentError(f"{escaped(name)} cannot be sent to a worker: {cause!r}") from cause
-    return pack(run)
+    """Return a run for another process."""
+    try:
+        return pack(run)
+    except Exception as cause:
+        raise ArgumentError(f"the policy, an agent or the callback cannot be sent to a worker: {cause!r}") from cause
 
 
 def _restored_learner(run: Run, state: State, group: ProcessGroup) -> Learner:
-    """Return a learner with the state's weights. A state that has none gets the learner's first ones."""
+    """Return a learner with the state's weights. A state that has none gets those of `start`, or else new ones."""
     learner: Learner = pkgutil.resolve_name(LEARNERS[run.config.algorithm])(run, group)
     if state.weights:
         with error_context(f"{run.folder / STATE} does not fit the run's network"):
-            learner.restore(state)
-    state.weights = learner.weights()
+            load_weights(learner.module, state.weights)
+            restore_optimiser(learner.optimiser, learner.module, state.optimiser)
+    elif run.start is not None:
+        with error_context(f"start {shown(run.config.start)} is unlike this run's policy"):
+            load_weights(learner.module, run.start)
+    state.weights = weights_of(learner.module)
     return learner
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Keep torch and BLAS to one thread. More gain little on so small a network, and they change how sums round."""
-    with one_torch_thread(), threadpool_limits(1, "blas"):
-        yield
 
 
 @contextmanager

@@ -4,22 +4,17 @@ Muon evens out the singular values of a matrix's momentum before it takes the st
 bfloat16, which most CPUs only emulate, and takes no biases.
 """
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from fatfish_agents.networks.module_agent import as_array
 from fatfish_agents.networks.player import Weights
 from fatfish_env.actions import ACTIONS
-from fatfish_env.errors import ArgumentError, FormatError, shown, unknown
+from fatfish_env.errors import ArgumentError, unknown
 from fatfish_env.players.registry import import_reference, is_code_reference, split_options
-from fatfish_env.utils.arrays import Array
-
-OptimiserFactory = Callable[[nn.Module, float], Optimizer]
-"""Makes an optimiser from a module and a learning rate."""
 
 _TORCH_OPTIMISERS = {
     name.lower(): getattr(torch.optim, name)
@@ -44,15 +39,15 @@ def optimiser_name(optimiser: Any) -> str:
     )
 
 
-def optimiser_factory(text: str) -> OptimiserFactory:
-    """Return what makes the optimiser that a text such as ``adamw?weight_decay=0.1`` names."""
+def make_optimiser(text: str, module: nn.Module, learning_rate: float) -> Optimizer:
+    """Return the optimiser that a text such as ``adamw?weight_decay=0.1`` names."""
     name, options = split_options(text)
     if name == "muon":
-        return partial(Muon, **options)
+        return Muon(module, learning_rate, **options)
     if name not in _TORCH_OPTIMISERS and not is_code_reference(name):
         raise ArgumentError(unknown("optimiser", name, ["muon", *_TORCH_OPTIMISERS]))
-    kind = _TORCH_OPTIMISERS.get(name) or import_reference(name)
-    return lambda module, learning_rate: kind(trained_parameters(module), lr=learning_rate, **options)
+    kind: type[Optimizer] = _TORCH_OPTIMISERS.get(name) or import_reference(name)
+    return kind(trained_parameters(module), **options, lr=learning_rate)  # type: ignore[call-arg]
 
 
 def trained_parameters(module: nn.Module) -> list[nn.Parameter]:
@@ -107,25 +102,15 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 def optimiser_arrays(optimiser: Optimizer, module: nn.Module) -> dict[str, Weights]:
     """Return what an optimiser remembers of each of a module's parameters, by that parameter's name."""
     return {
-        name: {key: _array(value) for key, value in optimiser.state[parameter].items() if value is not None}
+        name: {key: as_array(value) for key, value in optimiser.state[parameter].items() if value is not None}
         for name, parameter in module.named_parameters()
         if parameter in optimiser.state
     }
 
 
-def _array(value: Any) -> Array:
-    tensor = torch.as_tensor(value).detach().cpu()
-    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy().copy()
-
-
 def restore_optimiser(optimiser: Optimizer, module: nn.Module, stored: dict[str, Weights]) -> None:
     """Give an optimiser what `optimiser_arrays` returned."""
-    parameters = dict(module.named_parameters())
-    listed = [parameter for group in optimiser.param_groups for parameter in group["params"]]
-    places = {parameter: place for place, parameter in enumerate(listed)}
-    restored = {}
-    for name, arrays in stored.items():
-        if parameters.get(name) not in places:
-            raise FormatError(f"the optimiser has a state for {shown(name)}, which is no trained parameter")
-        restored[places[parameters[name]]] = {key: torch.tensor(array) for key, array in arrays.items()}
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": restored})
+    for name, parameter in module.named_parameters():
+        if name in stored and parameter.requires_grad:
+            optimiser.state[parameter] = {key: torch.tensor(array) for key, array in stored[name].items()}
+    optimiser.load_state_dict(optimiser.state_dict())  # which gives each tensor its device and its precision

@@ -1,4 +1,4 @@
-"""PPO (Schulman et al., 2017) on the whole games that `collect` plays. The update is sb3-contrib's, unchanged.
+"""PPO (Schulman et al., 2017) on the whole games that `collect` plays.
 
 The penalty towards a magnet is that of magnetic mirror descent (Sokota et al., 2023).
 """
@@ -6,93 +6,79 @@ The penalty towards a magnet is that of magnetic mirror descent (Sokota et al., 
 import inspect
 import math
 from collections import Counter
-from dataclasses import replace
-from statistics import fmean
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import spaces
-from sb3_contrib import MaskablePPO
-from stable_baselines3.common.logger import Logger
 from torch import nn
 
+from fatfish_agents.networks import module_agent
 from fatfish_agents.networks.architectures import seeded
-from fatfish_agents.networks.checkpoint import save_network
-from fatfish_agents.networks.module_agent import (
-    ModuleAgent,
-    checked_arrays,
-    finite_arrays,
-    load_weights,
-    new_probe,
-    per_legal_action,
-    read_inputs,
-    run_module,
-    weights_of,
-)
+from fatfish_agents.networks.module_agent import ModuleAgent, load_weights, per_legal_action, weights_of
 from fatfish_agents.networks.player import POLICIES, WIN_SCALE, Network, NetworkAgent, PolicyAgent, Weights
 from fatfish_agents.training.config import ACTIONS_PER_CARD, PAST, SELF, scheduled
 from fatfish_agents.training.group import ProcessGroup
-from fatfish_agents.training.league import LEARNER, League, opponent_shares
-from fatfish_agents.training.loop import Iteration
-from fatfish_agents.training.optimiser import optimiser_arrays, optimiser_factory, restore_optimiser, trained_parameters
+from fatfish_agents.training.loop import Iteration, Learner
+from fatfish_agents.training.optimiser import make_optimiser, optimiser_arrays, trained_parameters
 from fatfish_agents.training.run import Run
-from fatfish_agents.training.state import State
-from fatfish_agents.training.updates import ArrayLog, Arrays, DecisionBuffer, Decisions, Heads, Policy, rows
-from fatfish_env import Agent, Games, Rollout, View, collect
-from fatfish_env.actions import ACTIONS
+from fatfish_agents.training.updates import ArrayLog, Arrays, Decisions, Heads, Policy, rows, update
+from fatfish_env import Agent, Rollout, View, collect
 from fatfish_env.contracts import Evaluating, Stochastic, has_memory
-from fatfish_env.errors import AgentError, error_context, shown
+from fatfish_env.errors import AgentError, shown
 from fatfish_env.players.agent import call, guard
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import draw_actions
 
+LEARNER = 0
+"""The learner's index in a line-up."""
 _MAGNET_FLOOR = 1e-4
 """The least probability that a magnet counts as giving an action. At 0 the divergence would be infinite."""
 _DRY_RUN_RATIO_ERROR, _RATIO_ERROR = 1e-3, 0.02
 """The mean distance of the log-ratios from 0 that rounding may explain. Trained logits are larger, and round more."""
-_STATISTICS = ("value_loss", "explained_variance", "approx_kl", "clip_fraction", "learning_rate")
 
 
-class PPO:
-    """The `Learner` that trains any torch module against a league."""
+class League:
+    """Seats the games of one rollout, of which each name in `shares` gets its share.
+
+    The learner takes all seats against `self`, or an opponent that is missing, as `past` is at first. Otherwise it
+    takes one seat, chosen at random.
+    """
+
+    def __init__(self, learner: Agent, shares: dict[str, float], opponents: Mapping[str, Agent]) -> None:
+        present = [name for name in shares if name in opponents]
+        self.agents: list[Any] = [learner, *(opponents[name] for name in present)]
+        self._indices = [1 + present.index(name) if name in present else LEARNER for name in shares]
+        self._probabilities = np.array(list(shares.values())) / sum(shares.values())
+
+    def line_ups(self, games: int, players: int, rng: np.random.Generator) -> Array:
+        """Return (games, players): for each seat, the index of its agent in `agents`."""
+        line_ups = np.repeat(rng.choice(self._indices, (games, 1), p=self._probabilities), players, axis=1)
+        line_ups[np.arange(games), rng.integers(players, size=games)] = LEARNER
+        return line_ups
+
+    def learner_seats(self, players: int) -> float:
+        """Return how many seats the learner takes in a game, on average."""
+        return float(self._probabilities @ np.where(np.array(self._indices) == LEARNER, players, 1))
+
+
+class PPO(Learner):
+    """Trains any torch module against a league."""
 
     def __init__(self, run: Run, group: ProcessGroup) -> None:
+        super().__init__(run, group)
         assert run.architecture is not None
-        self.run = run
-        self.config = config = run.config
-        self.group = group
+        config = run.config
         self.architecture = run.architecture
         self.device = torch.device(run.device)
         self.module = run.architecture.build(config.seed)
         self._inputs = ArrayLog()
-        if run.start is not None:
-            with error_context(f"start {shown(config.start)} is unlike this run's policy"):
-                load_weights(self.module, run.start)
         self.heads = Heads(self.module.to(self.device), self.device, config.value_weight)
         self._initialise_parameters()
         with guard(f"{config.policy} with the optimiser {config.optimiser}", "__init__"):
-            self.optimiser = optimiser_factory(config.optimiser)(self.module, config.learning_rate[0])
-
-        self.sb3 = MaskablePPO(
-            Policy,
-            env=None,  # type: ignore[arg-type]
-            learning_rate=lambda remaining: scheduled(config.learning_rate, 1 - remaining),
-            n_steps=1,
-            n_epochs=1,  # The buffer holds the minibatches of all epochs.
-            clip_range=config.clip_range,
-            vf_coef=config.value_weight,
-            max_grad_norm=config.max_grad_norm,
-            rollout_buffer_class=DecisionBuffer,
-            policy_kwargs={"heads": group.averaging_gradients(self.heads), "optimiser": self.optimiser},
-            device=self.device,
-            _init_setup_model=False,
-        )
-        self.sb3.observation_space = spaces.Box(-np.inf, np.inf, (1,))  # unused: the module reads what it likes
-        self.sb3.action_space = spaces.Discrete(ACTIONS)
-        self.sb3.n_envs = 1
-        self.sb3._setup_model()
-        self.sb3.set_logger(Logger(None, []))
+            self.optimiser = make_optimiser(config.optimiser, self.module, config.learning_rate[0])
+        self._shared_heads = group.averaging_gradients(self.heads)
 
     def _initialise_parameters(self) -> None:
         """Let lazy layers take their sizes, also those that only an update calls, and lay all parameters out alike."""
@@ -112,12 +98,11 @@ class PPO:
         """Play one rollout and learn from it."""
         rng = iteration.rng
         with seeded(int(rng.integers(2**32)), self.device):
-            shares = opponent_shares(self.config.opponents)
             opponents = dict(self.run.agents)
-            if iteration.snapshots and PAST in shares:
+            if iteration.snapshots and PAST in self.run.shares:
                 snapshot = iteration.snapshots[rng.integers(len(iteration.snapshots))]
                 opponents[PAST] = self.agent(snapshot, sampling=True)
-            league = League(self._explorer(self._magnet(iteration.snapshots)), shares, opponents)
+            league = League(self._explorer(self._magnet(iteration.snapshots)), self.run.shares, opponents)
             games = self._games_per_table(league, iteration.steps_left)
             decisions = self._play(league, games, iteration.first_deal, rng)
 
@@ -140,7 +125,8 @@ class PPO:
         return magnet
 
     def _explorer(self, magnet: Agent | None) -> "Explorer":
-        return Explorer(self.heads, self.config.policy, bool(self.config.licence_block), magnet, self._inputs)
+        self._inputs.clear()
+        return Explorer(self.config.policy, self.heads, bool(self.config.licence_block), magnet, self._inputs)
 
     def _games_per_table(self, league: League, steps_left: float) -> int:
         """Return the games of a usual rollout or, for the last one, enough to spend what is left of the budget."""
@@ -180,7 +166,9 @@ class PPO:
             targets.append(rows(self._hindsight("targets", rollout), own_rows))
             hidden = rows(self._hindsight("critic_inputs", rollout) or self._default_critic_inputs(rollout), own_rows)
             critic_inputs.append(hidden)
-            extras = {name: own.extras[name] for name in league.agents[LEARNER].extras}
+            extras = {name: own.extras[name] for name in ("index", "log_prob", "value")}
+            if league.agents[LEARNER].magnet is not None:
+                extras["magnet"] = own.extras["magnet"]
             if hidden:
                 extras["value"] = self._critic_values(hidden, len(own))
             advantages = own.advantages(extras["value"], config.gamma, config.gae_lambda)
@@ -188,14 +176,15 @@ class PPO:
             columns.append(extras | outcome | {"mask": own.mask, "action": own.action})
         order = np.argsort(columns.arrays()["index"])  # from the order of the games to that of the inputs
         inputs = self._inputs.arrays() | rows(targets.arrays(), order)
-        return Decisions(inputs, rows(critic_inputs.arrays(), order), rows(columns.arrays(), order))
+        ragged = per_legal_action(self.module)
+        return Decisions(inputs, rows(critic_inputs.arrays(), order), rows(columns.arrays(), order), ragged)
 
     def _hindsight(self, name: str, rollout: Rollout) -> Arrays:
         """Return the arrays of the module's `targets` or `critic_inputs`, or none if it lacks that method."""
         if (method := getattr(self.module, name, None)) is None:
             return {}
         with guard(self.config.policy, name):
-            return checked_arrays(f"{name}(rollout)", method(rollout), len(rollout))
+            return module_agent.checked_arrays(f"{name}(rollout)", method(rollout), len(rollout))
 
     def _default_critic_inputs(self, rollout: Rollout) -> Arrays:
         """Return the full state if a method `critic` asks for it. A mere layer with that name does not."""
@@ -212,126 +201,79 @@ class PPO:
     def _update(
         self, decisions: Decisions, minibatches: list[Array], progress: float, ratio_error: float
     ) -> dict[str, float]:
-        policy: Any = self.sb3.policy
-        buffer: Any = self.sb3.rollout_buffer
-        buffer.fill(decisions, per_legal_action(self.module), minibatches)
-        policy.begin_update(scheduled(self.config.kl, progress), ratio_error)
-        self.sb3.ent_coef = scheduled(self.config.entropy, progress)
-        self.sb3._current_progress_remaining = 1 - progress
-        with self.group.noticing_loss(), guard(self.config.policy, "update"):
-            self.sb3.train()
-            self.heads.update_running_statistics(next(buffer.get()).observations)
+        policy = Policy(self._shared_heads, self.optimiser, scheduled(self.config.kl, progress), ratio_error)
+        with guard(self.config.policy, "update"):
+            statistics = update(self.config, progress, policy, decisions, minibatches)
+            self.heads.update_running_statistics(next(decisions.minibatches(minibatches)))
         if self.group.size > 1 and self.module.state_dict().keys() - dict(self.module.named_parameters()).keys():
-            load_weights(self.module, self.group.broadcast(self.weights()))  # for the buffers and any extra state
-        logged = self.sb3.logger.name_to_value
-        statistics = {"entropy": -float(logged["train/entropy_loss"])}
-        statistics |= {name: float(logged[f"train/{name}"]) for name in _STATISTICS}
-        return statistics | {name: fmean(values) for name, values in policy.statistics.items()}
-
-    def weights(self) -> Weights:
-        """Return a copy of the module's parameters and buffers."""
-        return weights_of(self.module)
-
-    def optimiser_state(self) -> dict[str, Weights]:
-        """Return what the optimiser remembers of each parameter, by that parameter's name."""
-        return optimiser_arrays(self.optimiser, self.module)
-
-    def restore(self, state: State) -> None:
-        """Take over the weights and the optimiser's state."""
-        load_weights(self.module, state.weights)
-        restore_optimiser(self.optimiser, self.module, state.optimiser)
+            load_weights(self.module, self.group.broadcast(weights_of(self.module)))  # for buffers and extra state
+        return statistics
 
     def agent(self, weights: Weights, sampling: bool = False) -> PolicyAgent:
         """Return the agent that takes the likeliest action, as a checkpoint does, or one that draws its actions."""
-        network = self._network(weights)
-        name = str(self.run.folder)
+        config = self.config
+        width = config.width if config.policy in POLICIES else 0
+        network = Network(config.policy, width, bool(config.licence_block), weights)
         agent: PolicyAgent
-        if network.policy in POLICIES:
-            agent = NetworkAgent(network, name, temperature=float(sampling))
+        if config.policy in POLICIES:
+            agent = NetworkAgent(network, str(self.run.folder), temperature=float(sampling))
         else:
-            agent = ModuleAgent(network, self.architecture, name, temperature=float(sampling))
-        agent.win_weight = self.config.win_weight
+            agent = ModuleAgent(network, self.architecture, str(self.run.folder), temperature=float(sampling))
+        agent.win_weight = config.win_weight
         return agent
-
-    def save_checkpoint(self, weights: Weights) -> None:
-        """Write the run's checkpoint with these weights."""
-        probe = "" if self.architecture.is_shipped else new_probe(self.agent(weights), self.config.rules[0])
-        save_network(replace(self._network(weights), probe=probe), self.run.folder)
-
-    def _network(self, weights: Weights) -> Network:
-        width = self.config.width if self.config.policy in POLICIES else 0
-        return Network(self.config.policy, width, bool(self.config.licence_block), weights)
 
     def dry_run(self) -> None:
         """Make one update, and refuse a module that would train wrongly, or that its checkpoint would not restore."""
         name = self.config.policy
         with seeded(0, self.device):
-            decisions = self._play_trial(self._magnet([self.weights()]))
+            decisions = self._play_trial(self._magnet([weights_of(self.module)]))
             self._update(decisions, [np.arange(len(decisions.columns["action"]))], 1, _DRY_RUN_RATIO_ERROR)
             with guard(name, "state_dict"):
-                self.optimiser_state()
-                weights = self.weights()
+                optimiser_arrays(self.optimiser, self.module)
+                weights = weights_of(self.module)
             if broken := [key for key, array in weights.items() if np.isnan(array).any()]:
                 raise AgentError(f"policy {name} has NaN in {broken[0]} after one update: check its gradients")
             with guard(name, "forward"):
                 self.heads.refuse_loss_of_training_mode(decisions)
-            self._refuse_unsaved_state()
-
-    @torch.no_grad()
-    def _refuse_unsaved_state(self) -> None:
-        view = Games(self.config.rules[0], 3, seed=0).view()
-        masks = view.action_mask()
-        saved = self.agent(self.weights())
-        self.module.to(next(saved.module.parameters()).device if isinstance(saved, ModuleAgent) else "cpu")
-        with guard(self.config.policy, "forward", view):
-            inputs = read_inputs(self.module, view, bool(self.config.licence_block))
-            logits, values = finite_arrays(run_module(self.module, inputs, masks))
-            saved_logits, saved_values = saved.logits_and_values(view)
-        pairs = (logits[masks], saved_logits[masks]), (values, saved_values)
-        if not all(np.allclose(live, restored, rtol=1e-3, atol=1e-4) for live, restored in pairs):
-            raise AgentError(
-                f"policy {self.config.policy} gives other outputs once it is saved and loaded: keep its tensors in "
-                "parameters or buffers (register_buffer), and draw no random numbers in evaluation mode"
-            )
-        if not self.architecture.is_shipped:
-            new_probe(saved, self.config.rules[0])
+            if isinstance(agent := self.agent(weights_of(self.module)), ModuleAgent):
+                probe = module_agent.new_probe(agent, self.config.rules[0])
+                agent.module = self.module  # in place of the one that was loaded from the weights
+                if not module_agent.agrees_with(agent, probe):
+                    raise AgentError(
+                        f"policy {name} gives other outputs once it is saved and loaded: keep its tensors in "
+                        "parameters or buffers (register_buffer), and draw no random numbers in evaluation mode"
+                    )
 
 
+@dataclass(eq=False)
 class Explorer:
-    """The learner as `collect` seats it. It draws actions from the policy, and logs the module's inputs.
+    """The learner as `collect` seats it. It draws actions from the policy, and keeps the module's inputs in `log`."""
 
-    Attributes:
-        extras: The names of what `decide` returns with the actions. ``index`` is a decision's place in the log.
-    """
-
-    def __init__(self, heads: Heads, name: str, licence_block: bool, magnet: Agent | None, log: ArrayLog) -> None:
-        self.name = name
-        self.extras = ["index", "log_prob", "value"] if magnet is None else ["index", "log_prob", "value", "magnet"]
-        self._heads = heads
-        self._licence_block = licence_block
-        self._magnet = magnet
-        self._log = log
-        self._count = 0
-        log.clear()
+    name: str
+    heads: Heads
+    licence_block: bool
+    magnet: Agent | None
+    log: ArrayLog
+    decisions: int = 0
 
     @torch.no_grad()
     def decide(self, view: View, rng: np.random.Generator) -> tuple[Array, Arrays]:
-        """Return the actions and their extras."""
-        module = self._heads.module
+        """Return the actions and their extras, of which ``index`` is the decision's place in the log."""
+        module = self.heads.module
         masks = view.action_mask()
-        inputs = read_inputs(module, view, self._licence_block)
+        inputs = module_agent.read_inputs(module, view, self.licence_block)
         for name in per_legal_action(module):
             if len(inputs[name]) != np.count_nonzero(masks):
                 raise AgentError(f"its input {name!r} must have one row for each legal action")
-        outputs = run_module(module, inputs, masks, self._heads.device)
-        log_probs, values = finite_arrays(outputs._replace(logits=outputs.logits.T.log_softmax(0).T))
+        outputs = module_agent.run_module(module, inputs, masks, self.heads.device)
+        log_probs, values = module_agent.finite_arrays(outputs._replace(logits=outputs.logits.T.log_softmax(0).T))
         actions = draw_actions(log_probs, rng)
         games = np.arange(len(view))
-        extras = {"index": self._count + games, "log_prob": log_probs[games, actions], "value": values}
-        if self._magnet is not None:
-            extras["magnet"] = _log_policy(self._magnet, view)
-        self._log.append(inputs)
-        self._count += len(view)
+        extras = {"index": self.decisions + games, "log_prob": log_probs[games, actions], "value": values}
+        if self.magnet is not None:
+            extras["magnet"] = _log_policy(self.magnet, view)
+        self.log.append(inputs)
+        self.decisions += len(view)
         return actions, extras
 
     def act(self, view: View, rng: np.random.Generator) -> Array:

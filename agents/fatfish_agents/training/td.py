@@ -14,17 +14,13 @@ from torch import Tensor, nn
 from fatfish_agents.inputs.afterstates import FIRST_LICENCE_INPUT, INPUTS
 from fatfish_agents.networks import td_kernels
 from fatfish_agents.networks.architectures import seeded
-from fatfish_agents.networks.checkpoint import save_network
-from fatfish_agents.networks.module_agent import load_weights, weights_of
 from fatfish_agents.networks.player import Network, Weights
 from fatfish_agents.networks.td import TDAgent
 from fatfish_agents.networks.td_kernels import MARGIN, WIN, Layers
 from fatfish_agents.training.config import ACTIONS_PER_CARD, scheduled
 from fatfish_agents.training.group import ProcessGroup
-from fatfish_agents.training.loop import Iteration
-from fatfish_agents.training.optimiser import optimiser_arrays, restore_optimiser
+from fatfish_agents.training.loop import Iteration, Learner
 from fatfish_agents.training.run import Run
-from fatfish_agents.training.state import State
 from fatfish_env import Games
 from fatfish_env.engine.compiled import engine_arrays
 from fatfish_env.errors import ArgumentError
@@ -60,19 +56,15 @@ class ValueNetwork(nn.Module):
         return second[:, :2] + second.relu() @ self.heads
 
 
-class TD:
-    """The `Learner` that values whole turns."""
+class TD(Learner):
+    """Learns the values of whole turns."""
 
     def __init__(self, run: Run, group: ProcessGroup) -> None:
         if torch.device(run.device).type != "cpu":
             raise ArgumentError("device is for the algorithm ppo: td trains on the CPU")
-        self.run = run
-        self.config = run.config
-        self.group = group
+        super().__init__(run, group)
         with seeded(run.config.seed):
             self.module = module = ValueNetwork(run.config.width)
-        if run.start is not None:
-            load_weights(module, run.start)
         self.layers = Layers(**{name: parameter.detach().numpy() for name, parameter in module.named_parameters()})
 
         # All gradients lie in one tensor, which the workers sum in one exchange.
@@ -114,7 +106,8 @@ class TD:
         room = games_per_table * sum(rules.players * rules.cards_each for rules in config.rules)
         inputs = np.empty(room, INPUTS)
         targets = np.empty((room, 2), np.float32)
-        written = steps = 0
+        written = 0
+        steps = 0
         for rules, repeats in Counter(config.rules).items():
             deal_ids = first_deal + np.arange(games_per_table * repeats)
             first_deal += len(deal_ids)
@@ -155,24 +148,7 @@ class TD:
         """Compile the kernels."""
         self.iterate(Iteration(0, 1, 0, np.random.default_rng(0), []))
 
-    def weights(self) -> Weights:
-        """Return a copy of the network's arrays."""
-        return weights_of(self.module)
-
-    def optimiser_state(self) -> dict[str, Weights]:
-        """Return what the optimiser remembers of each parameter, by that parameter's name."""
-        return optimiser_arrays(self.optimiser, self.module)
-
-    def restore(self, state: State) -> None:
-        """Take over the weights and the optimiser's state."""
-        load_weights(self.module, state.weights)
-        restore_optimiser(self.optimiser, self.module, state.optimiser)
-
     def agent(self, weights: Weights, sampling: bool = False) -> TDAgent:
         """Return the agent that plays the best turn, or one that explores as at the end of training."""
         temperature = self.config.temperature[1] if sampling else 0
         return TDAgent(Network("td", self.config.width, True, weights), str(self.run.folder), temperature=temperature)
-
-    def save_checkpoint(self, weights: Weights) -> None:
-        """Write the run's checkpoint with these weights."""
-        save_network(Network("td", self.config.width, True, weights), self.run.folder)

@@ -7,7 +7,6 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -21,21 +20,13 @@ from fatfish_agents.runs.cluster import connected
 from fatfish_agents.runs.folder import RunFolder
 from fatfish_agents.runs.progress import progress_bar
 from fatfish_agents.runs.workers import run_tasks
+from fatfish_agents.training import curves
+from fatfish_agents.training.arguments import prepare
 from fatfish_agents.training.config import PAST, SELF
-from fatfish_agents.training.curves import (
-    CURVE,
-    EVALUATION,
-    EVALUATION_SEED,
-    METRICS,
-    TrainingResult,
-    remove_evaluation,
-    write_results,
-)
+from fatfish_agents.training.curves import CURVE, EVALUATION, EVALUATION_SEED, METRICS, TrainingResult
 from fatfish_agents.training.group import launched_group, launched_size
-from fatfish_agents.training.league import opponent_shares
 from fatfish_agents.training.loop import dry_run, packed_run, run_training, worker_loop
-from fatfish_agents.training.run import Callback, Run, prepare, run_folders
-from fatfish_agents.training.state import STATE
+from fatfish_agents.training.run import STATE, Callback, Run
 from fatfish_env import Rules
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.formats.reading import FilePath, file_path
@@ -86,9 +77,7 @@ def train(
             budget (``minutes`` or ``steps``), ``seed``, ``policy`` and ``opponents``.
     """
     if (ranks := launched_size()) > 1:
-        if seeds is not None or workers not in (None, 1, ranks):
-            raise ArgumentError(f"the {ranks} ranks of torchrun share one run: give neither seeds nor workers")
-        workers = ranks
+        workers = ranks if workers in (None, 1) else workers
         if device == "cuda":
             device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
         if launched_group().rank:
@@ -102,8 +91,8 @@ def train(
     settings |= {"players": players, "licences": licences, "rules": rules, "seeds": seeds, "workers": workers}
     run = prepare(_run_folder(out, resume), settings, None if config is None else file_path(config), resume, trust)
     run = replace(run, device=str(device), deals=deals, progress=progress, callback=callback)
-    if run.config.seeds and ranks > 1:
-        raise ArgumentError(f"the {ranks} ranks of torchrun share one run, and these settings have several seeds")
+    if ranks > 1 and (run.config.seeds or workers != ranks):
+        raise ArgumentError(f"the {ranks} ranks of torchrun share one run: give neither seeds nor workers")
     if ray is not None and not run.config.seeds:
         raise ArgumentError("ray shares out several runs, so it needs seeds; workers or torchrun share one run")
     return _train_seeds(run, ray) if run.config.seeds else run_training(run)
@@ -136,7 +125,7 @@ def train_against(
     if len(run.config.rules) > 1 or run.config.seeds:
         raise ArgumentError("exploit trains one response at one table, not several seeds or a mix")
     response = run_training(replace(run, device=str(device), progress=progress, callback=callback)).agent
-    (name,) = opponent_shares(run.config.opponents)
+    (name,) = run.shares
     (rules,) = run.config.rules
     result = match(response, run.agents[name], rules=rules, deals=deals, seed=EVALUATION_SEED, progress=progress)
     return run.folder, result
@@ -163,7 +152,7 @@ def _train_seeds(run: Run, ray: str | None) -> TrainingResult:
         packed_run(run)
     dry_run(run if ray is None else replace(run, device="cpu"))  # A cluster may have devices that we lack.
     runs = []
-    for seed, path in run_folders(run.folder, run.config).items():
+    for seed, path in run.folders.items():
         config = replace(run.config, seed=seed, seeds=None, workers=1)
         runs.append(replace(run, config=config, folder=path, resume=True, progress=run.progress and in_turn))
 
@@ -182,7 +171,7 @@ def _train_seeds(run: Run, ray: str | None) -> TrainingResult:
         metrics = _by_seed({seed: result.metrics for seed, result in results.items()})
         evaluation = _by_seed({seed: result.evaluation for seed, result in results.items()})
         joined = TrainingResult(run.folder, metrics, evaluation)
-        write_results(joined, run.config)
+        curves.write_results(joined, run.config)
     return joined
 
 
@@ -191,39 +180,39 @@ def _by_seed(tables: dict[int, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _on_ray(runs: list[Run], address: str) -> Generator[tuple[int, TrainingResult], None, None]:
-    """Train on a cluster that shares no disk with us. Each run takes its files along, and sends them at every save."""
+    """Train on a cluster that shares no disk with us. Each run fetches its files, and sends them at every save."""
     gpus = int(runs[0].device.startswith("cuda"))
     with connected(address, with_gpus=gpus > 0) as ray, ThreadPoolExecutor(1) as thread:
         from ray.exceptions import RayError
         from ray.util.queue import Queue
 
+        def keep_files() -> None:
+            for folder, message in iter(inbox.get, None):
+                if isinstance(message, Queue):
+                    with suppress(RayError):  # if the worker that asked has died since
+                        message.put(_read_files(folder))
+                else:
+                    with RunFolder(folder, "run").claimed():
+                        _write_files(folder, message)
+
+        def train_there(run: Run) -> TrainingResult:
+            reply = Queue(actor_options={"num_cpus": 0})
+            inbox.put((run.folder, reply))  # So a task that Ray runs again, after its worker died, has the last save.
+            with tempfile.TemporaryDirectory() as name:
+                scratch = Path(name, run.folder.name)
+                _write_files(scratch, reply.get(timeout=600))
+                return run_training(replace(run, folder=scratch), lambda: inbox.put((run.folder, _read_files(scratch))))
+
         inbox = Queue(actor_options={"num_cpus": 0})
-        receiving = thread.submit(_receive, inbox)
+        keeping = thread.submit(keep_files)
         # Without the queue a run fails at its next save, so none trains on when its files can no longer be kept.
-        receiving.add_done_callback(lambda _: ray.kill(inbox.actor))
+        keeping.add_done_callback(lambda _: ray.kill(inbox.actor))
         try:
-            tasks = ((run, _read_files(run.folder)) for run in runs)
-            yield from run_tasks(partial(_train_elsewhere, inbox), tasks, ray=address, gpus=gpus)
+            yield from run_tasks(train_there, runs, ray=address, gpus=gpus)
         finally:
             with suppress(RayError):
                 inbox.put(None)
-            receiving.result()
-
-
-def _train_elsewhere(outbox: Any, task: tuple[Run, Files]) -> TrainingResult:
-    run, files = task
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name, run.folder.name)
-        _write_files(scratch, files)
-        return run_training(replace(run, folder=scratch), lambda: outbox.put((run.folder, _read_files(scratch))))
-
-
-def _receive(inbox: Any) -> None:
-    for folder, files in iter(inbox.get, None):
-        with RunFolder(folder, "run").claimed():
-            if EVALUATION not in files:
-                remove_evaluation(folder)
-            _write_files(folder, files)
+            keeping.result()
 
 
 def _read_files(folder: Path) -> Files:
@@ -232,7 +221,9 @@ def _read_files(folder: Path) -> Files:
 
 
 def _write_files(folder: Path, files: Files) -> None:
-    """Write the state first, as a run does."""
+    """Remove an evaluation that no longer holds, and then write the state first, as a run does."""
+    if EVALUATION not in files:
+        curves.remove_evaluation(folder)
     for name in sorted(files, key=lambda name: name != STATE):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if name in (METRICS, EVALUATION, CURVE):

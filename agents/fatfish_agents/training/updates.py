@@ -1,40 +1,58 @@
-"""What MaskablePPO's update is given in place of its usual buffer and policy: a rollout's decisions, and any module.
+"""MaskablePPO's update, unchanged, with a rollout's decisions and any module in place of its usual buffer and policy.
 
 The module is in evaluation mode in play and in updates alike. With dropout or batch statistics the two would differ,
 and PPO's probability ratios would be wrong before any weight had changed.
 """
 
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Iterator
+from statistics import fmean
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from gymnasium.spaces import Discrete
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
+from stable_baselines3.common.logger import Logger
 from torch import Tensor, nn
 
 from fatfish_agents.inputs.columns import first_lines
 from fatfish_agents.networks.module_agent import as_tensors, run_module
+from fatfish_agents.training.config import Config, scheduled
+from fatfish_env.actions import ACTIONS
 from fatfish_env.errors import AgentError, shown
 from fatfish_env.utils.arrays import Array
 
 Arrays = dict[str, Array]
+_STATISTICS = ("value_loss", "explained_variance", "approx_kl", "clip_fraction", "learning_rate")
 
 
 class Decisions(NamedTuple):
-    """Some of the learner's decisions. Each array has a row for each, except the inputs with one for each legal action.
+    """Some of the learner's decisions. Each array has a row for each, except the inputs `per_legal_action`."""
 
-    Attributes:
-        inputs: The keyword arguments of the module's `forward`.
-        critic_inputs: Those of its `critic`, if it has one that sees hidden cards.
-        columns: The ``mask``, ``action``, ``log_prob``, ``value``, ``advantage`` and ``return``, and the ``magnet``'s
-            log-probabilities if there is one.
-    """
+    inputs: Arrays  # the keyword arguments of the module's `forward`
+    critic_inputs: Arrays  # those of its `critic`, if it has one that sees hidden cards
+    columns: Arrays  # mask, action, log_prob, value, advantage, return, and any magnet's log-probabilities
+    per_legal_action: tuple[str, ...]
 
-    inputs: Arrays
-    critic_inputs: Arrays
-    columns: Arrays
+    def minibatches(self, selections: list[Array]) -> Iterator["Decisions"]:
+        """Yield the decisions of each array of indices."""
+        starts = first_lines(self.columns["mask"])
+        for chosen in selections:
+            actions = _action_rows(chosen, starts) if self.per_legal_action else chosen
+            inputs = {
+                name: array.take(actions if name in self.per_legal_action else chosen, 0)
+                for name, array in self.inputs.items()
+            }
+            yield Decisions(inputs, rows(self.critic_inputs, chosen), rows(self.columns, chosen), self.per_legal_action)
+
+
+def _action_rows(decisions: Array, starts: Array) -> Array:
+    """Return the rows of the legal actions of some decisions, given where those of each decision start."""
+    counts = starts[decisions + 1] - starts[decisions]
+    return np.asarray(np.arange(counts.sum()) + np.repeat(starts[decisions] + counts - counts.cumsum(), counts))
 
 
 def rows(arrays: Arrays, chosen: Array) -> Arrays:
@@ -89,39 +107,6 @@ class ArrayLog:
 
 def _corner(shape: tuple[int, ...]) -> tuple[slice, ...]:
     return tuple(map(slice, shape))
-
-
-class DecisionBuffer(MaskableRolloutBuffer):
-    """A flat list of decisions. The usual grid would run advantages down a game, across its seats."""
-
-    def fill(self, decisions: Decisions, per_legal_action: tuple[str, ...], minibatches: list[Array]) -> None:
-        """Hold one rollout, the names of its inputs with a row for each legal action, and who is in each minibatch."""
-        self._decisions = decisions
-        self._per_legal_action = per_legal_action
-        self._minibatches = minibatches
-        self.values = decisions.columns["value"]
-        self.returns = decisions.columns["return"]
-
-    def get(self, batch_size: int | None = None) -> Generator[MaskableRolloutBufferSamples, None, None]:  # type: ignore[override]
-        """Yield the minibatches, each with its `Decisions` in the place of the observations."""
-        inputs, critic_inputs, columns = self._decisions
-        starts = first_lines(columns["mask"])
-        for chosen in self._minibatches:
-            actions = _action_rows(chosen, starts) if self._per_legal_action else chosen
-            own_inputs = {
-                name: array.take(actions if name in self._per_legal_action else chosen, 0)
-                for name, array in inputs.items()
-            }
-            batch = Decisions(own_inputs, rows(critic_inputs, chosen), rows(columns, chosen))
-            names = ("action", "value", "log_prob", "advantage", "return")
-            tensors = [self.to_torch(batch.columns[name], copy=False) for name in names]
-            yield MaskableRolloutBufferSamples._make([batch, *tensors, None])
-
-
-def _action_rows(decisions: Array, starts: Array) -> Array:
-    """Return the rows of the legal actions of some decisions, given where those of each decision start."""
-    counts = starts[decisions + 1] - starts[decisions]
-    return np.asarray(np.arange(counts.sum()) + np.repeat(starts[decisions] + counts - counts.cumsum(), counts))
 
 
 class Heads(nn.Module):
@@ -181,25 +166,21 @@ class Heads(nn.Module):
                 layer.train().dropout = 0.0
 
 
-class Policy(MaskableActorCriticPolicy):
-    """`Heads` behind the one method that MaskablePPO's update calls. It builds no slow `Categorical`."""
+class Policy:
+    """`Heads` behind the members that one update of MaskablePPO uses. It builds no slow `Categorical`."""
 
-    def __init__(self, *arguments: Any, heads: nn.Module, optimiser: torch.optim.Optimizer) -> None:
-        super().__init__(*arguments)
+    def __init__(
+        self, heads: nn.Module, optimiser: torch.optim.Optimizer, kl_weight: float, ratio_error: float
+    ) -> None:
         self.heads = heads
+        self.parameters = heads.parameters
         self.optimizer = optimiser
-
-    def _build(self, lr_schedule: Any) -> None:
-        """Make none of the usual layers."""
-
-    def set_training_mode(self, mode: bool) -> None:
-        """Leave the module in the mode in which it played."""
-
-    def begin_update(self, kl_weight: float, ratio_error: float) -> None:
-        """Set the weight of the pull towards the magnet, and the error that the next minibatch's ratios may have."""
         self.kl_weight = kl_weight
         self.ratio_error: float | None = ratio_error
         self.statistics: dict[str, list[float]] = defaultdict(list)
+
+    def set_training_mode(self, mode: bool) -> None:
+        """Leave the module in the mode in which it played."""
 
     def evaluate_actions(self, obs: Any, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
         """Return the values, the log-probabilities of the actions, and the entropies, for the `Decisions` in `obs`."""
@@ -240,3 +221,40 @@ class _WithExtraLoss(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         return gradient, gradient.new_ones(())
+
+
+def update(
+    config: Config, progress: float, policy: Policy, decisions: Decisions, selections: list[Array]
+) -> dict[str, float]:
+    """Take a gradient step for each selection of the decisions, and return the update's statistics."""
+    device = next(policy.parameters()).device
+
+    def samples(batch_size: int) -> Iterator[MaskableRolloutBufferSamples]:
+        for batch in decisions.minibatches(selections):  # Each takes the place of the observations.
+            names = ("action", "value", "log_prob", "advantage", "return")
+            tensors = [torch.as_tensor(batch.columns[name], device=device) for name in names]
+            yield MaskableRolloutBufferSamples._make([batch, *tensors, None])
+
+    sb3: Any = MaskablePPO(
+        "MlpPolicy",
+        env=None,  # type: ignore[arg-type]
+        n_epochs=1,  # The selections are those of all epochs.
+        clip_range=lambda _: config.clip_range,
+        ent_coef=scheduled(config.entropy, progress),
+        vf_coef=config.value_weight,
+        max_grad_norm=config.max_grad_norm,
+        device=device,
+        _init_setup_model=False,
+    )
+    sb3.action_space = Discrete(ACTIONS)
+    sb3.policy = policy
+    sb3.rollout_buffer = SimpleNamespace(
+        get=samples, values=decisions.columns["value"], returns=decisions.columns["return"]
+    )
+    sb3.lr_schedule = lambda _: scheduled(config.learning_rate, progress)
+    sb3.set_logger(Logger(None, []))
+    sb3.train()
+    logged = sb3.logger.name_to_value
+    statistics = {"entropy": -float(logged["train/entropy_loss"])}
+    statistics |= {name: float(logged[f"train/{name}"]) for name in _STATISTICS}
+    return statistics | {name: fmean(values) for name, values in policy.statistics.items()}
