@@ -1,4 +1,4 @@
-"""`champion` against the `champion` of another installed version, with the CPU time that each takes for a game.
+"""The `champion` of another installed version against a table of this one's, with the CPU time that each takes.
 
 python benchmarks/champion_against.py OTHER/bin/python PLAYERS DEALS [SEED] [champion?OPTIONS]
 """
@@ -65,10 +65,12 @@ def main(python, players, deals, seed=2027, name="champion"):
     from fatfish_agents import match
 
     own, other = Timed(name), Remote(python)
-    result = match(own, other, players=int(players), deals=int(deals), seed=int(seed), block_size=DEALS_AT_ONCE)
+    result = match(other, own, players=int(players), deals=int(deals), seed=int(seed), block_size=DEALS_AT_ONCE)
     print(result)
-    other_seconds = other.seconds / (int(players) - 1)
-    print(f"CPU seconds for a seat's game: {own.seconds / result.games:.3f} against {other_seconds / result.games:.3f}")
+    own_seconds = own.seconds / (int(players) - 1) / result.games
+    print(
+        f"CPU seconds for a seat's game: this version {own_seconds:.3f}, the other {other.seconds / result.games:.3f}"
+    )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,15 @@ from fatfish_agents.baselines.weights import POINT
 from fatfish_agents.networks.player import WIN_WEIGHT
 from fatfish_agents.search.analysis import MAX_PLAYOUTS, USUAL_CANDIDATES, Analysis, Budget, Evaluator, analyse
 from fatfish_agents.search.beliefs import Inference
-from fatfish_agents.search.guides import DEFAULT_AGENT, SEARCH_WIN_WEIGHT, Guide, earned, has_opinion, make_guide
+from fatfish_agents.search.guides import (
+    DEFAULT_AGENT,
+    SEARCH_WIN_WEIGHT,
+    Guide,
+    earned,
+    has_opinion,
+    make_guide,
+    utility,
+)
 from fatfish_env import View, make_agent
 from fatfish_env.actions import END_TURN
 from fatfish_env.errors import ArgumentError
@@ -21,6 +29,9 @@ from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag, real_number, whole_number
 from fatfish_env.utils.machine import require_numba
+
+PLAYING_TO_WIN = 0.85
+"""The win weight of a search that is judged by its wins alone. A little of the margin makes its playouts less noisy."""
 
 
 class SearchingAgent:
@@ -125,9 +136,9 @@ class ChampionAgent(SearchingAgent):
     """
 
     name = "champion"
-    usual_playouts = 384
-    _PARTICLES_PER_PLAYOUT = 0.25
-    _PARTICLES_PER_SECOND = 6000
+    usual_playouts = 512
+    _PARTICLES_PER_PLAYOUT = 0.375
+    _PARTICLES_PER_SECOND = 10_000
     _FEWEST_PARTICLES = 32
     """Fewer would add more noise than knowledge, so a smaller budget deals the hidden cards uniformly."""
     _MOST_PARTICLES = 8192
@@ -172,7 +183,8 @@ class ChampionAgent(SearchingAgent):
         Like the values of ``evaluate``, this one leaves out the reward that the seat has earned so far.
         """
         found = self._analyse(view, rng, rating=max(self.playouts // self._VALUE_SHARE, 2))
-        value = found.value - earned(view, SEARCH_WIN_WEIGHT)
+        utilities = utility(found.win, found.margin, view.rules.players)
+        value = np.append(utilities, np.nan)[found.best] - earned(view, SEARCH_WIN_WEIGHT)
         return found.action, {"policy": found.policy.astype(np.float32), "value": value.astype(np.float32)}
 
     def _analyse(self, view: View, rng: np.random.Generator, rating: int) -> Analysis:
@@ -184,4 +196,4 @@ class ChampionAgent(SearchingAgent):
         inference = Inference(guide, min(particles, self._MOST_PARTICLES), seats=1)
         budget = replace(self._budget(max(self.playouts // USUAL_CANDIDATES, 1), self.playouts), rating=rating)
         belief = inference if particles >= self._FEWEST_PARTICLES else "uniform"
-        return analyse(view, guide, belief=belief, budget=budget, seed=rng)
+        return analyse(view, guide, belief=belief, budget=budget, win_weight=PLAYING_TO_WIN, seed=rng)

@@ -24,8 +24,6 @@ from fatfish_env.utils.checks import real_number, selected, whole_number
 
 Seed = int | np.random.Generator
 
-_TURNS_READ = 3
-"""How many of each seat's latest turns the likelihood uses. Older ones say little of the hand that it holds now."""
 _SLIP = 0.02
 """Added to the plausibility of every turn, so that one odd turn rules out no hand."""
 _STRANGER_ODDS, _STRANGER_PROBABILITY = 0.3, 0.2
@@ -117,12 +115,16 @@ class Belief:
 
 @dataclass(frozen=True)
 class Inference:
-    """The settings of `posterior`, for a search that infers hands only in the games where it has a choice."""
+    """The settings of `posterior`, for a search that infers hands only in the games where it has a choice.
+
+    It reads the latest `turns` of the next `seats`. Older turns say little of a hand, and leave few particles likely.
+    """
 
     guide: Guide
     particles: int
     doubt: float = 1.0
     seats: int = MAX_PLAYERS
+    turns: int = 3
 
     def belief(self, view: View, rng: np.random.Generator) -> Belief:
         """Return the posterior for each game of a view."""
@@ -158,7 +160,8 @@ class Inference:
             cards = past.cards[owners, number]
             actions = actions_for(hands, past.row[owners, number], cards)
             actions[is_open[owners, number, None] & (actions == END_TURN)] = NO_ACTION
-            if len(read := np.flatnonzero(is_read[owners, number] & (games.current_player == seats))):
+            is_possible = (exact[np.arange(len(games)), seats] > 0) | (self.doubt > 0)
+            if len(read := np.flatnonzero(is_read[owners, number] & is_possible & (games.current_player == seats))):
                 ways = _ways_to_lay(hands[read], cards[read])
                 if self.doubt < 1:
                     exact[read, seats[read]] *= self.guide.probability(games[read], actions[read], rng) / ways
@@ -189,7 +192,7 @@ class Inference:
         nearer = (holds_cards[:, None] & (distance[:, None] < distance[..., None])).sum(2)
         by_seat = (past.seat[..., None] == seats) & (holds_cards & (nearer < self.seats))[:, None]
         from_last = (by_seat & ~is_open[..., None])[:, ::-1].cumsum(1)[:, ::-1]
-        is_watched = (by_seat & (from_last <= _TURNS_READ)).any(2)
+        is_watched = (by_seat & (from_last <= self.turns)).any(2)
         return is_watched, is_watched & ~is_open
 
 

@@ -11,6 +11,7 @@ from fatfish_agents.networks import player
 from fatfish_agents.networks.player import WIN_SCALE, WIN_WEIGHT
 from fatfish_env import Games, View
 from fatfish_env.actions import NO_ACTION
+from fatfish_env.cards import COLOUR_OF
 from fatfish_env.engine.compiled import (
     MAX_TURNS,
     POINTS_PER_REWARD,
@@ -130,6 +131,8 @@ def _minimax(games: Array, rules: Struct, turns: Array, untried: Array, best: Ar
         elif is_new:
             untried[level, 0], untried[level, 1] = list_turns(game, rules, turns[level])
             best[level, game.seat, _UTILITY] = -np.inf
+        while untried[level, 0] < untried[level, 1] and _repeats(turns[level], untried[level, 0], rules):
+            untried[level, 0] += 1
         is_new = untried[level, 0] < untried[level, 1]
         if is_new:
             games[level + 1] = game
@@ -144,6 +147,19 @@ def _minimax(games: Array, rules: Struct, turns: Array, untried: Array, best: Ar
                 for seat in range(rules.players):
                     for figure in range(3):
                         best[level, seat, figure] = best[level + 1, seat, figure]
+
+
+@inner
+def _repeats(turns: Array, place: int, rules: Struct) -> bool:
+    """Return whether a turn leaves the same table and hand as an earlier one, which lays the cards in another order."""
+    turn = turns[place]
+    end = turn.length - 1
+    while turn.count > 1 and turns[place - 1].count == turn.count and turns[place - 1].row == turn.row:
+        place -= 1
+        ends_alike = turn.length == rules.catch_size or COLOUR_OF[turns[place].cards[end]] == COLOUR_OF[turn.cards[end]]
+        if turns[place].slots == turn.slots and ends_alike:
+            return True
+    return False
 
 
 @inner

@@ -12,15 +12,14 @@ from fatfish_env.players.seating import Seating
 from fatfish_env.rules import NOBODY
 from fatfish_env.utils.arrays import Array
 
-_LATE_CARDS = 9
-"""With so many cards still to be laid, or fewer, a playout runs to the end."""
+_LATE_CARDS = 6
+"""With so many cards still to be laid, or fewer, a playout runs to the end. Earlier, going on adds mostly noise."""
 
 
 @dataclass(frozen=True)
 class Playouts:
     """Plays each game on until the searching seat is on turn again, and takes the guide's value of that position.
 
-    At two players it goes on for one more round, and takes the mean of the two values.
     Late in the game, or if the guide has no values, it plays to the end and takes the result.
 
     Attributes:
@@ -34,34 +33,32 @@ class Playouts:
     def __call__(self, games: Games, seats: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return the win chance and the final margin of one seat of each game."""
         every = np.arange(len(games))
-        depth = 2 if games.rules.players == 2 else 1
         guide = self.guide if isinstance(self.guide, RatingGuide | PolicyGuide) else None
         seating = Seating([self.guide.agent] if self.opponent is None else [self.guide.agent, self.opponent])
         line_up = np.full((len(games), games.rules.players), NOBODY if guide else 0)
         if self.opponent is not None:
             line_up[np.arange(games.rules.players) != seats[:, None]] = 1
 
-        win, margin, valued = np.zeros((3, len(games)))
+        win, margin = np.zeros((2, len(games)))
+        is_valued = np.zeros(len(games), bool)
         _play_seated(seating, games, line_up, rng)
-        while guide and len(live := np.flatnonzero((valued < depth) & ~games.done)):
+        while guide and len(live := np.flatnonzero(~is_valued & ~games.done)):
             part = games[live]
-            chosen, chosen_win, chosen_margin = guide.choose(part)
-            counts = (part.current_player == seats[live]) & (part.laid == 0) & (part.cards_left.sum(1) > _LATE_CARDS)
-            win[live] += counts * chosen_win
-            margin[live] += counts * chosen_margin
-            valued[live] += counts
+            chosen, win[live], margin[live] = guide.choose(part)
+            is_back = (part.current_player == seats[live]) & (part.laid == 0)
+            is_valued[live] = is_back & (part.cards_left.sum(1) > _LATE_CARDS)
 
             actions = np.full((len(games), chosen.shape[1]), NO_ACTION)
             actions[live] = chosen
-            actions[valued == depth] = NO_ACTION
-            line_up[valued == depth] = NOBODY
+            actions[is_valued] = NO_ACTION
+            line_up[is_valued] = NOBODY
             take_turns(games, actions)
             _play_seated(seating, games, line_up, rng)
         seating.end(games, line_up, games.done)
 
-        win += (depth - valued) * games.win_shares[every, seats]
-        margin += (depth - valued) * games.margins[every, seats]
-        return win / depth, margin / depth
+        win = np.where(is_valued, win, games.win_shares[every, seats])
+        margin = np.where(is_valued, margin, games.margins[every, seats])
+        return win, margin
 
 
 def _play_seated(seating: Seating, games: Games, line_up: Array, rng: np.random.Generator) -> None:
