@@ -75,9 +75,6 @@ class JaxEnv:
         self._setup = play.setup_of(self.rules)
         self._draws_licences = isinstance(self.rules.licences, int)
 
-    def __repr__(self) -> str:
-        return f"<JaxEnv: {self.rules}>"
-
     def init(self, key: Array) -> JaxState:
         """Return a new game, whose cards and licences are drawn with a JAX key."""
         rules = self.rules
@@ -99,7 +96,7 @@ class JaxEnv:
         if isinstance(cards, Tracer):
             deck = _integers("a deck", cards, (self.rules.deal_size,), CardError)
         else:
-            deck = jnp.array(deck_codes(self.rules, [_on_host(cards)])[0, : self.rules.deal_size], jnp.int32)
+            deck = jnp.array(deck_codes(self.rules, [jax.device_get(cards)])[0, : self.rules.deal_size], jnp.int32)
         places = self._places(licences)
         copies = play.copies_among(deck)
         allowed = np.arange(len(self.rules.licence_pool)) if self._draws_licences else self._places(None)
@@ -218,11 +215,6 @@ class JaxAgent:
         return logits
 
 
-def _on_host(value: Any) -> Any:
-    """Return a JAX array as NumPy's, which the package's checks can read."""
-    return np.asarray(value)[()] if isinstance(value, Array) else value
-
-
 def _integers(name: str, traced: Any, shape: tuple[int, ...], error: type[FatFishError]) -> Array:
     """Check what is known of a traced value: its type and shape."""
     if traced.shape != shape or not jnp.issubdtype(traced.dtype, jnp.integer):
@@ -236,7 +228,7 @@ def _checked_index(state: JaxState, name: str, value: ArrayLike, last: int, erro
         raise ArgumentError("step and observe take one game: use jax.vmap for a batch")
     if isinstance(value, Tracer):
         return _integers(name, value, (), error)
-    return jnp.array(whole_number(name, _on_host(value), 0, last, error), jnp.int32)
+    return jnp.array(whole_number(name, np.asarray(value)[()], 0, last, error), jnp.int32)
 
 
 def _ratio(numerators: Array, denominator: ArrayLike) -> Array:
