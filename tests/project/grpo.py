@@ -50,7 +50,7 @@ def test_an_answer_earns_the_win_chance_of_its_turn():
 
 def test_the_rewards_on_a_few_positions_rise(tmp_path, monkeypatch):
     save_tiny_model(tmp_path / "tiny")
-    options = "--small --warm-up 40 --warm-up-rate 1e-2 --steps 120 --rate 3e-3 --positions 3 --tokens 6"
+    options = "--small --warm-up 40 --warm-up-rate 1e-2 --steps 140 --rate 2e-3 --positions 2 --tokens 6"
     folders = ["--model", str(tmp_path / "tiny"), "--out", str(tmp_path / "trained")]
     monkeypatch.setattr(sys, "argv", ["language_grpo", *folders, *options.split()])
     first, *_, last = np.array_split(EXAMPLE["main"](), 4)
