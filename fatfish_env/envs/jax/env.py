@@ -228,7 +228,7 @@ def _checked_index(state: JaxState, name: str, value: ArrayLike, last: int, erro
         raise ArgumentError("step and observe take one game: use jax.vmap for a batch")
     if isinstance(value, Tracer):
         return _integers(name, value, (), error)
-    return jnp.array(whole_number(name, np.asarray(value)[()], 0, last, error), jnp.int32)
+    return jnp.array(whole_number(name, np.asarray(value).tolist(), 0, last, error), jnp.int32)
 
 
 def _ratio(numerators: Array, denominator: ArrayLike) -> Array:
