@@ -2,6 +2,7 @@
 
 A description does not say how the table came about, and it need not be one that legal play reaches. So a past is made
 up: a real deal, whose cards the engine's own `lay` puts on the rows without asking whether they follow colour.
+Those cards begin no turn: `History.turn` is -1 for them, so there is no turn from which an agent could read a hand.
 """
 
 from dataclasses import dataclass
@@ -98,6 +99,7 @@ def _lay_past(games: Games, past: list[_Laid]) -> None:
     for seat, row, place in past:
         states["seat"] = seat
         states["hands"][:, seat, 0] = states["deck"][:, place]
+        states["laid"] = 1  # Only a card that is laid first begins a turn.
         lay(states, games._packed_rules[0], every, np.full(len(games), encode_action(0, row)))
         states["row"] = NO_ROW
         states["laid"] = 0

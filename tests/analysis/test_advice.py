@@ -1,14 +1,13 @@
 import json
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from fatfish_agents import advise
+from fatfish_agents import advise, describe, posterior
 from fatfish_agents.analysis.situation import complete
 from fatfish_agents.cli import main
-from fatfish_agents.networks.td import TDAgent
+from fatfish_agents.inputs.hand_reader import read_clues
 from fatfish_env import NO_CARD, FatFishError, Game, Games, Rules, make_agent, write_records
 from fatfish_env.cards import card_text
 from fatfish_env.formats.staging import stage
@@ -125,14 +124,43 @@ def test_every_real_table_can_be_described_and_played_on(rules, rng):
             assert all(count <= rules.copies[card % 6] for card, count in Counter(played.decks[0]).items())
 
 
-def test_td_reads_the_turns_of_a_real_past_but_not_of_one_that_was_made_up(rng):
-    td = make_agent("td")
-    weights = td.weights | {"log_likelihoods": -td.weights["log_likelihoods"]}
-    misreading = TDAgent(replace(td.network, weights=weights))
-    real = advance(Games(Rules(2), 1, seed=0), rng, 8).view()
-    for table, is_read in ((TABLE | {"players": 2}, False), ({"position": real}, True)):
-        first, second = (advise(**table, agent=agent, playouts=2).turns for agent in (td, misreading))
-        assert first.equals(second) != is_read
+def described(rng, **table):
+    return stage(complete(Rules(2), **TABLE | table), 8, rng)
+
+
+@pytest.mark.parametrize("table", [{"left": "5 6", "rows": "R1 Y4 / B2 / P3"}, {"rows": "R1 R2 / B2 B3 / G6"}])
+def test_no_agent_reads_a_hand_from_a_past_that_was_made_up(rng, table):
+    view = described(rng, **table)
+    blind = view.unseen / view.unseen.sum(1, keepdims=True) * view.hand_sizes[:, 1:]
+    np.testing.assert_allclose(make_agent("td").expected_hand(view), blind, atol=1e-6)
+    np.testing.assert_allclose(posterior(view, particles=32).hands[:, 1], blind)  # as `champion` reads it
+    clues = read_clues(view)  # as `ppo-v2` does
+    assert not clues.turns.any()
+    assert not clues.kept.any()
+    assert "Turns so far" not in describe(view[0])
+
+
+def test_the_turns_after_a_described_table_are_real_and_are_read(rng):
+    games = described(rng, left="4 3", rows="R1 Y4 / B2 / -").sample(rng)
+    for seat in (0, 1):
+        games.step(games.action_mask().argmax(1))
+        games.step(np.full(len(games), 12), where=games.current_player == seat)
+    view = games.view()
+    blind = view.unseen / view.unseen.sum(1, keepdims=True) * view.hand_sizes[:, 1:]
+    assert not np.allclose(make_agent("td").expected_hand(view), blind, atol=1e-3)
+    assert read_clues(view).kept.tolist() == [2] * len(games)
+    assert describe(view[0]).partition("Turns so far")[2].partition("The table")[0].count(" on row ") == 2
+
+
+def test_the_agent_that_advises_on_a_described_table_is_shown_no_earlier_turn():
+    class Watchful(Lowest):
+        def act(self, view, rng):
+            turns_seen.append(view.history.turn.max() + 1)
+            return super().act(view, rng)
+
+    turns_seen = []
+    advise(**TABLE, agent=Watchful(), playouts=2)
+    assert min(turns_seen) == 1  # the one that is being tried
 
 
 def test_advice_on_a_small_game_keeps_to_its_sizes():

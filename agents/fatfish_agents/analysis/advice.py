@@ -1,7 +1,7 @@
 """`advise`: the whole turns open to a player, best first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from html import escape
 from typing import Any
@@ -12,13 +12,12 @@ import pandas as pd
 from fatfish_agents.analysis.estimates import columns, interval_around
 from fatfish_agents.analysis.situation import Holders, Numbers, complete
 from fatfish_agents.analysis.sources import insist_on_rules
-from fatfish_agents.networks.td import TDAgent
 from fatfish_agents.runs.progress import progress_bar
 from fatfish_agents.search.analysis import Analysis, Sampler, analyse
 from fatfish_agents.search.beliefs import generator
 from fatfish_agents.search.guides import DEFAULT_AGENT, find_turns, make_guide
 from fatfish_agents.search.playouts import Playouts
-from fatfish_env import Agent, Game, Games, Record, View, make_agent
+from fatfish_env import Game, Games, Record, View
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.cards import Cards, card_text
 from fatfish_env.errors import ArgumentError, escaped, shown
@@ -148,7 +147,6 @@ def advise(
         pasts = stage(situation, min(playouts, _MAX_PASTS), rng)
         view = pasts[0]
         belief = partial(_sample_any, pasts)
-        agent = _without_hand_reader(make_agent(agent))
         assumptions = [*situation.assumptions, "The unseen cards lie at random."]
         if players is None and rules is None:
             assumptions.insert(0, f"{view.rules.players} players.")
@@ -169,14 +167,6 @@ def advise(
     assumptions.append(f"{name} plays on for all: {playouts} playouts a turn.")
     table = tuple(card_text(row) or "-" for row in view.rows[0, : view.rules.rows])
     return Advice(_ranked_turns(found), tuple(assumptions), card_text(view.hand[0]), table, name, playouts)
-
-
-def _without_hand_reader(agent: Agent) -> Agent:
-    """Return a `td` network that takes no turn for evidence of a hand, as suits a past that was made up."""
-    if type(agent) is not TDAgent:
-        return agent
-    weights = agent.weights | {"log_likelihoods": np.zeros_like(agent.weights["log_likelihoods"])}
-    return TDAgent(replace(agent.network, weights=weights), agent.name, temperature=agent.temperature)
 
 
 def _sample_any(pasts: View, view: View, rng: np.random.Generator) -> Games:

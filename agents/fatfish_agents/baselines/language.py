@@ -13,7 +13,7 @@ from fatfish_env.cards import COLOUR_NAMES, COLOURS, card_text
 from fatfish_env.errors import shown
 from fatfish_env.formats.turns import legal_turns, parse_turn
 from fatfish_env.licences import TALLIES
-from fatfish_env.rules import FIASCO_POINTS, NOBODY
+from fatfish_env.rules import FIASCO_POINTS
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import flag, whole_number
 
@@ -65,16 +65,16 @@ def _licences(view: View) -> list[str]:
 
 def _history(view: View) -> list[str]:
     history = view.history
-    worths = iter(view.catches().worth[0])
+    laid = np.flatnonzero(history.turn[0] >= 0)  # The cards of a described table belong to no turn.
+    worths = view.catches().worth[0, history.catches[0].cumsum() - 1]
     lines = [f"Starters so far: {card_text(view.starters[0])}"]
-    laid = np.flatnonzero(history.seat[0] != NOBODY)
     if len(laid):
         lines.append("Turns so far:")
     for _, group in groupby(laid, lambda place: history.turn[0, place]):
         places = list(group)
         seat = history.seat[0, places[0]]
         row = history.row[0, places[0]]
-        catch = f", catching it for {next(worths)}" if history.catches[0, places[-1]] else ""
+        catch = f", catching it for {worths[places[-1]]}" if history.catches[0, places[-1]] else ""
         lines.append(f"- {_called(seat, view)}: {card_text(history.card[0, places])} on row {row}{catch}")
     return lines
 

@@ -147,7 +147,7 @@ def _replay(clues: Array, history: Array, rules: Struct, seat: int, left_now: in
                 _write_turn(clues[age], past, history[nth : nth + count])
                 _write_stage(clues[age], rules, age, left, left - count - left_now, left_now, to_come)
             kept = min(left, rules.hand_size) - count
-            left -= count
+        left -= token.seat == seat
         to_come -= token.laid > 0
         if token.catches:
             clear_row(past, token.row)

@@ -100,6 +100,7 @@ def _replay(game: Struct, rules: Struct, log_likelihoods: Array, reading: Struct
     for nth in range(game.played):
         laid_before, seat, _, _ = history_entry(game, nth)
         turns_to_come += (seat == reading.seat) & (laid_before == 0)
+    turns_read = min(turns_to_come, TURNS_READ)  # The cards of a described table belong to no turn, and tell nothing.
     table = tables[0]
     starter = rules.cards_each * rules.players
     for row in range(ROWS):
@@ -125,7 +126,7 @@ def _replay(game: Struct, rules: Struct, log_likelihoods: Array, reading: Struct
         if seat == reading.seat:
             left -= 1
             ends_turn = nth + 1 == game.played or history_entry(game, nth + 1)[0] == 0
-            if ends_turn and turns_to_come < TURNS_READ:
+            if ends_turn and turns_to_come < turns_read:
                 laid = laid_before + 1
                 reading.kind = _kind_of_turn(laid, lacks, worth)
                 reading.kept_share = (min(left + laid, rules.hand_size) - laid) / min(left, rules.hand_size)

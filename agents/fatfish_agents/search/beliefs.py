@@ -50,9 +50,9 @@ class PastTurns(NamedTuple):
 
     @classmethod
     def of(cls, games: PublicState) -> "PastTurns":
-        """Return the turns in the history of a `Games` or a `View`."""
+        """Return the turns in the history of a `Games` or a `View`; none if it began at a described table."""
         history = games.history
-        owners, entries = np.nonzero(history.seat != NOBODY)
+        owners, entries = np.nonzero((history.seat != NOBODY) & (history.turn[:, :1] == 0))
         numbers = history.turn[owners, entries]
         begins_turn = np.diff(history.turn, prepend=-1) > 0
         firsts = np.maximum.accumulate(begins_turn * np.arange(begins_turn.shape[1]), axis=1)
@@ -178,10 +178,7 @@ class Inference:
         # Truncation (Ionides, 2008) keeps a few lucky particles from passing for certainty.
         weights = np.minimum(weights, weights.mean(1, keepdims=True) * self.particles**0.5)
 
-        # No game leads through a past that was made up, as for advice on a described table.
-        is_real = (np.array(games[:: self.particles].history) == np.array(view.history)).all((0, 2))
-        says_something = is_real[:, None] & (turns_read > 0)
-        cards = np.where(says_something[:, None, :, None], kept.reshape(*shape, SLOTS), NO_CARD)
+        cards = np.where(turns_read[:, None, :, None] > 0, kept.reshape(*shape, SLOTS), NO_CARD)
         return cards, weights / weights.sum(1, keepdims=True)
 
     def _turns_to_read(self, view: View, past: PastTurns, is_open: Array) -> tuple[Array, Array]:

@@ -170,7 +170,7 @@ class TDGuide(RatingGuide):
         _, win, margin = self.agent.best_turns(games)
         players = games.rules.players
         losses = utility(win, margin, players) - utility(*self.agent.value_turns(games, actions), players)
-        return np.where(np.isnan(losses), np.inf, losses)  # A past that was made up may hold illegal turns.
+        return np.where(np.isnan(losses), np.inf, losses)  # A turn that is not legal has no value.
 
 
 class PolicyGuide(Guide):
