@@ -79,9 +79,11 @@ def complete(
     figures = {}
     for licence in (each for each in licences if each.name in held):
         seat, figure = held[licence.name]
-        figures[licence.name] = seat, licence.bounds[licence.record == "lowest"] if figure is None else figure
-        if licence.record and figure is None:
-            assumptions.append(f"The figure to beat for {licence.name} is {figures[licence.name][1]}.")
+        if figure is None:
+            figure = max(licence.bounds) if licence.record == "lowest" else min(licence.bounds)
+            if licence.record:
+                assumptions.append(f"The figure to beat for {licence.name} is {figure}.")
+        figures[licence.name] = seat, figure
     return Situation(rules, cards, table, all_left, caught, catches, points, licences, figures, assumptions)
 
 
@@ -173,9 +175,8 @@ def _read_numbers(what: str, numbers: Numbers, sizes: set[int], low: int, high: 
 
 def _read_holders(holders: Holders, licences: list[Licence], players: int) -> dict[str, tuple[int, int | None]]:
     if isinstance(holders, str):
-        pairs: list[Any] = [
-            word.partition("=")[::2] for word in re.findall(r"[^\s,]+", re.sub(r"\s*=\s*", "=", holders))
-        ]
+        words = re.findall(r"[^\s,]+", re.sub(r"\s*=\s*", "=", holders))
+        pairs: list[Any] = [word.partition("=")[::2] for word in words]
     elif isinstance(holders, Mapping):
         pairs = list(holders.items())
     else:
@@ -186,7 +187,7 @@ def _read_holders(holders: Holders, licences: list[Licence], players: int) -> di
     held = {}
     for name, holder in pairs:
         licence = by_name[one_of("licence", name, by_name)]
-        (seat, _, figure) = str(holder).partition(":")
+        seat, _, figure = str(holder).partition(":")
         if licence.kind == "final":
             raise ArgumentError(f"{licence.name} is decided at the end, so nobody holds it yet")
         if licence.name in held:

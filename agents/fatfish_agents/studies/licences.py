@@ -44,7 +44,8 @@ def licence_study(
     Its worth: how often it is ``won``, the ``holder``'s margin, and the ``gain`` of one seat that plays for it while
     the others do not. The changes compare a table at which all know of it with one at which nobody does.
     """
-    worths, changes = [], []
+    worths = []
+    changes = []
     own = in_every_seat(deals, players)
     everyone = np.ones((2 * deals, players), bool)
     for licence in licences:

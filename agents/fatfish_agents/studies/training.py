@@ -35,13 +35,12 @@ def cross_table(agents: Mapping[str, AgentLike], deals: int) -> pd.DataFrame:
     """Return the win rate of each agent against each other one, at two players."""
     rows = []
     for first, second in combinations(agents, 2):
-        (own,) = lines_of(standings({first: agents[first]}, agents[second], 2, deals))
-        rate = own["win_rate"]
-        low, high = own["win_rate_low"], own["win_rate_high"]
-        rows.append({"agent": first, "opponent": f"against {second}", **columns("win_rate", rate, (low, high))})
-        rows.append(
-            {"agent": second, "opponent": f"against {first}", **columns("win_rate", 1 - rate, (1 - high, 1 - low))}
-        )
+        result = match(agents[first], agents[second], players=2, deals=deals, progress=False)
+        low, high = result.win_rate_interval
+        wins = columns("win_rate", result.win_rate, (low, high))
+        losses = columns("win_rate", 1 - result.win_rate, (1 - high, 1 - low))
+        rows.append({"agent": first, "opponent": f"against {second}"} | wins)
+        rows.append({"agent": second, "opponent": f"against {first}"} | losses)
     return pd.DataFrame(rows)
 
 
