@@ -8,6 +8,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
 
 import numpy as np
@@ -98,17 +99,23 @@ def legal_turns(view: View) -> dict[Turn, list[int]]:
 
 
 def _plain_text(text: str) -> str:
-    """Return what follows a model's thoughts: in lower case, with its cards in notation and JSON on one line."""
+    """Return what follows a model's thoughts: in lower case, with its cards in notation and JSON as words."""
     *thoughts, text = _THOUGHT_TAG.split(text.lower().removeprefix("\ufeff"))
     if thoughts and thoughts[-1] != "/":
         raise ArgumentError("the answer stops in the middle of its reasoning")
-    text = text.strip().strip("`").removeprefix("json")
-    try:
-        fields = json.loads(text).items()
-        text = " ".join(f"{key} {value}" for key, value in fields if not _REASON_KEY.search(key))
-    except (ValueError, AttributeError, RecursionError):
-        text = _LIST_NUMBER.sub("", text)
-    return _CARD_IN_WORDS.sub(lambda card: card[1][0] + _VALUES.get(card[2], card[2]), text).strip()
+    text = text.strip().strip("`").removeprefix("json").strip()
+    text = _CARD_IN_WORDS.sub(lambda card: card[1][0] + _VALUES.get(card[2], card[2]), text)
+    if text.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            return str(json.loads(text, object_pairs_hook=_fields_as_text)).strip()
+    return _LIST_NUMBER.sub("", text).strip()
+
+
+def _fields_as_text(pairs: list[tuple[str, object]]) -> str:
+    """Return a JSON object as one sentence. If several fields name cards they may be rivals, so each gets a line."""
+    fields = [f"{key} {value}" for key, value in pairs if not _REASON_KEY.search(key)]
+    with_cards = [field for field in fields if re.search(_CARD, field)]
+    return ("\n" if len(with_cards) > 1 else " ").join(fields)
 
 
 def _chosen_statement(text: str) -> str:

@@ -50,6 +50,8 @@ FIRST_TURN = Game(Rules(players=2), seed=0).view()  # The hand is R2 G2 G6 B1, a
     [
         "Final answer: G6 on row 0",
         '{"move": "G6 on row 0"}',
+        '{"move": "G6 on row 0", "turn": "G6 on row 0"}',
+        '{"answer": {"thought": "not G2", "cards": ["G6"], "row": 0}}',
         r"\boxed{G6 on row 0}",
         "<think>hm</think>G6 on row 0",
         "I will play G6 on row 0",
@@ -110,6 +112,10 @@ def test_a_clear_answer_is_read_whatever_surrounds_it(text):
         "G6 on row 0, then",
         "G6 on G2 in row 0",
         '{"move": "G6 on row 0", "alternative": "G2"}',
+        '{"move": "G6 on row 0", "move": "G2 on row 0"}',
+        '{"move": "G6", "turn": "green two on row 0"}',
+        '{"answer": {"move": "G6", "move": "G2", "row": 0}}',
+        '{"cards": ["G6"], "row": 1, "row": 0}',
         '{"move": "G6 on row 0", "spare move": "G2 on row 0"}',
     ],
 )
