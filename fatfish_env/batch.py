@@ -12,8 +12,7 @@ from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import NO_CARD, Cards
 from fatfish_env.deals import deck_codes, licence_places
 from fatfish_env.engine import engine_name
-from fatfish_env.engine.numpy_engine.play import win_shares
-from fatfish_env.engine.state import DECK, LOG_BITS, POINTS_PER_REWARD, REWARDS, STATE, Outputs, new_states, take
+from fatfish_env.engine.state import DECK, LOG_BITS, REWARDS, STATE, WIN, Outputs, new_states, take
 from fatfish_env.errors import ActionError, ArgumentError, IllegalActionError, RulesError, shown
 from fatfish_env.layout import CARD_NUMBERS, CARD_SIZE, HIGH, LOW, observation_size
 from fatfish_env.licences import LicenceNames
@@ -25,6 +24,7 @@ from fatfish_env.utils.checks import (
     Selection,
     fits_in_memory,
     flag,
+    indices,
     integers,
     one_of,
     real_number,
@@ -73,9 +73,7 @@ class Batch(PublicState):
         seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0)
         self._begin_bookkeeping(seed, stream, reward)
         if deal_ids is not None:
-            self._deal_ids = integers("deal_ids", deal_ids, len(self)).astype(np.int64)
-            if (self._deal_ids < 0).any():
-                raise ArgumentError("deal_ids must be whole numbers from 0 to 2**63 - 1")
+            self._deal_ids = indices("deal_ids", deal_ids, (count,), 2**63 - 1).astype(np.int64)
         self._deal(np.arange(len(self)))
 
     @classmethod
@@ -157,7 +155,7 @@ class Batch(PublicState):
 
     def _checked_actions(self, actions: ArrayLike, where: Selection | None) -> Array:
         """Return int8 actions that are in range, or NO_ACTION."""
-        actions = integers("actions", actions, len(self), ActionError)
+        actions = integers("actions", actions, (len(self),), ActionError)
         if where is None and _are_actions(actions):
             return actions.astype(np.int8)
         acts = self._states["seat"] != NOBODY
@@ -180,20 +178,18 @@ class Batch(PublicState):
         return self._weighted_step(self._states, actions, self.reward)
 
     def _weighted_step(self, states: Array, actions: Array, weights: Mapping[str, float]) -> Array:
-        """Step `states`, and return a weighted sum of rewards. The kernel pays one kind, and the others follow."""
-        players = self.rules.players
-        was_live = states["seat"] != NOBODY
-        first = "score" if "score" in weights else "margin"
-        paid = {first: self._kernels.step(states, self._packed_rules, self._log, actions, REWARDS.index(first))}
-        if first == "score" and "margin" in weights:
-            points = np.rint(paid["score"] * POINTS_PER_REWARD)
-            paid["margin"] = (margins(points) / POINTS_PER_REWARD).astype(np.float32)
-        total = np.zeros((len(states), players), np.float32)
-        for kind, weight in weights.items():
-            if kind != "win":
-                total += weight * paid[kind]
-            elif len(ended := np.flatnonzero(was_live & (states["seat"] == NOBODY))):
-                total[ended] += weight * (win_shares(take(states, ended), players) - 1 / players).astype(np.float32)
+        """Step `states`, and return a weighted sum of rewards. A step pays one kind, so a copy shows the wins."""
+        rules = self._packed_rules
+        total = np.zeros((len(states), self.rules.players), np.float32)
+        last_card = self.rules.players * self.rules.cards_each - 1
+        if "win" in weights and len(ending := (states["played"] == last_card).nonzero()[0]):
+            wins = self._kernels.step(take(states, ending), rules, self._log[ending], actions[ending], WIN)
+            total[ending] = weights["win"] * wins
+        kind = "score" if "score" in weights else "margin"
+        paid = self._kernels.step(states, rules, self._log, actions, REWARDS.index(kind))
+        total += weights.get(kind, 0) * paid
+        if kind == "score" and "margin" in weights:
+            total += weights["margin"] * margins(paid)
         return total
 
     def _advance(self, actions: Array, out: Outputs) -> None:
@@ -265,11 +261,7 @@ class Batch(PublicState):
         last = self.rules.players - 1
         if isinstance(seats, int | np.integer):
             return np.full(len(self), whole_number("seat", seats, 0, last), np.int8)
-        seats = integers("seats", seats, len(self))
-        outside = seats[(seats < 0) | (seats > last)]
-        if len(outside):
-            raise ArgumentError(f"seat must be a whole number from 0 to {last}, not {outside[0]}")
-        return seats.astype(np.int8)
+        return indices("seats", seats, (len(self),), last).astype(np.int8)
 
     def full_state(self) -> Array:
         """Return float32 (games, size) with the hidden cards too, for a critic and never for an agent.

@@ -12,6 +12,7 @@ from fatfish_env.errors import CardError, RulesError, shown
 from fatfish_env.licences import Licence, LicenceNames, find_licences
 from fatfish_env.rules import MAX_LICENCES, SLOTS, Rules
 from fatfish_env.utils.arrays import Array
+from fatfish_env.utils.checks import indices
 
 
 def deck_cards(rules: Rules, deck: Cards, name: str = "the deck") -> list[Card]:
@@ -27,7 +28,7 @@ def deck_codes(rules: Rules, decks: Iterable[Cards]) -> Array:
     if isinstance(decks, str) or not isinstance(decks, Iterable):
         raise CardError(f"decks must be a list with one deck for each game, not {shown(decks)}")
     listed: Any = decks
-    if not _are_codes(listed, (rules.deal_size,), CARDS - 1):
+    if not _are_codes(listed, rules.deal_size):
         listed = [[card.code for card in deck_cards(rules, deck, f"deck {nth}")] for nth, deck in enumerate(decks)]
     if len(listed) == 0:
         raise CardError("decks must hold at least one deck")
@@ -43,15 +44,18 @@ def deck_codes(rules: Rules, decks: Iterable[Cards]) -> Array:
 
 def licence_names(rules: Rules, licences: LicenceNames) -> tuple[str, ...]:
     """Return the names of the licences on one table, if the rules can lay them out."""
-    if isinstance(licences, list | tuple) and (names := tuple(licences)) == rules.licences:
-        return names
+    if isinstance(licences, list | tuple) and set(map(type, licences)) <= {str}:  # the quick ways, for files of records
+        names = tuple(licences)
+        if names == rules.licences:
+            return names
+        if len({licence.name for licence in rules.licence_pool} & set(names)) == len(names) == rules.licences:
+            return names
     found = find_licences(licences, rules.licence_pool)
     names = tuple(licence.name for licence in found)
     if len(names) != rules.licence_count or not (isinstance(rules.licences, int) or set(names) == set(rules.licences)):
         raise RulesError(f"the licences {list(names)} do not fit the rules, which have licences={rules.licences!r}")
-    pool = {licence.name: licence for licence in rules.licence_pool}
     for licence in found:
-        if pool.get(licence.name) is not licence and licence not in rules.licence_pool:  # The first test is quicker.
+        if licence not in rules.licence_pool:
             raise RulesError(f"licence {licence.name!r} is not in the rules' licence_pool")
     return names
 
@@ -77,11 +81,7 @@ def licence_places(rules: Rules, licences: LicenceNames | Iterable[LicenceNames]
 
 def place_hands(states: Array, rules: Rules, hands: ArrayLike, viewers: Array, sizes: Array, unseen: Array) -> None:
     """Write the other seats' given cards into a view's decks, and take them out of the cards that are to be dealt."""
-    cards = np.asarray(hands)
-    if not _are_codes(cards, (rules.players, SLOTS), NO_CARD) or len(cards) != len(states):
-        shape = (len(states), rules.players, SLOTS)
-        raise CardError(f"hands must be card codes from 0 to {NO_CARD} in the shape {shape}, not {shown(hands)}")
-    cards = np.sort(cards).astype(np.int64)
+    cards = np.sort(indices("hands", hands, (len(states), rules.players, SLOTS), NO_CARD, CardError)).astype(np.int64)
     cards[np.arange(len(states)), viewers] = NO_CARD
     if len(too_many := np.argwhere((cards != NO_CARD).sum(2) > sizes)):
         game, seat = too_many[0]
@@ -96,11 +96,11 @@ def place_hands(states: Array, rules: Rules, hands: ArrayLike, viewers: Array, s
     states["face_down"] -= copies
 
 
-def _are_codes(cards: object, shape: tuple[int, ...], highest: int) -> bool:
-    """Return whether `cards` is an array of valid codes, with this shape for each game."""
-    if not isinstance(cards, np.ndarray) or cards.dtype.kind not in "iu" or cards.shape[1:] != shape:
+def _are_codes(decks: object, size: int) -> bool:
+    """Return whether `decks` is already an array of valid codes, which needs no parsing."""
+    if not isinstance(decks, np.ndarray) or decks.dtype.kind not in "iu" or decks.shape[1:] != (size,):
         return False
-    return bool(((cards >= 0) & (cards <= highest)).all())
+    return bool(((decks >= 0) & (decks < CARDS)).all())
 
 
 def _copies(cards: Array, games: Array, count: int) -> Array:

@@ -17,6 +17,12 @@ from fatfish_env.utils.checks import flag, integers
 
 _SUM_TOLERANCE = 1e-3
 """How far from 1 an agent's probabilities may add up, which allows for half-precision networks."""
+_ANSWERS = {
+    "decide": "its actions and a dict of extras",
+    "evaluate": "probabilities and values",
+    "rate_turns": "turns, win chances and margins",
+    "spawn": "an agent",
+}
 
 
 class FunctionAgent:
@@ -42,7 +48,7 @@ class FunctionAgent:
         observations = view.observe(licence_block=self.licence_block)
         games = zip(observations, view.action_mask(), view.current_player == view.seat, strict=True)
         actions = [self.function(observation, mask) if on_turn else END_TURN for observation, mask, on_turn in games]
-        return integers("its actions", actions, len(view), AgentError)
+        return integers("its actions", actions, (len(view),), AgentError)
 
 
 class AgentFailure(AgentError):
@@ -93,20 +99,16 @@ def ask(agent: Agent, view: View, rng: np.random.Generator) -> Array:
 
 
 def call(agent: object, method: str, *arguments: Any) -> Any:
-    """Return what an agent's method returns, once that has the form which `Agent` describes.
-
-    Raises:
-        AgentFailure: It has not, or the method raised anything but `KeyboardInterrupt`. That includes `sys.exit`.
-    """
+    """Return what an agent's method returns, if that has the form which `Agent` describes. See `guard`."""
     with guard(agent, method, *arguments):
         return _checked_call(agent, method, *arguments)
 
 
 @contextmanager
 def guard(agent: object, method: str, *arguments: Any) -> Iterator[None]:
-    """Turn whatever goes wrong in the block into a failure of `agent`, an object or a name, in its `method`.
+    """Turn whatever the block raises, `sys.exit` too but not Ctrl-C, into a failure of `agent` in its `method`.
 
-    If the first of the method's `arguments` is a view, the failure has a position.
+    The agent may be given by name. If the first of the method's `arguments` is a view, the failure has a position.
     """
     try:
         yield
@@ -118,15 +120,28 @@ def guard(agent: object, method: str, *arguments: Any) -> Iterator[None]:
 
 def _checked_call(agent: object, method: str, *arguments: Any) -> Any:
     answer = getattr(agent, method)(*arguments)
-    if method == "spawn" and not isinstance(answer, Agent):
-        raise AgentError(f"it must return an agent, not {shown(answer)}")
-    return _CHECKS[method](answer, len(arguments[0])) if method in _CHECKS else answer
+    match method, answer:
+        case "act", actions:
+            return _actions(actions, len(arguments[0]))
+        case "decide", [actions, Mapping() as extras]:
+            return _actions(actions, len(arguments[0])), extras
+        case "probabilities", probabilities:
+            return _probabilities(probabilities, len(arguments[0]))
+        case "evaluate", [probabilities, values]:
+            return _probabilities(probabilities, len(arguments[0])), _shaped("values", values, len(arguments[0]))
+        case "rate_turns", [Turns() as turns, win, margin]:
+            if not (np.isfinite(win).all() and np.isfinite(margin).all()):
+                raise AgentError("its win chances or margins are NaN or infinite")
+            return turns, _shaped("win chances", win, len(turns)), _shaped("margins", margin, len(turns))
+        case "spawn", Agent():
+            return answer
+    if method in _ANSWERS:
+        raise AgentError(f"it must return {_ANSWERS[method]}, not {shown(answer)}")
+    return answer
 
 
 def _actions(answer: Any, games: int) -> Array:
-    actions: Array = answer
-    if type(actions) is not np.ndarray or actions.shape != (games,) or actions.dtype.kind not in "iu":
-        actions = integers("its actions", actions, games, AgentError)
+    actions = integers("its actions", answer, (games,), AgentError)
     lowest = actions.min(initial=0)
     highest = actions.max(initial=0)
     if lowest < 0 or highest > END_TURN:
@@ -134,45 +149,17 @@ def _actions(answer: Any, games: int) -> Array:
     return actions
 
 
-def _decision(answer: Any, games: int) -> tuple[Array, Mapping[str, Any]]:
-    if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], Mapping)):
-        raise AgentError(f"it must return its actions and a dict of extras, not {shown(answer)}")
-    return _actions(answer[0], games), answer[1]
-
-
 def _probabilities(answer: Any, games: int) -> Array:
-    probabilities = np.asarray(answer, np.float64)
-    if probabilities.shape != (games, ACTIONS):
-        raise AgentError(f"its probabilities must have the shape {(games, ACTIONS)}, not {probabilities.shape}")
+    probabilities = _shaped("probabilities", np.asarray(answer, np.float64), games, ACTIONS)
     if not ((probabilities >= 0).all() and (abs(probabilities.sum(1) - 1) <= _SUM_TOLERANCE).all()):
         raise AgentError("its probabilities must be at least 0, and add up to 1 in each game")
     return probabilities
 
 
-def _evaluation(answer: Any, games: int) -> tuple[Array, Array]:
-    if not (isinstance(answer, tuple | list) and len(answer) == 2 and np.shape(answer[1]) == (games,)):
-        raise AgentError(f"it must return probabilities, and values with the shape {(games,)}")
-    return _probabilities(answer[0], games), np.asarray(answer[1])
-
-
-def _rated_turns(answer: Any, games: int) -> tuple[Turns, Array, Array]:
-    if not (isinstance(answer, tuple | list) and len(answer) == 3 and isinstance(answer[0], Turns)):
-        raise AgentError(f"it must return turns, win chances and margins, not {shown(answer)}")
-    turns, win, margin = answer
-    if not np.shape(win) == np.shape(margin) == (len(turns),):
-        raise AgentError(f"its win chances and margins must have the shape {(len(turns),)}, one for each turn")
-    if not (np.isfinite(win).all() and np.isfinite(margin).all()):
-        raise AgentError("its win chances or margins are NaN or infinite")
-    return turns, np.asarray(win), np.asarray(margin)
-
-
-_CHECKS: dict[str, Callable[[Any, int], Any]] = {
-    "act": _actions,
-    "decide": _decision,
-    "probabilities": _probabilities,
-    "evaluate": _evaluation,
-    "rate_turns": _rated_turns,
-}
+def _shaped(what: str, answer: Any, *shape: int) -> Array:
+    if np.shape(answer) != shape:
+        raise AgentError(f"it must return {what} with the shape {shape}, not {np.shape(answer)}")
+    return np.asarray(answer)
 
 
 def _failure(agent: object, method: str, arguments: tuple[Any, ...], cause: BaseException) -> AgentFailure:
@@ -186,7 +173,8 @@ def _failure(agent: object, method: str, arguments: tuple[Any, ...], cause: Base
         return AgentFailure(agent_name(agent), "", text)
     if isinstance(agent, FunctionAgent) and agent.licence_block is None and view.licence_block:
         text += " (if it reads observations without the licence block, give it the option licence_block=false)"
-    game = _failing_game(agent, method, arguments, type(cause)) if method in _CHECKS else 0
+    can_ask_again = method in ("act", "decide", "probabilities", "evaluate", "rate_turns")
+    game = _failing_game(agent, method, arguments, type(cause)) if can_ask_again else 0
     if game is None:
         game = 0
         text = f"{text} (in a batch of {len(view)} games, of which this is the first)"

@@ -21,7 +21,7 @@ from fatfish_env.players.rollout import Rollout, whole_rollout
 from fatfish_env.players.seating import Seating
 from fatfish_env.rules import RulesLike, resolve_rules
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import fits_in_memory, flag, whole_number
+from fatfish_env.utils.checks import fits_in_memory, flag, indices, whole_number
 
 _DECISIONS_PER_CARD = 2
 """The most that play without mistakes takes: one to lay the card, and one to end the turn."""
@@ -70,7 +70,7 @@ def collect(
         raise ArgumentError(f"rng must be a NumPy generator, such as np.random.default_rng(0), not {shown(rng)}")
     listed = list(agents) if isinstance(agents, list | tuple) else [agents]
     if line_ups is not None:
-        places = _checked_line_ups(line_ups, len(listed), (count, rules.players))
+        places = indices("line_ups", line_ups, (count, rules.players), len(listed) - 1).astype(np.int64)
     elif isinstance(agents, list | tuple) and len(listed) != rules.players:
         raise ArgumentError(f"a line-up for {rules.players} players needs {rules.players} agents, not {len(listed)}")
     else:
@@ -79,8 +79,8 @@ def collect(
     log = StepLog(
         Games(rules, seed=seed, deal_ids=deal_ids, stream=stream, reward=reward, licence_block=has_block, engine=engine)
     )
-    distinct, indices = _distinct_agents(listed)
-    extras = _play(log, Seating(distinct), indices[places], rng or np.random.default_rng([seed, first_deal]))
+    distinct, at_place = _distinct_agents(listed)
+    extras = _play(log, Seating(distinct), at_place[places], rng or np.random.default_rng([seed, first_deal]))
     names = dict(enumerate(map(agent_name, listed)))
     sources = {place: name for place, name in names.items() if isinstance(listed[place], str | os.PathLike)}
     every = np.arange(count)
@@ -110,16 +110,3 @@ def _distinct_agents(listed: Sequence[Any]) -> tuple[list[Agent], Array]:
     keys = [agent if isinstance(agent, str | os.PathLike) else id(agent) for agent in listed]
     distinct = dict(zip(keys, listed, strict=True))
     return [make_agent(agent) for agent in distinct.values()], np.array([list(distinct).index(key) for key in keys])
-
-
-def _checked_line_ups(line_ups: Any, agents: int, shape: tuple[int, int]) -> Array:
-    try:
-        places = np.array(line_ups)
-    except (ValueError, TypeError, RuntimeError):
-        places = np.array(None)
-    if places.shape != shape or places.dtype.kind not in "iu":
-        raise ArgumentError(f"line_ups must be integers of shape {shape}, games by seats, not {shown(line_ups)}")
-    outside = places[(places < 0) | (places >= agents)]
-    if len(outside):
-        raise ArgumentError(f"line_ups holds {outside[0]}, which is no index into the {agents} agents")
-    return places.astype(np.int64)

@@ -46,7 +46,7 @@ class StepLog:
         is_taken = actions != NO_ACTION
         # These are grids of (steps, games), and `cells` has each decision's place in such a grid.
         cells = np.arange(actions.size).reshape(actions.shape).T[is_taken.T]
-        rewards, ahead = (grid.take(cells) for grid in self._credit(seats, is_taken))
+        rewards, ahead = self._credit(seats, is_taken, cells)
         counts = self.games.steps
         return {
             "game": places.repeat(counts),
@@ -58,29 +58,30 @@ class StepLog:
             "ahead": ahead,
         }
 
-    def _credit(self, seats: Array, is_taken: Array) -> tuple[Array, Array]:
-        """Return grids of what the seat on turn gets until its next decision, and of how far ahead that is."""
+    def _credit(self, seats: Array, is_taken: Array, cells: Array) -> tuple[Array, Array]:
+        """Return for each decision what its seat gets until its next one, and how far ahead that is."""
         players = self.games.rules.players
         # An episode is one seat of one game. Steps that a game did not take go to a spare episode.
         spare = len(self.games) * players
         episodes = np.where(is_taken, np.arange(0, spare, players) + seats, spare)
+        entries = np.empty(seats.shape, np.int64)
+        entries.put(cells, np.arange(len(cells)))
         owed = np.zeros(spare + 1)
         upcoming = np.full(spare + 1, NO_DECISION)
         rewards = np.empty(seats.shape)
-        next_steps = np.empty(seats.shape, np.int64)
+        following = np.empty(seats.shape, np.int64)
         for step in reversed(range(len(seats))):
             owed[:spare] += self._paid[step].ravel()
             acting = episodes[step]
             rewards[step] = owed[acting]
-            next_steps[step] = upcoming[acting]
+            following[step] = upcoming[acting]
             owed[acting] = 0
-            upcoming[acting] = step
+            upcoming[acting] = entries[step]
+        credited = rewards.take(cells)
         # What is still owed came before an episode's first decision, which gets it.
         begun = np.flatnonzero(upcoming[:spare] != NO_DECISION)
-        rewards[upcoming[begun], begun // players] += owed[begun]
-        so_far = is_taken.cumsum(0, np.int16)
-        ahead = so_far[next_steps, np.arange(len(self.games))] - so_far
-        return rewards, np.where(next_steps == NO_DECISION, 0, ahead)
+        credited[upcoming[begun]] += owed[begun]
+        return credited, np.maximum(following.take(cells) - np.arange(len(cells)), 0)
 
 
 class Played:

@@ -12,10 +12,11 @@ import inspect
 import json
 import os
 import sys
-from collections.abc import Callable, Collection
-from contextlib import suppress
-from functools import cache, reduce
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -45,15 +46,13 @@ def make_agent(agent: AgentLike, /, **options: Any) -> Agent:
             takes ``licence_block``.
     """
     if isinstance(agent, os.PathLike):
-        return _call(_load_path(Path(agent).expanduser()), os.fspath(agent), options)
+        return _build(_load_path(Path(agent).expanduser()), os.fspath(agent), options)
     if not isinstance(agent, str):
         return _build(agent, shown(agent), options)
     name, written = split_options(agent)
     options = {key: value for key, value in written.items() if key.lower() not in map(str.lower, options)} | options
-    if name.lower() in registered():
-        return _call(_imported(name, registered()[name.lower()].load), name, options)
-    if (path := _stored_path(name)) is not None:
-        return _call(_load_path(path), name, options)
+    if (factory := _factory(name)) is not None:
+        return _build(factory, name, options)
     if is_code_reference(name):
         return _build(import_reference(name), name, options)
     if "/" in name or "\\" in name or name.endswith(".zip"):
@@ -100,22 +99,26 @@ def is_code_reference(text: str) -> bool:
 
 def import_reference(reference: str) -> Any:
     """Return the object that ``module:attribute`` or ``file.py:attribute`` names. That runs the module's code."""
-    return _imported(reference, lambda: _resolve(reference))
+    source, _, attribute = reference.rpartition(":")
+    with _importing(reference):
+        module = _import_file(Path(source).expanduser()) if source.endswith(".py") else importlib.import_module(source)
+        return attrgetter(attribute)(module)
 
 
 def takes_trust(text: str) -> bool:
     """Return whether the text names a stored agent, or one that consults such, and that has the option ``trust``."""
     name, options = split_options(text)
-    if (entry := registered().get(name.lower())) is not None:
-        consults = takes_trust(network) if isinstance(network := options.get("network"), str) else False
-        return consults and "trust" in inspect.signature(_imported(name, entry.load)).parameters
-    path = _stored_path(name)
-    return path is not None and "trust" in inspect.signature(_load_path(path)).parameters
+    if name.lower() in registered() and not (isinstance(inner := options.get("network"), str) and takes_trust(inner)):
+        return False
+    return (factory := _factory(name)) is not None and "trust" in inspect.signature(factory).parameters
 
 
-def _stored_path(name: str) -> Path | None:
-    """Return the file or folder with this name. Like Stable-Baselines3, accept a model's name without ``.zip``."""
-    return next((Path(each).expanduser() for each in (name, f"{name}.zip") if _exists(each)), None)
+def _factory(name: str) -> Any:
+    """Return what makes a registered or stored agent, or None. As in Stable-Baselines3, ``.zip`` may be left out."""
+    if name.lower() in registered():
+        with _importing(name):
+            return registered()[name.lower()].load()
+    return next((_load_path(Path(each).expanduser()) for each in (name, f"{name}.zip") if _exists(each)), None)
 
 
 def _typed(text: str) -> object:
@@ -133,29 +136,24 @@ def _exists(name: str) -> bool:
         return False
 
 
-def _load_path(path: Path) -> Callable[..., Any]:
+def _load_path(path: Path) -> Any:
     if not _exists(str(path)):
         raise AgentError(f"no agent at {str(path)!r}: there is no such file or folder")
     for loader in registered("fatfish.loaders").values():
         if (factory := loader.load()(path)) is not None:
-            return factory  # type: ignore[no-any-return]
+            return factory
     hint = "give a .zip model or one run's folder, such as FOLDER/seed-0 after training several seeds"
     if path.suffix == ".py":
         hint = f"name the agent in it, as {path}:MyAgent"
     raise AgentError(f"{str(path)!r} holds no checkpoint: {hint}")
 
 
-def _imported(name: str, load: Callable[[], Any]) -> Any:
+@contextmanager
+def _importing(name: str) -> Iterator[None]:
     try:
-        return load()
+        yield
     except (Exception, SystemExit) as cause:
         raise AgentError(f"cannot import agent {shown(name)}: {type(cause).__name__}: {cause}") from cause
-
-
-def _resolve(reference: str) -> object:
-    source, _, attribute = reference.rpartition(":")
-    module = _import_file(Path(source).expanduser()) if source.endswith(".py") else importlib.import_module(source)
-    return reduce(getattr, attribute.split("."), module)
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -176,11 +174,10 @@ def _import_file(path: Path) -> ModuleType:
 
 def _build(thing: Any, name: str, options: dict[str, Any]) -> Agent:
     """Return an agent for an object: an agent itself, a model, a playing function, or something that makes one."""
-    if isinstance(thing, type) or (callable(thing) and not _plays(thing)):
-        return _call(thing, name, options)
+    if isinstance(thing, type) or _is_factory(thing):
+        return _build(_call(thing, name, options), name, {})
     if isinstance(thing, Agent):
-        if options:
-            raise AgentError(f"agent {name} takes no options, but got {', '.join(options)}")
+        _refuse_unknown(name, options, [])
         return thing
     for entry in registered("fatfish.adapters").values():
         adapter = entry.load()
@@ -194,19 +191,17 @@ def _build(thing: Any, name: str, options: dict[str, Any]) -> Agent:
     raise AgentError(f"{name} is no agent: give a name, an object with act(view, rng) or a function(observation, mask)")
 
 
-def _plays(thing: Any) -> bool:
-    """Tell an agent or a function ``(observation, mask)`` from a function that makes an agent out of its options."""
+def _is_factory(thing: Any) -> bool:
+    """Tell a function that makes an agent out of its options from an agent or a function ``(observation, mask)``."""
     try:
         parameters = inspect.signature(thing).parameters.values()
     except (TypeError, ValueError):
-        return True
+        return False
     positional = [each for each in parameters if each.kind not in (each.KEYWORD_ONLY, each.VAR_KEYWORD)]
-    return isinstance(thing, Agent) or any(each.default is each.empty for each in positional)
+    return not isinstance(thing, Agent) and all(each.default is not each.empty for each in positional)
 
 
-def _call(factory: Callable[..., Any], name: str, options: dict[str, Any]) -> Agent:
-    if not isinstance(factory, type) and (not callable(factory) or _plays(factory)):
-        return _build(factory, name, options)
+def _call(factory: Callable[..., Any], name: str, options: dict[str, Any]) -> Any:
     try:
         parameters = inspect.signature(factory).parameters
     except (TypeError, ValueError):
@@ -216,12 +211,11 @@ def _call(factory: Callable[..., Any], name: str, options: dict[str, Any]) -> Ag
     if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
         _refuse_unknown(name, options, parameters)
     try:
-        made = factory(**options)
+        return factory(**options)
     except FatFishError:
         raise
     except (Exception, SystemExit) as cause:
         raise AgentError(f"cannot make agent {name}: {type(cause).__name__}: {cause}") from cause
-    return _build(made, name, {})
 
 
 def _refuse_unknown(name: str, options: dict[str, Any], known: Collection[str]) -> None:

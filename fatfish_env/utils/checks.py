@@ -55,16 +55,28 @@ def one_of(what: str, value: object, known: Iterable[str], error: type[FatFishEr
     raise error(unknown(what, value, known))
 
 
-def integers(what: str, values: object, count: int, error: type[FatFishError] = ArgumentError) -> NDArray[Any]:
-    """Return `values` as an array, if they are `count` integers."""
+def integers(
+    what: str, values: object, shape: tuple[int, ...], error: type[FatFishError] = ArgumentError
+) -> NDArray[Any]:
+    """Return `values` as an array, if they are integers in this shape, which begins with the games."""
     try:
         array = np.asarray(values)
     except (ValueError, TypeError, RuntimeError):
-        raise error(f"{what} must be {count} integers, not {shown(values)}") from None
-    if array.shape != (count,):
-        raise error(f"{what} must have shape ({count},), one for each game, not {array.shape}")
-    if array.dtype.kind not in "iu" and count:
+        raise error(f"{what} must be integers of shape {shape}, not {shown(values)}") from None
+    if array.shape != shape:
+        raise error(f"{what} must have shape {shape}, with an entry for each game, not {array.shape}")
+    if array.dtype.kind not in "iu" and array.size:
         raise error(f"{what} must be integers, not {array.dtype}: {shown(array.tolist())}")
+    return array
+
+
+def indices(
+    what: str, values: object, shape: tuple[int, ...], last: int, error: type[FatFishError] = ArgumentError
+) -> NDArray[Any]:
+    """Return `values` as `integers` does, if each is from 0 to `last`."""
+    array = integers(what, values, shape, error)
+    if len(outside := array[(array < 0) | (array > last)]):
+        raise error(f"{what} holds {outside[0]}, which is not from 0 to {last}")
     return array
 
 
@@ -77,12 +89,12 @@ def selected(selection: Selection, count: int, what: str = "games") -> NDArray[n
     if count > _MANY and (few := _few_indices(selection, count)) is not None:
         return few
     try:
-        indices = np.atleast_1d(np.arange(count)[selection])
+        chosen = np.atleast_1d(np.arange(count)[selection])
     except (IndexError, TypeError, ValueError, OverflowError) as cause:
         raise ArgumentError(f"cannot select {shown(selection)} from {count} {what}: {cause}") from None
-    if indices.ndim != 1:
+    if chosen.ndim != 1:
         raise ArgumentError(f"select {what} by index, slice, list or mask, not by {shown(selection)}")
-    return np.ascontiguousarray(indices)
+    return np.ascontiguousarray(chosen)
 
 
 def _few_indices(selection: Selection, count: int) -> NDArray[np.intp] | None:
@@ -90,9 +102,9 @@ def _few_indices(selection: Selection, count: int) -> NDArray[np.intp] | None:
     with suppress(TypeError, ValueError):
         if isinstance(selection, slice):
             return np.arange(*selection.indices(count))
-        indices = np.asarray(selection)
-        if indices.ndim == 1 and indices.dtype.kind in "iu" and indices.min() >= 0 and indices.max() < count:
-            return indices.astype(np.intp)
+        chosen = np.asarray(selection)
+        if chosen.ndim == 1 and chosen.dtype.kind in "iu" and chosen.min() >= 0 and chosen.max() < count:
+            return chosen.astype(np.intp)
     return None
 
 

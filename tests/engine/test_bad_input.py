@@ -37,7 +37,7 @@ def snapshot(games):
         ([True] * 3, "must be integers"),
         ([0, None, 0], "must be integers"),
         (["0"] * 3, "must be integers"),
-        ([0, [1, 2], 0], "3 integers"),
+        ([0, [1, 2], 0], r"integers of shape \(3,\)"),
         (np.ma.array([0, 99, 0], mask=[0, 1, 0]), "action 99"),
         *((actions, r"shape \(3,\)") for actions in (None, 0, [0, 0], [0] * 4, np.zeros((3, 1), int), {})),
     ],

@@ -8,11 +8,11 @@ from helpers import ENGINES, advance, midgame, some_actions
 
 
 def assert_same(first, second):
-    assert first.dtype == second.dtype
-    for name in first.dtype.names or ():
-        np.testing.assert_array_equal(first[name], second[name], err_msg=name)
-    if not first.dtype.names:
-        assert (first.shape, first.tobytes()) == (second.shape, second.tobytes())
+    assert (first.dtype, first.shape) == (second.dtype, second.shape)
+    if first.dtype.names:
+        assert [name for name in first.dtype.names if first[name].tobytes() != second[name].tobytes()] == []
+    else:
+        assert first.tobytes() == second.tobytes()
 
 
 @pytest.mark.parametrize(("reward", "mistakes"), [("margin", 0.1), ("score", 0.9), ("win", 0.0)])
@@ -46,18 +46,19 @@ def test_views_turns_samples_and_playouts(rules):
         assert_same(plain, fast)
 
 
-@pytest.mark.parametrize("threads", ["1", "2", "5"])
-def test_any_thread_count(threads, monkeypatch):
-    monkeypatch.setenv("FATFISH_THREADS", threads)
-    results = []
-    for engine in ENGINES:
+def test_any_thread_count(monkeypatch):
+    def played(engine, threads):
+        monkeypatch.setenv("FATFISH_THREADS", threads)
         rng = np.random.default_rng(2)
         games = advance(Games(Rules(2, licences=2), 41_301, seed=5, engine=engine), rng, 8, 0.1)
         rewards, sample = games.step(some_actions(games, rng)), games.view().sample(rng)[:700]
         sample.play_out(rng)
-        results.append([games._states, rewards, games.observe(), sample._states])
-    for plain, fast in zip(*results, strict=True):
-        assert_same(plain, fast)
+        return [games._states, rewards, games.observe(), sample._states]
+
+    expected = played("numpy", "1")
+    for threads in ("1", "2", "5"):
+        for plain, fast in zip(expected, played("numba", threads), strict=True):
+            assert_same(plain, fast)
 
 
 def test_the_last_licences_of_the_largest_pool(rng):

@@ -83,6 +83,17 @@ def test_rewards_sum_to_the_result(engine, rules, rng, reward):
     np.testing.assert_allclose(total, expected[reward], atol=1e-4)
 
 
+@pytest.mark.parametrize("weights", [{"win": 2}, {"margin": 0.5, "win": 2}, {"score": 3, "margin": -1, "win": 1}])
+def test_a_weighted_reward_is_the_sum_of_its_kinds_at_every_step(engine, rng, weights):
+    rules = Rules(3, cards_each=4, licences=3)
+    mixed, *plain = (Games(rules, 32, seed=0, engine=engine, reward=reward) for reward in (weights, *weights))
+    while not mixed.done.all():
+        actions, acts = some_actions(mixed, rng, 0.6), rng.random(32) < 0.8
+        expected = sum(weights[games.reward] * games.step(actions, where=acts) for games in plain)
+        np.testing.assert_allclose(mixed.step(actions, where=acts), expected, atol=1e-5)
+    assert mixed.records() == plain[0].records()
+
+
 def test_a_game_in_a_batch_plays_as_it_does_alone(engine, rng):
     rules = Rules(3, licences=4)
     games = Games(rules, 40, seed=2, engine=engine)

@@ -30,7 +30,7 @@ def test_mixed_and_unfinished_games_come_back(tmp_path, rng, name, monkeypatch):
 
 
 def test_a_record_replays_to_any_step(engine, rng):
-    game, texts = Game(Rules(2, licences=3), seed=0), []
+    game, texts = Game(Rules(2, cards_each=6, licences=3), seed=0), []
     while not game.done:
         texts.append(game.to_text())
         game.step(rng.choice([*game.legal_actions(), 12]))
