@@ -3,6 +3,7 @@
 import math
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from fatfish_env.actions import END_TURN, NO_ACTION
 from fatfish_env.cards import NO_CARD, Cards
 from fatfish_env.deals import deck_codes, licence_places
 from fatfish_env.engine import engine_name
-from fatfish_env.engine.state import DECK, LOG_BITS, REWARDS, STATE, WIN, Outputs, new_states, take
+from fatfish_env.engine.state import DECK, LOG_BITS, POINTS_PER_REWARD, REWARDS, STATE, WIN, Outputs, new_states, take
 from fatfish_env.errors import ActionError, ArgumentError, IllegalActionError, RulesError, shown
 from fatfish_env.layout import CARD_NUMBERS, CARD_SIZE, HIGH, LOW, observation_size
 from fatfish_env.licences import LicenceNames
@@ -180,17 +181,17 @@ class Batch(PublicState):
     def _weighted_step(self, states: Array, actions: Array, weights: Mapping[str, float]) -> Array:
         """Step `states`, and return a weighted sum of rewards. A step pays one kind, so a copy shows the wins."""
         rules = self._packed_rules
-        total = np.zeros((len(states), self.rules.players), np.float32)
+        paid = {"win": np.zeros((len(states), self.rules.players), np.float32)}
         last_card = self.rules.players * self.rules.cards_each - 1
         if "win" in weights and len(ending := (states["played"] == last_card).nonzero()[0]):
-            wins = self._kernels.step(take(states, ending), rules, self._log[ending], actions[ending], WIN)
-            total[ending] = weights["win"] * wins
-        kind = "score" if "score" in weights else "margin"
-        paid = self._kernels.step(states, rules, self._log, actions, REWARDS.index(kind))
-        total += weights.get(kind, 0) * paid
-        if kind == "score" and "margin" in weights:
-            total += weights["margin"] * margins(paid)
-        return total
+            copies = take(states, ending)
+            paid["win"][ending] = self._kernels.step(copies, rules, self._log[ending], actions[ending], WIN)
+        first = "score" if "score" in weights else "margin"
+        paid[first] = self._kernels.step(states, rules, self._log, actions, REWARDS.index(first))
+        if first == "score" and "margin" in weights:
+            points = np.rint(paid["score"] * POINTS_PER_REWARD)
+            paid["margin"] = (margins(points) / POINTS_PER_REWARD).astype(np.float32)
+        return reduce(np.add, [weight * paid[kind] for kind, weight in weights.items()])
 
     def _advance(self, actions: Array, out: Outputs) -> None:
         """Step with checked actions, deal finished games anew, and write what follows into `out`."""

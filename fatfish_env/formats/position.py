@@ -79,7 +79,7 @@ def _play(game: Batch) -> dict[str, str]:
     """Return the fields of the deal, and of all that play has done to it."""
     history = game.history
     turns = []
-    for number in range(history.turn.max() + 1):
+    for number in sorted(set(history.turn[history.turn >= 0])):
         is_laid = history.turn == number
         turns.append(f"{history.row[is_laid][0]}: {card_text(history.card[is_laid])}")
     cuts = pairwise(accumulate(_deck_parts(game.rules), initial=0))
@@ -88,7 +88,7 @@ def _play(game: Batch) -> dict[str, str]:
         "mistakes": str(game.mistakes[0] or ""),
         "deck": " / ".join(card_text(game.decks[0, low:high]) for low, high in cuts),
         "turns": " / ".join(turns[:-1] if game.laid[0] else turns),
-        "laying": _laying(game, history.card[history.turn == len(turns) - 1].tolist()) if game.laid[0] else "",
+        "laying": _laying(game, history.card[is_laid].tolist()) if game.laid[0] else "",
     }
     return {key: text for key, text in fields.items() if text}
 

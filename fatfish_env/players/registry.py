@@ -108,7 +108,8 @@ def import_reference(reference: str) -> Any:
 def takes_trust(text: str) -> bool:
     """Return whether the text names a stored agent, or one that consults such, and that has the option ``trust``."""
     name, options = split_options(text)
-    if name.lower() in registered() and not (isinstance(inner := options.get("network"), str) and takes_trust(inner)):
+    consults_stored = isinstance(network := options.get("network"), str) and takes_trust(network)
+    if name.lower() in registered() and not consults_stored:
         return False
     return (factory := _factory(name)) is not None and "trust" in inspect.signature(factory).parameters
 

@@ -294,7 +294,7 @@ def test_hands_that_no_game_has_are_refused(rng):
         with pytest.raises(FatFishError, match=reason):
             game.view(1).sample(rng, hands=hands)
     for wrong in (hands[0], hands + 0.0, hands + 1):
-        with pytest.raises(FatFishError, match="hands (must|holds)"):
+        with pytest.raises(FatFishError, match=r"hands (must|holds)"):
             game.view(1).sample(rng, hands=wrong)
 
 
