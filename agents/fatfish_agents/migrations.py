@@ -117,7 +117,8 @@ def _stock_policy(network: dict[str, Any]) -> Any:
     from gymnasium.spaces import Box, Discrete
     from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
-    actor, critic = network["layers"], network.get("critic") or []
+    actor = network["layers"]
+    critic = network.get("critic") or []
     widths = {"pi": [len(bias) for _, bias in actor[:-1]], "vf": [len(bias) for _, bias in critic[:-1]]}
     spaces = (Box(-float("inf"), float("inf"), (network["inputs"],)), Discrete(len(actor[-1][1])))
     with torch.random.fork_rng([]):
@@ -173,8 +174,8 @@ def _set_aside(path: Path, problem: str) -> None:
 
 def upgrade_fingerprints(folder: Path, fingerprints: dict[str, str | None]) -> dict[str, str | None]:
     """Return the fingerprints of a resumed training run that still hold. Warn if it met a release's `champion`."""
-    file, *_ = *folder.glob("seeds.json"), *folder.glob("run.json"), *folder.glob("seed-*/run.json")
-    settings = json.loads(file.read_bytes())["settings"]
+    files = [*folder.glob("seeds.json"), *folder.glob("run.json"), *folder.glob("seed-*/run.json")]
+    settings = json.loads(files[0].read_bytes())["settings"]
     champion = re.compile(r"(^|,)\s*champion\s*($|[?=,])", re.IGNORECASE)
     is_release = "algorithm" not in settings
     if not is_release or not champion.search(f"{settings.get('opponents')},{settings.get('curve_opponent')}"):

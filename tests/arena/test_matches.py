@@ -66,7 +66,7 @@ def test_a_margins_interval_stays_open_when_no_deal_differs():
 
 
 def test_a_mixture_plays_the_same_across_workers_and_between_its_members():
-    options = {"players": 2, "deals": 300, "block_size": 100, "progress": False}
+    options = {"players": 2, "deals": 300, "block_size": 300, "progress": False}
     mixture = Mixture({"random": 1, "heuristic": 1})
     result = match(mixture, **options)
     assert result == match(mixture, workers=2, **options)

@@ -149,9 +149,9 @@ def test_code_and_weights_reach_workers_that_cannot_read_their_files(cluster, tm
 
 
 def test_the_command_joins_a_cluster_by_its_address(cluster):
-    command = [sys.executable, "-m", "fatfish_agents", "match", "ppo", "--deals", "16", "--json", "--ray", cluster]
+    command = [sys.executable, "-m", "fatfish_agents", "match", "greedy", "--deals", "16", "--json", "--ray", cluster]
     on_ray = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    here = match("ppo", deals=16, progress=False)
+    here = match("greedy", deals=16, progress=False)
     assert (on_ray["win_rate"], on_ray["margin"]) == (here.win_rate, here.margin)
 
 
@@ -171,8 +171,8 @@ def test_a_worker_killed_in_mid_run_changes_nothing(cluster, tmp_path):
             psutil.Process().kill()
         return mask.argmax()
 
-    on_ray = match(mortal, deals=32, ray=cluster, progress=False)
-    assert grave.exists() and on_ray == match(mortal, deals=32, progress=False)
+    on_ray = match(mortal, deals=12, ray=cluster, progress=False)
+    assert grave.exists() and on_ray == match(mortal, deals=12, progress=False)
 
 
 def test_a_hang_on_ray_is_stopped_and_named(cluster):

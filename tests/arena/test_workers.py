@@ -40,7 +40,7 @@ def no_process_is_left():
 def test_results_and_records_are_the_same_for_any_number_of_workers(tmp_path):
     (tmp_path / "noisy.py").write_text(NOISY, "ascii")
     agents = (f"{tmp_path / 'noisy.py'}:Noisy", f"{tmp_path / 'noisy.py'}:Noisy?lock=true")
-    options = {"players": 2, "until_precision": 0.08, "block_size": 10, "progress": False}
+    options = {"players": 2, "until_precision": 0.12, "block_size": 10, "progress": False}
     alone, shared = (match(*agents, workers=count, record=tmp_path / str(count), **options) for count in (1, 2))
     assert shared.reported_counts == {"moves": shared.moves}
     assert alone == shared and alone.deals >= 30

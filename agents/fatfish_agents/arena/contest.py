@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fatfish_agents.arena.entrants import Entrant
-from fatfish_agents.arena.referee import WIN_RATE, Referee, Tally
+from fatfish_agents.arena.referee import COUNTS, FIGURES, GROUPS, MOMENTS, WIN_RATE, Referee, Tally
 from fatfish_agents.arena.statistics import Interval, difference_interval, is_precise, rate_interval, reach
 from fatfish_env import Games, Rules
 from fatfish_env.utils.arrays import Array
@@ -33,9 +33,7 @@ class Matchup:
     """Who plays whom, on which deals. Each deal is played once for each seat, with all agents moved on by one.
 
     Attributes:
-        rules: The rules.
         agents: Indices of entrants. The first sits alone against copies of the last, unless `mixed` says otherwise.
-        deals: How many.
         block_size: The deals of one block.
         stream: Keeps these deals apart from those of training.
         mixed: Each deal draws its own line-up from `agents`, as varied as their number allows.
@@ -54,7 +52,9 @@ class Matchup:
 
     def empty_tally(self) -> Tally:
         """Return the tally of no deals."""
-        return Tally.empty(len(self.agents), self.rated)
+        agents = len(self.agents)
+        ahead = np.zeros((GROUPS if self.rated else 0, agents, agents))
+        return Tally(np.zeros((agents, len(FIGURES), len(MOMENTS))), np.zeros((agents, len(COUNTS))), ahead)
 
     def line_up(self, deals: Array, seed: int) -> Array:
         """Return (deals * players, players): for each seat of each game, a place among the agents that meet."""
@@ -76,7 +76,7 @@ class Block(NamedTuple):
 
     @property
     def deals(self) -> int:
-        """How many it has."""
+        """The number of deals in the block."""
         return self.stop - self.first
 
 
@@ -112,8 +112,9 @@ class Contest:
 
     def trial_blocks(self) -> list[Block]:
         """Return one deal for each of the rules, if there are several, to find early an agent that fails under one."""
-        first_under = {matchup.rules: index for index, matchup in reversed(list(enumerate(self.matchups)))}
-        return [Block(index, 0, 1) for index in sorted(first_under.values())] if len(first_under) > 1 else []
+        rules = [matchup.rules for matchup in self.matchups]
+        trials = [Block(rules.index(each), 0, 1) for each in dict.fromkeys(rules)]
+        return trials if len(trials) > 1 else []
 
     def deal(self, block: Block) -> Games:
         """Return a block's games before their first move."""
@@ -210,8 +211,9 @@ class Scoreboard:
             estimate, interval = self.headline()
             distance = reach(estimate, interval)
             note += f", {'difference' if first.paired else 'win rate'} {estimate:.1%} +- {distance:.1%}"
-            share = max(share, min(0.99, ((self.contest.precision or 0) / distance) ** 2), self.is_precise)
-        return share, note
+            if self.contest.precision is not None:  # An interval narrows with the root of the deals.
+                share = max(share, min(0.99, (self.contest.precision / distance) ** 2))
+        return 1.0 if self.is_precise else share, note
 
     def _count(self, key: tuple[int, int]) -> PlayedBlock:
         played = self._waiting.pop(key)

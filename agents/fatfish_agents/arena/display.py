@@ -36,7 +36,8 @@ def comparison_text(result: "ComparisonResult") -> str:
     opponent = result.first.opponent
     title = f"{described(result.rules)}: {result.deals:,} deals each against {opponent}, seed {result.seed}"
     sides = [result.first, result.second]
-    header, win_rate, margin, *_ = table = _side_by_side(sides)
+    table = _side_by_side(sides)
+    header, win_rate, margin = table[:3]
     header.append("difference")
     win_rate.append(estimate(result.difference, result.difference_interval, "+.2%"))
     margin.append(estimate(result.margin_difference, result.margin_difference_interval, "+z.2f"))

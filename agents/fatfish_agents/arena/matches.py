@@ -59,9 +59,7 @@ def match(
         agent: A name, a path, a reference to code, an agent object, a function or a model. For an interval that
             covers training seeds too, give the folder of several seeds, or a list of agents.
         opponent: The same; by default `greedy`.
-        players: 2 to 6; by default 4, or what `rules` says.
-        licences: How many to draw with each deal, or their names.
-        rules: `Rules`, a file of house rules, ``"tiny"`` or ``"small"``.
+        rules: `Rules`, a file of house rules, ``"tiny"`` or ``"small"``. `players` (4) and `licences` override it.
         deals: For each seed; by default 2,000. With `until_precision` it is the most, by default without limit.
         until_precision: Stop once the win rate's interval reaches no further than this to either side, such as 0.01.
         seed: Fixes the deals and the agents' random choices; by default 0.
@@ -155,12 +153,13 @@ class _Side:
 
 def _sides(host: Host, agents: list[Seeds | None]) -> list[_Side]:
     """Make the agents. One that is None is read from the host's folder, or else is the usual opponent."""
+    if agents[-1] is None and not host.saved:
+        agents = [*agents[:-1], "greedy"]
     sides: list[_Side] = []
     for place, agent in enumerate(agents):
         name = None
         if agent is None:
-            is_opponent = place == len(agents) - 1
-            name, agent = (None, "greedy") if is_opponent and not host.saved else host.saved_agent(place)
+            name, agent = host.saved_agent(place)
         seeds = enter(seeds_of(agent), host.trust)
         name = name or free_name(name_of(agent), (side.name for side in sides))
         if len(seeds) == 1:
@@ -227,7 +226,7 @@ def _comparison_result(sides: list[_Side], board: Scoreboard) -> ComparisonResul
 
     wins, wins_interval = difference(WIN_RATE, 1)
     margin, margin_interval = difference(MARGIN, total.rare_deviation(0, 1))
-    has_facts = opponent.weights or len(opponent.seeds) > 1
+    opponent_figures = _figures(sides, board, 2, f"{first.name} and {second.name}")
     return ComparisonResult(
         difference=wins,
         difference_interval=clipped(wins_interval, -1, 1),
@@ -235,7 +234,7 @@ def _comparison_result(sides: list[_Side], board: Scoreboard) -> ComparisonResul
         margin_difference_interval=margin_interval,
         first=_figures(sides, board, 0, opponent.name),
         second=_figures(sides, board, 1, opponent.name),
-        opponent_figures=_figures(sides, board, 2, f"{first.name} and {second.name}") if has_facts else None,
+        opponent_figures=opponent_figures if opponent.weights or len(opponent.seeds) > 1 else None,
         rules=matchup.rules,
         seed=board.contest.seed,
         block_size=matchup.block_size,

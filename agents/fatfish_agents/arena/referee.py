@@ -51,15 +51,6 @@ class Tally:
     differences: Array = field(default_factory=lambda: np.zeros((len(FIGURES), len(MOMENTS))))
     reported: Counter[tuple[int, str]] = field(default_factory=Counter)
 
-    @classmethod
-    def empty(cls, agents: int, rated: bool) -> "Tally":
-        """Return the tally of no deals."""
-        return cls(
-            moments=np.zeros((agents, len(FIGURES), len(MOMENTS))),
-            counts=np.zeros((agents, len(COUNTS))),
-            ahead=np.zeros((GROUPS if rated else 0, agents, agents)),
-        )
-
     def __add__(self, other: "Tally") -> "Tally":
         reported = self.reported.copy()
         reported.update(other.reported)  # Unlike +, this keeps a count of zero.

@@ -95,7 +95,7 @@ def exploitability(agent: AgentLike, rules: RulesLike, *, progress: bool = False
     rules = resolve_rules(rules)
     name = agent_name(agent)
     deals = AllDeals(rules, keeps_trees=False)
-    policies = exact_policies(make_agent(agent), name, rules)
+    policies = _exact_policies(make_agent(agent), name, rules)
     wins = [0.0, 0.0]
     tables = [(np.zeros(0, np.uint64), np.zeros(0, np.uint8))]  # A game may have no choices at all.
     needs_memory = False
@@ -114,7 +114,7 @@ def exploitability(agent: AgentLike, rules: RulesLike, *, progress: bool = False
     return Exploitability(name, rules, (wins[0], wins[1]), _WatchingMistakes(response) if needs_memory else response)
 
 
-def exact_policies(agent: Agent, name: str, rules: Rules) -> dict[Policy, float]:
+def _exact_policies(agent: Agent, name: str, rules: Rules) -> dict[Policy, float]:
     """Return the policies by which an agent may play a whole game, each with its probability.
 
     Only a `Mixture` has several. Averaging them would be wrong, since a member's earlier turns tell who was drawn.
@@ -124,7 +124,7 @@ def exact_policies(agent: Agent, name: str, rules: Rules) -> dict[Policy, float]
     return {
         policy: share * inner_share
         for member, member_name, share in zip(agent.members, agent.member_names, agent.shares, strict=True)
-        for policy, inner_share in exact_policies(member, member_name, rules).items()
+        for policy, inner_share in _exact_policies(member, member_name, rules).items()
     }
 
 
@@ -154,7 +154,6 @@ class BestResponse:
         rules: The only rules that it plays.
         keys: The keys of the views in which it does not take the first legal action.
         choices: For each, the place of its action among the legal ones.
-        name: What results call it.
     """
 
     def __init__(self, rules: Rules, keys: Array, choices: Array, name: str) -> None:

@@ -1,7 +1,6 @@
 """A solved game's strategy as an agent, and its file: plain arrays and JSON, so opening one runs no code."""
 
 import json
-import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -32,11 +31,9 @@ class EquilibriumAgent:
     """Plays one set of rules from a table. It takes no notice of mistakes and the fiasco card.
 
     Args:
-        rules: The rules that were solved.
         keys: The key of each view in which a seat has a choice.
         sizes: How many legal actions each of them has.
         weights: For each legal action, view after view, a number in proportion to its probability.
-        name: What results call it.
     """
 
     def __init__(self, rules: Rules, keys: Array, sizes: Array, weights: Array, name: str = "equilibrium") -> None:
@@ -82,14 +79,10 @@ class EquilibriumAgent:
 
 
 def checked_path(path: FilePath) -> Path:
-    """Return a path at which an equilibrium can be saved, and found again."""
+    """Return a path if `make_agent` would know it for that of an equilibrium."""
     path = file_path(path)
     if path.suffix.lower() != SUFFIX:
         raise ArgumentError(f"the name of an equilibrium's file must end in {SUFFIX}, and {path} does not")
-    if not path.parent.is_dir():
-        raise ArgumentError(f"cannot write {path}: there is no folder {path.parent}")
-    if not os.access(path.parent, os.W_OK):
-        raise ArgumentError(f"cannot write {path}: its folder is read-only")
     return path
 
 

@@ -39,7 +39,6 @@ class AllDeals:
     and each part is a game of its own. Deals that differ only in the order of a first hand count as one.
 
     Args:
-        rules: The rules.
         keeps_trees: Whether the trees of all parts must fit in memory together.
     """
 
