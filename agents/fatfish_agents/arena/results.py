@@ -371,7 +371,7 @@ def _given(thing: object) -> dict[str, Any]:
 def _decoded_fields(kind: type, data: dict[str, Any]) -> dict[str, Any]:
     """Return the arguments of a dataclass from JSON, each as its annotation says."""
     annotations = get_type_hints(kind)
-    names = [each.name for each in dataclasses.fields(kind) if each.name in data]
+    names = [each.name for each in dataclasses.fields(kind) if each.name in data or each.name not in _OPTIONAL]
     return {name: _decoded(name, annotations[name], data[name]) for name in names}
 
 
