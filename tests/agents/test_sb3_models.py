@@ -176,7 +176,9 @@ def test_normalised_rewards_need_no_statistics_and_wrong_statistics_are_refused(
     own.save(path := tmp_path / "model.zip")
     assert make_agent(own).normaliser is make_agent(path).normaliser is None
     canary, stats = tmp_path / "ran", tmp_path / "stats.pkl"
+    (of_dicts := VecNormalize(sb3_env(2))).obs_rms = {"hand": None}
     for content, message in [
+        (pickle.dumps(of_dicts), "observations are dicts"),
         (pickle.dumps(VecNormalize(sb3_env(2))), "were not normalised"),
         (pickle.dumps(VecNormalize(sb3_env(2, licences=1))), "reads 228 numbers, and the statistics"),
         (pickle.dumps(Canary(canary)), "holds a 'mkdir'"),

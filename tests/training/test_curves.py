@@ -65,6 +65,8 @@ def test_several_runs_make_one_table_and_one_plot(seeds, single, tmp_path):
         plot_curves(seeds.metrics)
     with pytest.raises(FatFishError, match="holds no run"):
         learning_curves(tmp_path)
+    with pytest.raises(FatFishError, match=r"sedes\.json: No such file"):
+        learning_curves(seeds.folder / "sedes.json")
 
 
 def test_under_a_budget_of_minutes_seeds_meet_at_the_same_progress(tmp_path, monkeypatch):

@@ -318,6 +318,8 @@ def _normaliser(source: Any, inputs: int) -> Normaliser | None:
         raise AgentError(f"its {type(source).__name__} normalises in its own way: {_WRAPPER_HINT}")
     if not source.norm_obs:
         return None
+    if isinstance(source.obs_rms, dict):
+        raise AgentError("the statistics of vec_normalize are for another game, whose observations are dicts")
     mean = np.array(source.obs_rms.mean)
     variance = np.array(source.obs_rms.var)
     if not mean.shape == variance.shape == (inputs,):

@@ -79,12 +79,13 @@ class Run:
 def read_run(path: Path) -> Run:
     """Return the config and the fingerprints in a ``run.json`` or ``seeds.json``, or in a folder that has one."""
     if path.is_dir() or path.suffix.lower() != ".json":
-        path /= SEEDS if (path / SEEDS).exists() else RUN_SETTINGS
-    if not path.exists():
-        if not (seeds := migrations.unlisted_seeds(path.parent)):
-            raise ArgumentError(f"{path.parent} holds no run: it has no {RUN_SETTINGS}")
-        first = read_run(path.with_name(f"seed-{seeds[0]}"))
-        return replace(first, config=replace(first.config, seeds=seeds), folder=path.parent)
+        folder = path
+        path /= SEEDS if (folder / SEEDS).exists() else RUN_SETTINGS
+        if not path.exists():
+            if not (seeds := migrations.unlisted_seeds(folder)):
+                raise ArgumentError(f"{folder} holds no run: it has no {RUN_SETTINGS}")
+            first = read_run(folder / f"seed-{seeds[0]}")
+            return replace(first, config=replace(first.config, seeds=seeds), folder=folder)
     content = read_json(path, {RUN_FORMAT: RUN_VERSION})
     with error_context(path):
         keys = ("format", "version", "settings", "rules", "fingerprints", "seeds", "versions")
