@@ -64,8 +64,7 @@ class StepLog:
         # An episode is one seat of one game. Steps that a game did not take go to a spare episode.
         spare = len(self.games) * players
         episodes = np.where(is_taken, np.arange(0, spare, players) + seats, spare)
-        entries = np.empty(seats.shape, np.int64)
-        entries.put(cells, np.arange(len(cells)))
+        entries = self.games.steps.cumsum()  # in each game, the index of the decision that the loop has reached
         owed = np.zeros(spare + 1)
         upcoming = np.full(spare + 1, NO_DECISION)
         rewards = np.empty(seats.shape)
@@ -76,7 +75,8 @@ class StepLog:
             rewards[step] = owed[acting]
             following[step] = upcoming[acting]
             owed[acting] = 0
-            upcoming[acting] = entries[step]
+            entries -= is_taken[step]
+            upcoming[acting] = entries
         credited = rewards.take(cells)
         # What is still owed came before an episode's first decision, which gets it.
         begun = np.flatnonzero(upcoming[:spare] != NO_DECISION)
