@@ -50,9 +50,11 @@ def test_a_policy_refuses_unstated_chance_mistakes_and_memory():
         act = make_agent("random").act
 
     own_choices = itertools.cycle(state.legal_actions())
-    for agent in (Drawing(), lambda observation, mask: next(own_choices), "search?ms=1"):
+    for agent in (Drawing(), lambda observation, mask: next(own_choices)):
         with pytest.raises(AgentError, match="without giving its probabilities"):
             openspiel.AgentPolicy(game, agent).action_probabilities(state)
+    with pytest.raises(AgentError, match="without giving its probabilities"):
+        openspiel.AgentPolicy(game, "search?ms=1")
     with pytest.raises(AgentError, match="makes a mistake"):
         openspiel.AgentPolicy(game, lambda observation, mask: 12).action_probabilities(state)
     with pytest.raises(AgentError, match="has memory"):

@@ -275,9 +275,9 @@ class LearnsOnlyInTrainingMode(Net):
 
 
 class Forgetful(Net):
-    def __init__(self):
+    def __init__(self, size=1.0):
         super().__init__()
-        self.unregistered = torch.randn(13)
+        self.unregistered = size * torch.randn(13)
 
     def forward(self, observation):
         logits, values = super().forward(observation)
@@ -303,6 +303,7 @@ class Forgetful(Net):
         (partial(TokenReader, fault="batch"), "TokenReader.* ratios would be wrong"),
         (LearnsOnlyInTrainingMode, "extra loss only if self.training"),
         (Forgetful, "Forgetful gives other outputs once it is saved and loaded"),
+        (partial(Forgetful, size=3e-4), "Forgetful.* gives other outputs once it is saved and loaded"),
         (type("Broken", (Oracle,), {"critic": lambda self, **_: torch.zeros(3)}), "critic must return a tensor"),
         (dict, "must make a torch.nn.Module"),
         (f"{training_helpers.__file__}:Net?depth=2", "unexpected keyword argument 'depth'"),

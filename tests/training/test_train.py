@@ -4,20 +4,23 @@ import json
 import os
 import shutil
 import signal
+import threading
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import safetensors.numpy
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
 from fatfish_agents import exploit, match, train
 from fatfish_agents.cli import main
+from fatfish_agents.networks.checkpoint import read_arrays
 from fatfish_agents.runs.folder import RunFolder
 from fatfish_agents.training.ppo import PPO
-from fatfish_agents.training.run import read_run
+from fatfish_agents.training.run import STATE, read_run
 from fatfish_env import FatFishError, make_agent
 from training_helpers import weights
 
@@ -129,6 +132,42 @@ def test_a_run_is_never_overwritten(finished, arguments, message):
     with pytest.raises(FatFishError, match=message):
         train(out=finished, **arguments)
     assert weights(finished) == before
+
+
+@pytest.mark.parametrize(
+    ("header_changes", "array_changes", "message"),
+    [
+        ({"steps": "many"}, {}, "steps must be a whole number"),
+        ({"rollouts": -1}, {}, "rollouts must be a whole number"),
+        ({"seconds": None}, {}, "seconds must be a number"),
+        ({"metrics": [{"steps": 1}]}, {}, "damaged.*seconds"),
+        ({}, {"weights/value.bias": np.nan}, "NaN in 'weights/value.bias'"),
+        ({}, {"weights/value.bias": np.inf}, "infinite"),
+        ({}, {"optimiser/value.bias/exp_avg": np.nan}, "NaN in 'optimiser/value.bias/exp_avg'"),
+        ({}, {"optimiser/other/exp_avg": 0}, "'other', which is no trained parameter"),
+        ({}, {"snapshot/0/other": 0}, "its snapshots have other arrays"),
+        ({}, {"snapshot/9/value.bias": 0}, "damaged.*snapshot"),
+    ],
+)
+def test_a_damaged_state_is_refused_and_spoils_no_output(finished, tmp_path, header_changes, array_changes, message):
+    folder = shutil.copytree(finished, tmp_path / "copy")
+    arrays, stored = read_arrays(folder / STATE)
+    arrays |= {name: np.array([value], np.float32) for name, value in array_changes.items()}
+    header = json.loads(stored["state"]) | header_changes
+    safetensors.numpy.save_file(arrays, folder / STATE, {"state": json.dumps(header)})
+    with pytest.raises(FatFishError, match=message):
+        train(out=folder, resume=True, deals=0, progress=False)
+    for name in ("model.safetensors", "metrics.csv"):
+        assert (folder / name).read_bytes() == (finished / name).read_bytes()
+
+
+def test_the_agent_that_cannot_go_to_a_worker_is_named(tmp_path):
+    def locked(observation, mask, lock=threading.Lock()):  # noqa: B008
+        return mask.argmax()
+
+    with pytest.raises(FatFishError, match=r"agent .*locked.* cannot be sent to a worker.*lock"):
+        train(out=tmp_path / "run", opponents=["greedy", locked], workers=2, **TINY)
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_second_writer_is_refused(finished):

@@ -85,6 +85,7 @@ def checkpoint_folder(path: Path) -> Path | None:
 
 def save_network(network: Network, folder: Path) -> None:
     """Write a checkpoint. A run's network keeps its shapes, so replacing the weights is the one step that counts."""
+    _require_finite(network, "the network to be saved")
     version = 1 if network.policy in KINDS else VERSION
     write_json(folder / DESCRIPTION, FORMAT, version, {key: getattr(network, key) for key in _KEYS[version]})
     metadata = {"probe": network.probe} if network.probe else None
@@ -102,10 +103,15 @@ def load_network(folder: Path) -> Network:
             found = f"{weights[name].dtype} {weights[name].shape}" if name in weights else "missing"
             if found != wanted:
                 raise FormatError(f"{path} is damaged: {shown(name)} is {found}, and must be {wanted}")
-    for name, array in weights.items():  # A module's buffer may hold infinity, as an attention mask does.
+    network = replace(network, weights=weights, probe=metadata.get("probe", ""))
+    _require_finite(network, str(path))
+    return network
+
+
+def _require_finite(network: Network, owner: str) -> None:
+    for name, array in network.weights.items():  # A module's buffer may hold infinity, as an attention mask does.
         if np.isnan(array).any() or (network.policy in KINDS and np.isinf(array).any()):
-            raise AgentError(f"{path} has NaN or infinite weights in {shown(name)}")
-    return replace(network, weights=weights, probe=metadata.get("probe", ""))
+            raise AgentError(f"{owner} has NaN or infinite weights in {shown(name)}")
 
 
 def _read_description(path: Path) -> Network:

@@ -210,7 +210,7 @@ def new_probe(agent: Agent, rules: Rules) -> str:
     return json.dumps({"position": position, "actions": actions, "outputs": _outputs(agent, position, actions)})
 
 
-def agrees_with(agent: ModuleAgent, written: str) -> bool:
+def agrees_with(agent: ModuleAgent, written: str, tolerance: float = TOLERANCE) -> bool:
     """Return whether an agent gives the outputs that `new_probe` has written."""
     try:
         probe = json.loads(written)
@@ -221,7 +221,7 @@ def agrees_with(agent: ModuleAgent, written: str) -> bool:
     except (ValueError, TypeError, LookupError, RecursionError):
         raise FormatError(f"the checkpoint of {agent.name} is damaged: its probe cannot be read") from None
     outputs = _outputs(agent, position, actions)
-    return saved.shape == (len(outputs),) and np.allclose(outputs, saved, TOLERANCE, TOLERANCE * typical_size)
+    return saved.shape == (len(outputs),) and np.allclose(outputs, saved, tolerance, tolerance * typical_size)
 
 
 def _outputs(agent: Agent, position: str, actions: list[int]) -> list[float]:

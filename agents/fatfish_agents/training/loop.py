@@ -317,11 +317,14 @@ def dry_run(run: Run) -> None:
 
 
 def packed_run(run: Run) -> bytes:
-    """Return a run for another process."""
-    try:
-        return pack(run)
-    except Exception as cause:
-        raise ArgumentError(f"the policy, an agent or the callback cannot be sent to a worker: {cause!r}") from cause
+    """Return a run for another process, or say which part cannot go there."""
+    parts = {f"agent {name}": agent for name, agent in run.agents.items()}
+    for name, part in {"the policy": run.architecture, "the callback": run.callback, **parts}.items():
+        try:
+            pack(part)
+        except Exception as cause:
+            raise ArgumentError(f"{escaped(name)} cannot be sent to a worker: {cause!r}") from cause
+    return pack(run)
 
 
 def _restored_learner(run: Run, state: State, group: ProcessGroup) -> Learner:

@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 from fatfish_agents.networks.module_agent import as_array
 from fatfish_agents.networks.player import Weights
 from fatfish_env.actions import ACTIONS
-from fatfish_env.errors import ArgumentError, unknown
+from fatfish_env.errors import ArgumentError, FormatError, shown, unknown
 from fatfish_env.players.registry import import_reference, is_code_reference, split_options
 
 _TORCH_OPTIMISERS = {
@@ -110,7 +110,9 @@ def optimiser_arrays(optimiser: Optimizer, module: nn.Module) -> dict[str, Weigh
 
 def restore_optimiser(optimiser: Optimizer, module: nn.Module, stored: dict[str, Weights]) -> None:
     """Give an optimiser what `optimiser_arrays` returned."""
-    for name, parameter in module.named_parameters():
-        if name in stored and parameter.requires_grad:
-            optimiser.state[parameter] = {key: torch.tensor(array) for key, array in stored[name].items()}
+    trained = {name: parameter for name, parameter in module.named_parameters() if parameter.requires_grad}
+    for name, arrays in stored.items():
+        if name not in trained:
+            raise FormatError(f"the optimiser has a state for {shown(name)}, which is no trained parameter")
+        optimiser.state[trained[name]] = {key: torch.tensor(array) for key, array in arrays.items()}
     optimiser.load_state_dict(optimiser.state_dict())  # which gives each tensor its device and its precision

@@ -37,6 +37,8 @@ _MAGNET_FLOOR = 1e-4
 """The least probability that a magnet counts as giving an action. At 0 the divergence would be infinite."""
 _DRY_RUN_RATIO_ERROR, _RATIO_ERROR = 1e-3, 0.02
 """The mean distance of the log-ratios from 0 that rounding may explain. Trained logits are larger, and round more."""
+_RELOADING_ERROR = 1e-4
+"""By what share rounding may change the outputs of a module that is saved and loaded, on one device and one batch."""
 
 
 class League:
@@ -237,8 +239,9 @@ class PPO(Learner):
                 self.heads.refuse_loss_of_training_mode(decisions)
             if isinstance(agent := self.agent(weights_of(self.module)), ModuleAgent):
                 probe = module_agent.new_probe(agent, self.config.rules[0])
-                agent.module = self.module  # in place of the one that was loaded from the weights
-                if not module_agent.agrees_with(agent, probe):
+                # The trained module takes the place of the one that was loaded from the weights.
+                agent.module = self.module.to(next(agent.module.parameters()).device)
+                if not module_agent.agrees_with(agent, probe, _RELOADING_ERROR):
                     raise AgentError(
                         f"policy {name} gives other outputs once it is saved and loaded: keep its tensors in "
                         "parameters or buffers (register_buffer), and draw no random numbers in evaluation mode"

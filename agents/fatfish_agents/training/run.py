@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.numpy
 
 from fatfish_agents import migrations
@@ -19,14 +20,13 @@ from fatfish_env import Agent
 from fatfish_env.errors import ArgumentError, FormatError, error_context, shown
 from fatfish_env.formats.reading import keyed
 from fatfish_env.rules import rules_from_table
-from fatfish_env.utils.checks import check_version
+from fatfish_env.utils.checks import check_version, real_number, whole_number
 from fatfish_env.utils.files import read_json, write_atomically, write_json
 
 SEEDS = "seeds.json"
 """In place of ``run.json``, in a folder that holds one run for each of several seeds."""
 STATE = "resume.safetensors"
 _STATE_VERSION = 2
-_STATE_HEADER = ("steps", "rollouts", "seconds", "metrics")
 
 Callback = Callable[[dict[str, float], Any], object]
 
@@ -117,7 +117,8 @@ def save_state(folder: Path, state: State) -> None:
     groups |= {f"optimiser/{name}": kept for name, kept in state.optimiser.items()}
     groups |= {f"snapshot/{place}": weights for place, weights in enumerate(state.snapshots)}
     arrays = {f"{group}/{name}": array for group, named in groups.items() for name, array in named.items()}
-    header = {"version": _STATE_VERSION} | {key: getattr(state, key) for key in _STATE_HEADER}
+    header = {key: getattr(state, key) for key in ("steps", "rollouts", "seconds", "metrics")}
+    header["version"] = _STATE_VERSION
     write_atomically(folder / STATE, safetensors.numpy.save(arrays, {"state": json.dumps(header)}))
 
 
@@ -128,6 +129,8 @@ def load_state(folder: Path) -> State:
     arrays, metadata = read_arrays(path)
     groups: dict[str, Weights] = {}
     for key, array in arrays.items():
+        if np.isnan(array).any():
+            raise FormatError(f"{path} is damaged: it has NaN in {shown(key)}")
         group, _, name = key.rpartition("/")
         groups.setdefault(group, {})[name] = array
     with error_context(path):
@@ -136,10 +139,25 @@ def load_state(folder: Path) -> State:
             check_version(RUN_FORMAT, header["version"], _STATE_VERSION)
             if header["version"] == 1:
                 header, groups = migrations.upgrade_run_state(header, groups, folder)
-            state = State(weights=groups["weights"], **{key: header[key] for key in _STATE_HEADER})
+            return _checked_state(header, groups)
         except (KeyError, TypeError, json.JSONDecodeError) as cause:
             raise FormatError(f"it is damaged, or no state of a run: {shown(cause)}") from None
-    state.optimiser = {name.partition("/")[2]: kept for name, kept in groups.items() if name.startswith("optimiser/")}
-    while snapshot := groups.get(f"snapshot/{len(state.snapshots)}"):
-        state.snapshots.append(snapshot)
-    return state
+
+
+def _checked_state(header: dict[str, Any], groups: dict[str, Weights]) -> State:
+    """Refuse a damaged state, from which a resume would write the checkpoint and the tables anew."""
+    for point in header["metrics"]:
+        for name in ("steps", "seconds", "win_rate", "win_rate_low", "win_rate_high"):
+            real_number(name, point[name], 0, 2**53)
+    snapshots = [groups[f"snapshot/{place}"] for place in range(sum(name.startswith("snapshot/") for name in groups))]
+    if any(snapshot.keys() != groups["weights"].keys() for snapshot in snapshots):
+        raise FormatError("it is damaged: its snapshots have other arrays than its weights")
+    return State(
+        steps=whole_number("steps", header["steps"], 0, 2**53),
+        rollouts=whole_number("rollouts", header["rollouts"], 0, 2**39),
+        seconds=real_number("seconds", header["seconds"], 0, 1e12),
+        weights=groups["weights"],
+        optimiser={name.partition("/")[2]: kept for name, kept in groups.items() if name.startswith("optimiser/")},
+        snapshots=snapshots,
+        metrics=list(header["metrics"]),
+    )

@@ -28,6 +28,10 @@ from fatfish_env.utils.chance import draw_actions
 _game_of = lru_cache(maxsize=16)(FatFishGame.with_rules)
 _TRIES = 3
 """How often an agent without probabilities is asked about a state, to notice a generator of its own."""
+_UNSTATED_CHANCE = (
+    "chooses at random without giving its probabilities, and one sample of its play would be more exploitable than it "
+    "is: add probabilities(view)"
+)
 
 
 @dataclass
@@ -203,6 +207,8 @@ class AgentPolicy(Policy):  # type: ignore[misc]
         self.agent = make_agent(agent)
         if has_memory(self.agent):
             raise AgentError(f"agent {self.name} has memory, and a policy is asked about states in any order")
+        if not is_repeatable(self.agent) and not isinstance(self.agent, Stochastic):
+            raise AgentError(f"agent {self.name} {_UNSTATED_CHANCE}")
 
     def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
         """Return the probability of each legal action; none unless the player is on turn."""
@@ -222,10 +228,7 @@ class AgentPolicy(Policy):  # type: ignore[misc]
         """Return the agent's action, unless it draws from the generator or gives different answers."""
         rng = np.random.default_rng(0)
         untouched = rng.bit_generator.state
-        answers = (int(ask(self.agent, view, rng)[0]) for _ in range(_TRIES))
-        if not is_repeatable(self.agent) or len(actions := set(answers)) > 1 or rng.bit_generator.state != untouched:
-            raise AgentError(
-                f"agent {self.name} chooses at random without giving its probabilities, and one sample of its play "
-                "would be more exploitable than it is: add probabilities(view)"
-            )
+        actions = {int(ask(self.agent, view, rng)[0]) for _ in range(_TRIES)}
+        if len(actions) > 1 or rng.bit_generator.state != untouched:
+            raise AgentError(f"agent {self.name} {_UNSTATED_CHANCE}")
         return actions.pop()
