@@ -135,6 +135,8 @@ def _with_start(run: Run, chosen: dict[str, Any], names: "_Names") -> Run:
         shape["licence_block"] = start.licence_block or None
     if not run.resume:
         config = checked_config(config.rules, shape | chosen)
+    if config.policy in POLICIES and config.policy != start.policy:
+        raise ArgumentError(f"start has the policy {escaped(start.policy)}, unlike this run")
     if start.width not in (0, config.width):
         raise ArgumentError(f"start has the width {start.width}, unlike this run")
     if config.licence_block not in (None, start.licence_block):
