@@ -258,6 +258,13 @@ def test_a_resume_spares_what_it_cannot_continue(tmp_path, finished):
     assert weights(folder) == weights(finished)
 
 
+def test_a_start_brings_its_policy_before_the_licence_block_is_judged(tmp_path):
+    settings = TINY | {"steps": 100, "licence_block": False}
+    first = train(out=tmp_path / "first", policy="mlp", **settings)
+    network = train(out=tmp_path / "second", start=first, **settings).agent.network
+    assert (network.policy, network.licence_block) == ("mlp", False)
+
+
 def test_a_run_stands_for_its_folder(tmp_path):
     run = train(out=tmp_path / "first", **TINY | {"steps": 100})
     assert match(run, deals=2, progress=False).agent == str(run.folder)

@@ -54,7 +54,10 @@ def prepare(folder: Path, arguments: dict[str, Any], config_file: Path | None, r
         run = _resumed(folder, tables, chosen)
     else:
         RunFolder(folder, "run").refuse_used()
-        run = Run(checked_config(mixed_rules(**tables), chosen), folder)
+        settings = dict(chosen)
+        if "start" in chosen:  # It may bring another policy than the default, so `_with_start` checks this setting.
+            settings.pop("licence_block", None)
+        run = Run(checked_config(mixed_rules(**tables), settings), folder)
     if run.config.start is not None and not all((each / STATE).exists() for each in run.folders.values()):
         run = _with_start(run, chosen, names)
     if run.config.algorithm == "ppo":
