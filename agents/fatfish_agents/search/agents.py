@@ -1,7 +1,6 @@
 """`search` and `champion`: two settings of `analyse` that play."""
 
 import os
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -58,8 +57,8 @@ class SearchingAgent:
         """Whether the same view and generator always give the same action, which a budget of time does not."""
         return self.seconds is None
 
-    def _budget(self, each: int, limit: int) -> Budget:
-        return Budget(choosing=each, limit=limit, ms=None if self.seconds is None else self.seconds * 1000)
+    def _budget(self, choosing: int, limit: int, rating: int = 0) -> Budget:
+        return Budget(choosing, rating, limit, ms=None if self.seconds is None else self.seconds * 1000)
 
 
 class SearchAgent(SearchingAgent):
@@ -194,6 +193,6 @@ class ChampionAgent(SearchingAgent):
         else:
             particles = int(self.seconds * self._PARTICLES_PER_SECOND)
         inference = Inference(guide, min(particles, self._MOST_PARTICLES), seats=1)
-        budget = replace(self._budget(max(self.playouts // USUAL_CANDIDATES, 1), self.playouts), rating=rating)
+        budget = self._budget(max(self.playouts // USUAL_CANDIDATES, 1), self.playouts, rating)
         belief = inference if particles >= self._FEWEST_PARTICLES else "uniform"
         return analyse(view, guide, belief=belief, budget=budget, win_weight=PLAYING_TO_WIN, seed=rng)

@@ -8,7 +8,7 @@ winner of many noisy trials looks better than it is, so the figures that are rep
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -205,20 +205,17 @@ def analyse(
         raise ArgumentError(f"{agent_name(guide.agent)} has neither rate_turns nor evaluate, so it needs playouts")
     if evaluator is not None and not callable(evaluator):
         raise ArgumentError(f"evaluator must be a function of games, seats and rng, not {shown(evaluator)}")
-    parts = _Parts(
-        guide,
-        candidates if callable(candidates) else whole_number("candidates", candidates, 1),
-        _checked_belief(guide if belief is None else belief, view, budget),
-        Playouts(guide) if evaluator is None else evaluator,
-        budget,
-        real_number("win_weight", win_weight, 0, 1),
-    )
-    rng = generator(seed)
+    if not callable(candidates):
+        candidates = partial(favourites, count=whole_number("candidates", candidates, 1))
+    belief = _checked_belief(guide if belief is None else belief, view, budget)
+    evaluator = Playouts(guide) if evaluator is None else evaluator
+    win_weight = real_number("win_weight", win_weight, 0, 1)
+    search = partial(_Search, guide, candidates, belief, evaluator, budget, win_weight, generator(seed))
     at_once = _GAMES_AT_ONCE if budget.ms is None else 1
     if len(view) <= at_once:
-        return _Search(view, 0, parts, rng).run()
+        return search(view, 0).run()
     firsts = range(0, len(view), at_once)
-    return _joined(view, [_Search(view[first : first + at_once], first, parts, rng).run() for first in firsts])
+    return _joined(view, [search(view[first : first + at_once], first).run() for first in firsts])
 
 
 def favourites(view: View, turns: Turns, utilities: Array, count: int = USUAL_CANDIDATES) -> Array:
@@ -245,27 +242,25 @@ def _checked_belief(belief: Any, view: View, budget: Budget) -> Belief | Inferen
     return Inference(make_guide(belief), particles)
 
 
-@dataclass(frozen=True)
-class _Parts:
+@dataclass(eq=False)
+class _Search:
+    """The analysis of the games of the caller's view from `first` on. Arrays of entries are ordered by game."""
+
     guide: Guide
-    candidates: int | Candidates
+    propose: Candidates
     belief: Belief | Inference | Sampler
     evaluator: Evaluator
     budget: Budget
     win_weight: float
+    rng: np.random.Generator
+    view: View
+    first: int
 
-
-class _Search:
-    """The analysis of the games of the caller's view from `first` on. Arrays of entries are ordered by game."""
-
-    def __init__(self, view: View, first: int, parts: _Parts, rng: np.random.Generator) -> None:
+    def __post_init__(self) -> None:
         self.started = time.perf_counter()
-        self.view = view
-        self.first = first
-        self.parts = parts
-        self.rng = rng
-        self.turns, self.win, self.margin = parts.guide.rate(view)
+        self.turns, self.win, self.margin = self.guide.rate(self.view)
         self.game = self.turns.game
+        self.opinion = self._utility(self.win, self.margin)
         self.head_start, self.prior_weight = self._head_starts()
         ranked = np.lexsort((-self.head_start, self.game))
         self.candidates = ranked[np.isfinite(self.head_start[ranked])]
@@ -277,9 +272,9 @@ class _Search:
         best, gaps = self._choose()
         errors = np.full((3, len(self.turns)), np.nan)
         playouts = np.zeros(len(self.turns), np.int64)
-        if self.parts.budget.rating and len(self.candidates):
+        if self.budget.rating and len(self.candidates):
             means, errors[:, self.candidates] = self._rate(best)
-            playouts[self.candidates] = self.parts.budget.rating
+            playouts[self.candidates] = self.budget.rating
             self.win = self._corrected(self.win, means[0]).clip(0, 1)
             self.margin = self._corrected(self.margin, means[1])
 
@@ -304,45 +299,39 @@ class _Search:
         )
 
     def _utility(self, win: Array, margin: Array) -> Array:
-        return utility(win, margin, self.view.rules.players, self.parts.win_weight)
+        return utility(win, margin, self.view.rules.players, self.win_weight)
 
     def _head_starts(self) -> tuple[Array, float]:
         """Return what each turn adds to its mean in the playouts, and the weight of the agent's opinion in that.
 
         A turn that is not tried has minus infinity.
         """
-        opinion = self._utility(self.win, self.margin)
-        candidates = self.parts.candidates
-        if callable(candidates):
-            chosen = np.asarray(candidates(self.view, self.turns, opinion))
-            if chosen.shape != opinion.shape or chosen.dtype.kind not in "bf":
-                raise ArgumentError(f"candidates must return a mask of the {len(opinion)} turns, not {shown(chosen)}")
-        else:
-            chosen = favourites(self.view, self.turns, opinion, candidates)
+        chosen = np.asarray(self.propose(self.view, self.turns, self.opinion.copy()))
+        if chosen.shape != self.game.shape or chosen.dtype.kind not in "bf":
+            raise ArgumentError(f"candidates must return a mask of the {len(self.game)} turns, not {shown(chosen)}")
         if chosen.dtype != bool:
             return chosen, 0
-        weight = _PRIOR_PLAYOUTS / self.parts.budget.choosing if self.parts.budget.choosing else 1
-        return np.where(chosen, weight * np.nan_to_num(opinion), -np.inf), weight
+        weight = _PRIOR_PLAYOUTS / self.budget.choosing if self.budget.choosing else 1
+        return np.where(chosen, weight * np.nan_to_num(self.opinion), -np.inf), weight
 
     def _choose(self) -> tuple[Array, Array]:
         """Return each game's best entry, and by how much utility each turn trailed the leader when it was dropped."""
-        budget = self.parts.budget
         best = np.full(len(self.view), -1)
         gaps = np.full(len(self.turns), np.inf)
         sums = np.zeros(len(self.turns))
         worlds = np.zeros(len(self.view), np.int64)
         counts = np.bincount(self.game[self.candidates], minlength=len(self.view))
         rounds = np.ceil(np.log2(np.maximum(counts, 2))).astype(np.int64)
-        per_round = np.minimum(budget.choosing * counts, budget.limit) // rounds
+        per_round = np.minimum(self.budget.choosing * counts, self.budget.limit) // rounds
 
         # Until playouts say more, the candidates stand as the head starts rank them, and trail as the agent thinks.
         racing = self.candidates
         leaders = self._leaders(racing)
-        opinion = np.nan_to_num(self._utility(self.win, self.margin))
+        opinion = np.nan_to_num(self.opinion)
         best[self.game[racing]] = leaders
         gaps[racing] = np.maximum(opinion[leaders] - opinion[racing], 0)
         number = 0
-        while budget.chooses and len(racing := self._undecided(racing)):
+        while self.budget.chooses and len(racing := self._undecided(racing)):
             number += 1
             games = self.game[racing]
             counts = np.bincount(games, minlength=len(self.view))
@@ -369,18 +358,19 @@ class _Search:
         """Return the entries of those games in which there is still something to choose."""
         leaders = self._leaders(racing)
         first_actions = self.turns.actions[:, 0]
-        differs = racing != leaders if self.parts.budget.rating else first_actions[racing] != first_actions[leaders]
+        differs = racing != leaders if self.budget.rating else first_actions[racing] != first_actions[leaders]
         return np.asarray(racing[np.bincount(self.game[racing], differs)[self.game[racing]] > 0])
 
     def _round(self, playouts: Array, counts: Array, share: float) -> Iterator[Array]:
         """Yield how many worlds to try in each game, until its `playouts`, or this `share` of the time, are spent."""
-        if (ms := self.parts.budget.ms) is None:
+        if self.budget.ms is None:
             yield from _batches(np.maximum(playouts // np.maximum(counts, 1), 1) * (counts > 0))
             return
+        deadline = self.started + share * self.budget.ms / 1000
         while True:
             began = time.perf_counter()
             yield np.maximum(_PLAYOUTS_BETWEEN_CLOCKS // counts, 1)
-            if 2 * time.perf_counter() - began >= self.started + share * ms / 1000:  # Another batch would overrun.
+            if 2 * time.perf_counter() - began >= deadline:  # Another batch would overrun.
                 return
 
     def _rate(self, best: Array) -> tuple[Array, Array]:
@@ -388,7 +378,7 @@ class _Search:
 
         Worlds from the same particle of a belief are not independent, so their covariance adds to the errors.
         """
-        count = self.parts.budget.rating
+        count = self.budget.rating
         sums = np.zeros((3, len(self.turns)))
         squares = np.zeros_like(sums)
         products = np.zeros_like(sums)
@@ -437,13 +427,12 @@ class _Search:
 
     def _sample(self, games: Array) -> tuple[Games, Array]:
         """Return a world for each of some games, and (games, seats): the particles behind its hands, if it has any."""
-        belief = self.parts.belief
-        if isinstance(belief, Belief):
-            return belief.sample_with_particles(self.rng, self.first + games)
-        if isinstance(belief, Inference):
+        if isinstance(self.belief, Belief):
+            return self.belief.sample_with_particles(self.rng, self.first + games)
+        if isinstance(self.belief, Inference):
             inferred, its_games = self._posterior
             return inferred.sample_with_particles(self.rng, np.searchsorted(its_games, games))
-        worlds = belief(self.view[games], self.rng)
+        worlds = self.belief(self.view[games], self.rng)
         if not isinstance(worlds, Games) or len(worlds) != len(games):
             raise ArgumentError(f"belief must return {len(games)} games, one for each in its view, not {shown(worlds)}")
         return worlds, np.empty((len(games), 0), np.int64)
@@ -451,13 +440,13 @@ class _Search:
     @cached_property
     def _posterior(self) -> tuple[Belief, Array]:
         """The belief about the games that need worlds, and their places in the view."""
-        assert isinstance(self.parts.belief, Inference)
-        entries = self.candidates if self.parts.budget.rating else self._undecided(self.candidates)
+        assert isinstance(self.belief, Inference)
+        entries = self.candidates if self.budget.rating else self._undecided(self.candidates)
         games = np.unique(self.game[entries])
-        return self.parts.belief.belief(self.view[games], self.rng), games
+        return self.belief.belief(self.view[games], self.rng), games
 
     def _evaluate(self, games: Games, seats: Array) -> Array:
-        answer = self.parts.evaluator(games, seats, self.rng)
+        answer = self.evaluator(games, seats, self.rng)
         shapes = [np.shape(each) for each in answer] if isinstance(answer, tuple | list) else []
         if len(shapes) not in (2, 3) or set(shapes) != {seats.shape} or not np.isfinite(answer).all():
             raise ArgumentError(f"evaluator must return win and margin for {len(seats)} games, not {shown(answer)}")
