@@ -5,9 +5,11 @@ import pytest
 
 from fatfish_agents import Budget, analyse, posterior
 from fatfish_agents.search import analysis
+from fatfish_agents.search.guides import make_guide
+from fatfish_agents.search.playouts import Playouts
 from fatfish_env import FatFishError, Games, Rules, make_agent
 from helpers import advance, midgame
-from search_helpers import Counter, after_the_first_turn, play_until, possible_worlds
+from search_helpers import Counter, Lowest, after_the_first_turn, play_until, possible_worlds
 
 
 def take(games, actions):
@@ -106,6 +108,24 @@ def test_a_policy_network_values_its_favourite_turn_as_the_position(rng):
     earned = 0.05 * view.margins[np.arange(30), view.seat]
     np.testing.assert_allclose(found.value, earned + ppo.evaluate(view)[1], atol=1e-5)
     assert (found.action == ppo.act(view, rng)).mean() > 0.8
+
+
+@pytest.mark.parametrize("players", [2, 3])
+def test_a_playout_is_valued_at_the_seats_next_turn_or_among_the_last_cards_by_the_result(players, rng):
+    class Clock(Lowest):
+        """Lays one card a turn, and expects a margin of 100 more than the cards to come."""
+
+        def rate_turns(self, view):
+            turns = view.turns().distinct()
+            return turns, np.full(len(turns), 0.25), 101.0 + view.cards_left.sum(1)[turns.game] - turns.count
+
+    stops = np.array([20, 12, 7, 6]) + players - 1
+    games = play_until(Games(Rules(players), 4, seed=0), Lowest(), lambda games: games.cards_left.sum(1) <= stops)
+    seats = (games.current_player - 1) % players
+    win, margin = Playouts(make_guide(Clock()))(games, seats, rng)
+    assert games.done.tolist() == [False, False, False, True]
+    assert margin.tolist() == [120, 112, 107, games.margins[3, seats[3]]]
+    assert win.tolist() == [0.25, 0.25, 0.25, games.win_shares[3, seats[3]]]
 
 
 def test_turns_that_were_not_tried_keep_their_place_behind_the_others():

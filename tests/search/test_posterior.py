@@ -32,6 +32,23 @@ def test_it_agrees_with_the_exact_posterior(rules, agent, rng):
     np.testing.assert_allclose(posterior(view, agent).hands, exact, atol=0.08)
 
 
+@pytest.mark.parametrize("players", [2, 3])
+def test_without_doubt_it_asks_less_and_finds_the_same(players):
+    class Asked(Lowest):
+        questions = 0
+
+        def act(self, view, rng):
+            self.questions += len(view)
+            return super().act(view, rng)
+
+    games = play_until(Games(Rules(players), 4, seed=0), Lowest(), lambda games: games.cards_left.max(1) < 10)
+    view, sure, almost_sure = games.view(0), Asked(), Asked()
+    hands = posterior(view, sure, particles=512, doubt=0).hands
+    np.testing.assert_allclose(hands, posterior(view, almost_sure, particles=512, doubt=1e-30).hands, atol=1e-9)
+    assert (abs(hands - blind_guess(view)).sum(2)[:, 1:] > 0.2).all()
+    assert sure.questions < 0.45 * almost_sure.questions  # With doubt, each turn is asked about twice.
+
+
 def test_samples_are_possible_games_that_look_the_same_to_the_seat(rules, rng):
     games = advance(Games(rules, 12, seed=1), rng, midgame(rules), 0.05)
     view = games.view(rng.integers(rules.players, size=12))

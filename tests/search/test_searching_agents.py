@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from fatfish_agents import match
+from fatfish_agents import analyse, match
 from fatfish_agents.networks.checkpoint import MODELS
 from fatfish_agents.search import kernels
+from fatfish_agents.search.guides import take_turns
 from fatfish_env import FatFishError, Games, Rules, View, collect, make_agent
-from helpers import MANY_RULES, SMALL_RULES, advance, midgame
+from helpers import MANY_RULES, SMALL_RULES, advance, arranged, midgame
 from search_helpers import Counter
 from twins import twins
 
@@ -83,6 +84,22 @@ def test_the_solver_agrees_with_plain_minimax(rng):
         assert utility == pytest.approx(0.05 * margin + 1.5 * (win - 0.5))
 
 
+def test_the_solver_skips_no_order_of_cards_that_matters(rng):
+    games, agent = Games(Rules(3), 1000, seed=0), make_agent("random")
+    while (early := games.cards_left.sum(1) > 6).any():
+        games.step(agent.act(games.view(), rng), where=early)
+    turns, seats = games.view().turns(), games.current_player
+    after = games[turns.game]
+    take_turns(after, turns.actions)
+    utilities = kernels.solve(after, seats[turns.game], rng)[2]
+    best = turns.best(utilities)
+    np.testing.assert_allclose(kernels.solve(games, seats, rng)[2], utilities[best])
+
+    cards = np.column_stack([turns.game, turns.row, np.sort(turns.cards)])
+    first_orders = np.unique(cards, axis=0, return_index=True)[1]
+    assert not np.isin(best, first_orders).all()  # Somewhere the first order of the best cards is not the best.
+
+
 def test_search_beats_heuristic():
     assert match("search?playouts=200", "heuristic", players=2, deals=30, progress=False).margin_interval[0] > 0
 
@@ -129,13 +146,32 @@ def least_liked_in(view):
     [
         ("greedy", "greedy has no such method"),
         ("runs/nowhere", "no such file or folder"),
-        (Borrowed(lambda policy, values: (policy[:, :12], values)), "must have the shape"),
+        (Borrowed(lambda policy, values: (policy[:, :12], values)), "probabilities with the shape"),
         (Borrowed(lambda policy, values: (policy, values * np.nan)), "NaN"),
     ],
 )
 def test_champion_refuses_a_network_that_cannot_guide_it(network, message, rng):
     with pytest.raises(FatFishError, match=message):
         make_agent("champion", network=network).act(Games(Rules(2), 1, seed=0).view(), rng)
+
+
+class Torn(Counter):
+    """In the first turn, row 0 gives the better chance to win and the others more points. Later all turns are alike."""
+
+    def rate_turns(self, view):
+        turns = view.turns().distinct()
+        is_first = view.cards_left.sum(1)[turns.game] == 24
+        win = np.where(is_first, np.where(turns.row == 0, 0.6, 0.5), 0.8)
+        margin = np.where(is_first, np.where(turns.row == 0, 0.0, 10.0), 5.0)
+        return turns, win, margin
+
+
+def test_champion_plays_to_win_and_reports_the_documented_value(rng):
+    view = arranged("R1 Y1 G1", "R2 Y2 G2 B2").view()
+    assert analyse(view, Torn(), playouts=4).action % 3 != 0
+    actions, extras = make_agent("champion", playouts=16, network=Torn()).decide(view, rng)
+    assert actions % 3 == 0
+    assert extras["value"] == pytest.approx(0.3 * 5 / 10 + 2.1 * (0.8 - 0.5))
 
 
 def test_collect_keeps_the_policy_and_the_value_of_the_search():
