@@ -79,7 +79,7 @@ def review_command(file: Path, worst: int, out: Path | None, overwrite: bool, as
 @click.option("--method", metavar="exact|search|train", help="[default: the first of these that applies]")
 @rules_options
 @click.option("--deals", type=int, help="For the response's match.  [default: 1000, or after training 10000]")
-@click.option("--worlds", type=int, help="For search: the hidden deals that it weighs for each turn.  [default: 256]")
+@click.option("--worlds", type=int, help="For search: its budget of sampled deals for each action.  [default: 256]")
 @click.option("--workers", type=int, help="Local processes, for search and train.  [default: 1]")
 @click.option("--ray", metavar="ADDRESS", help="For search: play on a Ray cluster, as in match.")
 @click.option("--trust", is_flag=True, help="Let a stored agent run code.")
