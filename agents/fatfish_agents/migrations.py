@@ -30,6 +30,7 @@ MOVED = {
     "exact.bounds:ExploitabilityBound": "analysis.exploit:ExploitabilityBound",
     "language.agent:TextAgent": "baselines.language:TextAgent",
     "networks.checkpoint:Network": "networks.player:Network",
+    "networks.features:Features": "inputs.features:Features",
     "networks.sb3_models:ModelAgent": "migrations:NumPyModelAgent",
     "networks.sb3_models:_OwnNetwork": "migrations:StoredAttributes",
     "networks.sb3_models:_StockNetwork": "migrations:StoredAttributes",

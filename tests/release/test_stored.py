@@ -10,8 +10,8 @@ import warnings
 import pandas as pd
 import pytest
 
-from fatfish_agents import compare, exploit, exploitability, match, read_result, tournament, train
-from fatfish_env import make_agent
+from fatfish_agents import compare, exploit, exploitability, features, match, read_result, tournament, train
+from fatfish_env import Game, make_agent
 from helpers import DATA
 from release_fixtures import RUN_STEPS, SOLVED, figures, games_and_envs, pickle_bytes, play_on, seeded_actions, step_env
 
@@ -141,6 +141,23 @@ def test_an_unfinished_bound_is_played_again_and_then_keeps_its_worlds(tmp_path)
         resumed = exploit("greedy", worlds=6, out=tmp_path, resume=True, **options)
     assert resumed.match == exploit("greedy", worlds=6, **options).match
     assert exploit("greedy", out=tmp_path, resume=True, **options).worlds == 6
+
+
+def test_a_finished_bound_keeps_its_result_and_the_releases_default_worlds(tmp_path):
+    options = {"rules": "small", "deals": 2, "out": tmp_path, "progress": False}
+    earlier = exploit("greedy", worlds=1, **options)
+    as_the_release_left_it(tmp_path, "match", is_finished=True)
+    with pytest.warns(UserWarning, match="as it was saved"):
+        resumed = exploit("greedy", resume=True, **options)
+    assert resumed.match == earlier.match
+    assert resumed.worlds == 512
+
+
+def test_pickled_features_open_under_their_earlier_module():
+    now = features(Game(seed=0).view())
+    stored = pickle.dumps(now, protocol=2).replace(b"agents.inputs.features", b"agents.networks.features")
+    assert b"networks.features" in stored
+    assert (pickle.loads(stored).actions == now.actions).all()
 
 
 @pytest.mark.parametrize(("name", "expected"), pinned(SECOND, "contests").items(), ids=pinned(SECOND, "contests"))
