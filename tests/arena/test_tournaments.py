@@ -1,12 +1,14 @@
 import csv
+import inspect
 import json
+import re
 import shutil
 from collections import Counter
 
 import numpy as np
 import pytest
 
-from fatfish_agents import AgentFailure, match, tournament
+from fatfish_agents import AgentFailure, compare, match, tournament
 from fatfish_agents.arena.contest import Contest, Matchup
 from fatfish_agents.arena.entrants import enter
 from fatfish_agents.arena.results import read_result
@@ -221,3 +223,25 @@ def test_the_stored_tournament_reads_resumes_and_repeats(tmp_path, no_plot):
         each.table.filter(regex="(deals|games|win_rate.*|margin|score|moves)$").to_numpy() for each in (again, result)
     ]
     assert numbers[0] == pytest.approx(numbers[1])
+
+
+@pytest.mark.parametrize(
+    ("play", "typed", "meant"),
+    [(compare, "dael", "deals"), (compare, "agianst", "against"), (tournament, "mixd", "mixed")],
+)
+def test_a_misspelt_keyword_is_named_before_any_agent_or_folder_is_made(tmp_path, play, typed, meant):
+    with pytest.raises(TypeError, match=f"keyword '{typed}': did you mean '{meant}'"):
+        play("no such agent", "random", out=tmp_path / "out", **{typed: 1})
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("play", [compare, tournament])
+def test_help_names_every_keyword_that_is_shared_with_match(play):
+    shared = inspect.signature(match).parameters.keys() - {
+        "agent",
+        "opponent",
+        "until_precision",
+        "record",
+        "overwrite",
+    }
+    assert shared <= set(re.findall(r"`(\w+)`", play.__doc__.partition("options:")[2]))

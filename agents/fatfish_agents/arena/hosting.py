@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from enum import Enum
 from functools import partial
 from itertools import chain
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from fatfish_agents import migrations
 from fatfish_agents.arena.contest import Block, Contest, PlayedBlock, Scoreboard
@@ -21,7 +21,7 @@ from fatfish_agents.runs.progress import progress_bar
 from fatfish_agents.runs.workers import run_tasks
 from fatfish_env import AgentError, ArgumentError, FormatError, Rules
 from fatfish_env.contracts import is_repeatable
-from fatfish_env.errors import error_context, shown
+from fatfish_env.errors import error_context, shown, unknown
 from fatfish_env.formats.reading import FilePath, file_path
 from fatfish_env.players.agent import AgentFailure
 from fatfish_env.players.registry import runs_code
@@ -54,6 +54,15 @@ class Host:
     resume: bool = False
     trust: bool = False
     progress: bool = True
+
+    @classmethod
+    def from_options(cls, kind: str, options: dict[str, Any], own: Iterable[str]) -> Self:
+        """Return the host for a function's ``**options``. A misspelt one may have meant one of its `own` keywords."""
+        shared = [field.name for field in fields(cls) if field.name != "kind"]
+        for name in options:
+            if name not in shared:
+                raise TypeError(unknown(f"{kind} keyword", name, [*own, *shared]))
+        return cls(kind, **options)
 
     def __post_init__(self) -> None:
         if self.resume and self.out is None:

@@ -111,9 +111,10 @@ def compare(
         against: Has all the other seats; by default `greedy`.
         until_precision: Stop once the interval of the win rates' difference reaches no further than this to either
             side, such as 0.005.
-        options: Those of `match`, without the record. Each of the two agents plays all `deals`.
+        options: As in `match`: `players`, `licences`, `rules`, `deals`, `seed`, `block_size`, `workers`, `ray`, `gpus`,
+            `move_timeout`, `out`, `resume`, `trust` and `progress`. Each of the two agents plays all `deals`.
     """
-    host = Host("comparison", **options)
+    host = Host.from_options("comparison", options, ["against", "until_precision"])
     sides = _sides(host, [first, second, against])
     return host.play(*_plan(host, sides, until_precision), partial(_comparison_result, sides))
 

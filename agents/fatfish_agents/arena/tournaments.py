@@ -52,10 +52,11 @@ def tournament(
         standard: Play one agent through the suite ``standard-v1``, which fixes rules, deals and opponents.
         mixed: Play one table instead, whose seats are drawn from all agents with each deal.
         champion: Add the suite's optional tables against `champion`.
-        options: Those of `match`, without `until_precision` and the record. `deals` is for each table, by default
-            1,000; in the standard suite, the most to play at a table.
+        options: As in `match`: `players`, `licences`, `rules`, `deals`, `seed`, `block_size`, `workers`, `ray`, `gpus`,
+            `move_timeout`, `out`, `resume`, `trust` and `progress`. `deals` is for each table, by default 1,000; in
+            the standard suite, the most to play at a table.
     """
-    host = Host("tournament", **options)
+    host = Host.from_options("tournament", options, ["standard", "mixed", "champion"])
     saved = host.saved
     given: Any = agents[0] if len(agents) == 1 and _is_collection(agents[0]) else agents
     if not given:
