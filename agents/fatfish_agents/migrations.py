@@ -131,6 +131,11 @@ def _stock_policy(network: dict[str, Any]) -> Any:
     return policy
 
 
+def upgrade_figures(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the attributes of pickled `Figures`. The first release had no `reported_counts`."""
+    return {"reported_counts": {}} | state
+
+
 def upgrade_contest(folder: Any, agents: list[dict[str, Any]], recorder: Any) -> bool:
     """Keep a resumed contest from mixing two `EDITIONS` of an agent, and return whether it is to go on.
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args, get_origin, get
 from fatfish_agents.arena import display
 from fatfish_agents.arena.referee import DEALS, SQUARES, SUM, Tally
 from fatfish_agents.arena.statistics import Interval, mean_interval, rate_interval
+from fatfish_agents.migrations import upgrade_figures
 from fatfish_agents.runs.folder import rules_data, versions
 from fatfish_env import Rules
 from fatfish_env.errors import FatFishError, FormatError, error_context, shown
@@ -90,7 +91,7 @@ class Figures:
         return {name: value for name, value in _given(self).items() if name in Figures.__annotations__}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"reported_counts": {}} | state)  # The first release's pickles lack it.
+        vars(self).update(upgrade_figures(state))
 
 
 class Result:
