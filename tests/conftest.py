@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -12,6 +13,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores Ctrl-C, and some tests send it.
 
+# The libraries' threads spin, and so slow each other down when tests run side by side. Child processes inherit this.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 # JAX gets two devices, and compiles five times faster since it optimises nothing. `make stress` runs optimised code.
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 os.environ.setdefault(
@@ -19,6 +23,12 @@ os.environ.setdefault(
     "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
     "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1",
 )
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector its walks through all that torch, JAX and Numba have imported."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(params=ENGINES)
