@@ -67,7 +67,7 @@ ecosystem: .venv/has-dev .venv-tianshou/ready .venv-torchrl/ready .venv-rllib/re
 	.venv-torchrl/$(SCRIPTS)/python examples/torchrl_ppo.py
 	.venv-rllib/$(SCRIPTS)/python examples/rllib_ppo.py
 	.venv-torchrl/$(SCRIPTS)/python -m pytest tests/envs/test_rendering.py -k record_video
-	.venv-transformers/$(SCRIPTS)/python examples/language_model.py
+	.venv-transformers/$(SCRIPTS)/python examples/language_model.py --rules tiny
 	.venv-transformers/$(SCRIPTS)/python -m pytest -s tests/project/grpo.py
 	$(BIN)/python -m pytest tests/play/firefox.py
 

@@ -1,6 +1,6 @@
 """This checkout's speed on the printed game, side by side with another's. It should lose at most 5%.
 
-    git worktree add ../release d2745bb && python benchmarks/speed_against.py ../release
+    git worktree add ../release 9f51f7b && python benchmarks/speed_against.py ../release
 
 Both play the same loops in turns, on one thread, and are timed by the processor time that they use.
 """

@@ -1,6 +1,6 @@
 """The trainer's speed at its default settings, side by side with another checkout's, and how soon it learns.
 
-    git worktree add ../release d2745bb && python benchmarks/training.py ../release
+    git worktree add ../release 9f51f7b && python benchmarks/training.py ../release
 
 Each run is at four players. `seconds` are those of a run's metrics, so they leave out starting and compiling. A run has
 learned once its checkpoint wins 65% against `greedy`; the curve's own points are too noisy to tell, so every checkpoint
