@@ -1,6 +1,6 @@
 """This checkout's speed on the printed game, side by side with another's. It should lose at most 5%.
 
-    git worktree add ../release 9f51f7b && python benchmarks/speed_against.py ../release
+    git worktree add ../release 9f51f7b && make -C ../release install && python benchmarks/speed_against.py ../release
 
 Both play the same loops in turns, on one thread, and are timed by the processor time that they use.
 """
@@ -53,7 +53,9 @@ def package_path() -> Path:
 
 def process_in(checkout: Path) -> ProcessPoolExecutor:
     """Return a process that imports Fat Fish from a checkout."""
-    usual, sys.path = sys.path, [str(checkout), str(checkout / "agents"), *sys.path]
+    installed = checkout.glob(".venv/lib/*/site-packages")  # Its entry points say where its agents are.
+    usual = sys.path
+    sys.path = [*map(str, (checkout, checkout / "agents", *installed)), *usual]
     process = ProcessPoolExecutor(1, get_context("spawn"))
     imported, sys.path = process.submit(package_path).result(), usual
     if imported.parents[1] != checkout:

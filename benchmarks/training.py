@@ -1,6 +1,6 @@
 """The trainer's speed at its default settings, side by side with another checkout's, and how soon it learns.
 
-    git worktree add ../release 9f51f7b && python benchmarks/training.py ../release
+    git worktree add ../release 9f51f7b && make -C ../release install && python benchmarks/training.py ../release
 
 Each run is at four players. `seconds` are those of a run's metrics, so they leave out starting and compiling. A run has
 learned once its checkpoint wins 65% against `greedy`; the curve's own points are too noisy to tell, so every checkpoint
@@ -8,7 +8,6 @@ is copied as it appears, and plays a longer match afterwards.
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -27,9 +26,9 @@ SEEDS, MARK, DEALS, MATCH_SEED = (1, 2, 3), 0.65, 1500, 2028
 def checkpoints(checkout, workers, seed, steps, folder):
     """Train, and return the metrics and the weights at each point of the curve."""
     options = ["--steps", str(steps), "--seed", str(seed), "--workers", str(workers), "--deals", "0", "--out", folder]
-    variables = os.environ | {"PYTHONPATH": os.pathsep.join([str(checkout), str(checkout / "agents")])}
-    command = [sys.executable, "-m", "fatfish_agents", "train", *options]
-    process = subprocess.Popen(command, cwd=checkout, env=variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    python = sys.executable if checkout == HERE else checkout / ".venv" / "bin" / "python"
+    command = [python, "-m", "fatfish_agents", "train", *options]
+    process = subprocess.Popen(command, cwd=checkout, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     metrics, copies = folder / "metrics.csv", {}
     while True:
         has_ended = process.poll() is not None

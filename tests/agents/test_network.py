@@ -93,7 +93,9 @@ def test_a_wrong_description_is_refused(folder, change, message):
 def test_damaged_weights_are_refused(folder):
     path, weights = folder / "model.safetensors", load_network(folder).weights
     huge = json.dumps({"value.bias": {"dtype": "F32", "shape": [2**40], "data_offsets": [0, 2**42]}}).encode()
+    wordy = json.dumps({"value.bias": {"dtype": "a\n" * 5000, "shape": [1], "data_offsets": [0, 4]}}).encode()
     damaged = {
+        len(wordy).to_bytes(8, "little") + wordy: r"is damaged: .{20,200}$",
         path.read_bytes()[:-9]: "is damaged",
         b"": "is damaged",
         len(huge).to_bytes(8, "little") + huge: "is damaged",

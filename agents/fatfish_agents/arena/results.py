@@ -343,6 +343,8 @@ def read_result(path: FilePath) -> AnyResult:
     with error_context(file):
         try:
             result = kinds[data["format"]].from_dict(data)
+            if isinstance(result, SuiteResult) and not result.rows:
+                raise FormatError("the result is damaged: it has no tables")
             str(result)  # which fails if its parts do not fit together
             return result
         except FatFishError:

@@ -16,7 +16,7 @@ from safetensors import SafetensorError, safe_open
 
 from fatfish_agents.networks.player import MAX_WIDTH, Network, NetworkAgent, PolicyAgent, Weights
 from fatfish_agents.networks.td import TDAgent
-from fatfish_env.errors import AgentError, FatFishError, FormatError, error_context, shown
+from fatfish_env.errors import AgentError, FatFishError, FormatError, error_context, escaped, shown
 from fatfish_env.formats.reading import keyed
 from fatfish_env.utils.checks import one_of, real_number, whole_number
 from fatfish_env.utils.files import read_json, write_atomically, write_json
@@ -139,7 +139,7 @@ def open_arrays(path: Path) -> Any:
     try:
         return safe_open(path, "numpy")
     except (SafetensorError, OSError, MemoryError) as cause:
-        raise FormatError(f"{path} is damaged: {cause}") from None
+        raise FormatError(f"{path} is damaged: {escaped(str(cause)):.200}") from None
 
 
 def read_arrays(path: Path) -> tuple[Weights, dict[str, str]]:
@@ -148,4 +148,4 @@ def read_arrays(path: Path) -> tuple[Weights, dict[str, str]]:
         try:
             return {name: stored.get_tensor(name) for name in list(stored.keys())}, stored.metadata() or {}
         except (SafetensorError, TypeError, AttributeError) as cause:  # a type that NumPy lacks
-            raise FormatError(f"{path} is damaged: {cause}") from None
+            raise FormatError(f"{path} is damaged: {escaped(str(cause)):.200}") from None
