@@ -49,7 +49,7 @@ class FatFishAECEnv(EverySeat, pettingzoo.AECEnv):  # type: ignore[misc]
         else:  # as after most steps, and quicker to make
             self.rewards = dict.fromkeys(self.possible_agents, 0.0)
         if (seat := self.game.current_player) == NOBODY:
-            self.infos = {agent: self._result(seat) for agent, seat in self._seats.items()}
+            self.infos = self._results()
             self.terminations = dict.fromkeys(self.agents, True)
             self.agent_selection = self.agents[0]
         else:

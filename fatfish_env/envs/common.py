@@ -169,9 +169,9 @@ class OneGame(Environment):
         self.game = dealt if position is None else position
         self._set_aside = None if position is None else dealt
 
-    def _result(self, seat: int) -> dict[str, Any]:
+    def _result(self, win_share: float) -> dict[str, Any]:
         """Return the entries that a seat's info gains at the end of the game."""
-        return {"scores": np.array(self.game.scores), "win_share": self.game.win_shares[seat]}
+        return {"scores": np.array(self.game.scores), "win_share": win_share}
 
 
 class EverySeat(OneGame):
@@ -205,6 +205,9 @@ class EverySeat(OneGame):
 
     def _new_observation_space(self) -> spaces.Space[Any]:
         return self._observation_box()
+
+    def _results(self) -> dict[str, dict[str, Any]]:
+        return dict(zip(self.possible_agents, map(self._result, self.game.win_shares), strict=True))
 
     def _begin(self, seed: int | None, options: object) -> None:
         self._deal(checked_seed(seed), self._position(options))

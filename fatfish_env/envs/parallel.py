@@ -45,7 +45,7 @@ class FatFishParallelEnv(EverySeat, pettingzoo.ParallelEnv):  # type: ignore[mis
         rewards = dict(zip(agents, self.game.step(actions[on_turn]).tolist(), strict=True))
         observations, infos = self._observe()
         if self.game.done:
-            infos = {agent: infos[agent] | self._result(seat) for agent, seat in self._seats.items()}
+            infos = {agent: infos[agent] | result for agent, result in self._results().items()}
             self.agents = []
         return observations, rewards, dict.fromkeys(agents, self.game.done), dict.fromkeys(agents, False), infos
 

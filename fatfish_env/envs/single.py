@@ -133,5 +133,5 @@ class FatFishEnv(OneGame, gymnasium.Env[Array, Any]):
             self.render()
         info = {"action_mask": self.game.action_mask().view(np.int8), "seat": seat}
         if self.same_info_keys or not self._awaits_action:
-            info |= self._result(seat)
+            info |= self._result(self.game.win_shares[seat])
         return self.game.observe(seat), info
