@@ -71,7 +71,7 @@ def main() -> None:
     options = parser.parse_args()
     os.environ[loops.THREADS_VARIABLE] = "1"
     with process_in(Path(__file__).resolve().parents[1]) as ours, process_in(options.checkout.resolve()) as theirs:
-        print("| What | Our speed over theirs | Middle half of the repeats |\n|---|--:|--:|")
+        print("| What | Our speed over theirs | Middle half of the repeats | Best over best |\n|---|--:|--:|--:|")
         for name in MAKERS:
             rates = np.array(
                 [
@@ -80,7 +80,8 @@ def main() -> None:
                 ]
             )
             low, median, high = np.percentile(rates[:, 0] / rates[:, 1], [25, 50, 75])
-            print(f"| {name} | {median:.2f} | {low:.2f} to {high:.2f} |", flush=True)
+            our_best, their_best = rates.max(0)  # A shared machine only ever slows a repeat down.
+            print(f"| {name} | {median:.2f} | {low:.2f} to {high:.2f} | {our_best / their_best:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
