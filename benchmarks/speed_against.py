@@ -1,8 +1,10 @@
 """This checkout's speed on the printed game, side by side with another's. It should lose at most 5%.
 
-    git worktree add ../release 9f51f7b && make -C ../release install && python benchmarks/speed_against.py ../release
+    git worktree add ../release 9f51f7b && make -C ../release install
+    taskset -c 0 python benchmarks/speed_against.py ../release
 
-Both play the same loops in turns, on one thread, and are timed by the processor time that they use.
+Both play the same loops in turns, on one thread, and are timed by the processor time that they use. Keep them on one
+core, as above, since the cores of a virtual machine can differ in speed by half.
 """
 
 import argparse
@@ -71,7 +73,7 @@ def main() -> None:
     options = parser.parse_args()
     os.environ[loops.THREADS_VARIABLE] = "1"
     with process_in(Path(__file__).resolve().parents[1]) as ours, process_in(options.checkout.resolve()) as theirs:
-        print("| What | Our speed over theirs | Middle half of the repeats | Best over best |\n|---|--:|--:|--:|")
+        print("| What | Our speed over theirs | Middle half of the repeats |\n|---|--:|--:|")
         for name in MAKERS:
             rates = np.array(
                 [
@@ -80,8 +82,7 @@ def main() -> None:
                 ]
             )
             low, median, high = np.percentile(rates[:, 0] / rates[:, 1], [25, 50, 75])
-            our_best, their_best = rates.max(0)  # A shared machine only ever slows a repeat down.
-            print(f"| {name} | {median:.2f} | {low:.2f} to {high:.2f} | {our_best / their_best:.2f} |", flush=True)
+            print(f"| {name} | {median:.2f} | {low:.2f} to {high:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
