@@ -55,6 +55,8 @@ MOVED = {
 
 If the old module still exists, it must import the class or set ``__getattr__ = partial(moved_class, __name__)``.
 """
+UNSTORED_WORLDS = 512
+"""The default of `worlds` in the release whose bounds did not store it."""
 EDITIONS = {"ChampionAgent": 2, "LocalBestResponse": 2}
 """The classes of the agents that may improve. A release in which one plays otherwise raises its number."""
 

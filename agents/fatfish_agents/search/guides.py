@@ -136,7 +136,6 @@ class RatingGuide(Guide):
     def rate(self, view: View) -> tuple[Turns, Array, Array]:
         """Return what the agent's `rate_turns` does."""
         turns, win, margin = call(self.agent, "rate_turns", view)
-        _refuse_nan(self.agent, win + margin)
         return turns, np.array(win, float), np.array(margin, float)
 
     def choose(self, games: Games) -> tuple[Array, Array, Array]:
@@ -212,7 +211,8 @@ class PolicyGuide(Guide):
     def _evaluate(self, view: View) -> tuple[Array, Array]:
         """Return the policy, and the reward of the whole game that each seat expects."""
         policy, values = call(self.agent, "evaluate", view)
-        _refuse_nan(self.agent, values)
+        if not np.isfinite(values).all():
+            raise ArgumentError(f"the values of the network {agent_name(self.agent)} are NaN or infinite")
         return policy, values + earned(view, self.win_weight)
 
     def _win_and_margin(self, totals: Array, players: int) -> tuple[Array, Array]:
@@ -269,8 +269,3 @@ def _product(games: Games, actions: Array, policy: Callable[[Games, Array], Arra
             probabilities[asked] *= np.where(column[asked] == END_TURN, choices[:, END_TURN], laying)
         games.step(column, where=acts)
     return probabilities
-
-
-def _refuse_nan(agent: Agent, values: Array) -> None:
-    if not np.isfinite(values).all():
-        raise ArgumentError(f"the values of the network {agent_name(agent)} are NaN or infinite")

@@ -19,6 +19,7 @@ from fatfish_agents.arena.matches import match
 from fatfish_agents.arena.statistics import average_interval
 from fatfish_agents.exact.best_response import exploitability
 from fatfish_agents.runs.folder import RunFolder
+from fatfish_agents.training.checks import listed
 from fatfish_agents.training.config import EXACT, Config
 from fatfish_agents.training.group import ProcessGroup
 from fatfish_agents.training.run import SEEDS, Run, load_state, read_run
@@ -159,8 +160,7 @@ def learning_curves(runs: Runs) -> pd.DataFrame:
             several seeds, and may still be training.
     """
     if not isinstance(runs, Mapping):
-        listed: Any = runs if isinstance(runs, list | tuple) else [runs]
-        runs = {os.fspath(file_path(run)): run for run in listed}
+        runs = {os.fspath(file_path(run)): run for run in listed(runs)}
     rows = []
     for name, run in runs.items():
         stored = read_run(file_path(run))
