@@ -106,3 +106,18 @@ def test_the_band_covers_seeds_and_deals_and_never_claims_certainty():
     low, high = band([0.5, 0.6, 0.7], "win_rate")
     assert high - low > 2 * stats.t.ppf(0.975, 2) * 0.1 / 3**0.5
     assert band([0.3, 0.3, 0.3], "entropy") == []
+
+
+def test_a_callback_that_stops_the_run_gets_the_weights_that_it_judged(tmp_path, single):
+    judged = []
+
+    def callback(metrics, agent):
+        judged.append(agent.weights)
+        return len(judged) < 2
+
+    run = train(out=tmp_path, callback=callback, **QUICK | {"points": 40, "deals": 2})
+    assert len(learning_curves(run)) > len(run.metrics) == len(judged) == 2  # The iteration went past that point.
+    np.testing.assert_equal(run.agent.weights, judged[-1])
+    assert set(run.evaluation["steps"]) == {run.metrics["steps"].iloc[-1]}
+    resumed = train(out=tmp_path, resume=True, deals=0, progress=False)
+    np.testing.assert_equal(resumed.agent.weights, single.agent.weights)

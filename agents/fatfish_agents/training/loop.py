@@ -45,8 +45,8 @@ DEALS_PER_ITERATION = 2**24
 
 Point = tuple[dict[str, float], Weights]
 """A row of the learning curve, and the weights that it measured."""
-Record = Callable[[list[Point], bool], bool]
-"""Is told an iteration's new points and whether Ctrl-C was pressed, and returns whether the run is to go on."""
+Record = Callable[[list[Point], bool], Point | None]
+"""Is told an iteration's new points and whether Ctrl-C was pressed. It returns the point at which to stop, if any."""
 
 
 @dataclass(frozen=True)
@@ -110,12 +110,15 @@ def run_training(run: Run, after_save: Callable[[], object] = lambda: None) -> c
             learner = _restored_learner(run, state, group)
             run.save_config()
             with _recording(learner, state, after_save) as record:
-                _train(learner, state, record)
+                stop = _train(learner, state, record)
 
+            # A callback that stops the run gets the weights that it judged, even if the iteration went past them.
+            last, weights = stop or ({"steps": state.steps}, state.weights)
+            metrics = [point for point in state.metrics if point["steps"] <= last["steps"]]
             # All outputs are written again, since a crash or another program may have left one out of date.
-            _save_checkpoint(learner, state.weights)
-            evaluation = curves.evaluate(run, learner.agent(state.weights), state.steps)
-            result = curves.TrainingResult(run.folder, pd.DataFrame(state.metrics), evaluation)
+            _save_checkpoint(learner, weights)
+            evaluation = curves.evaluate(run, learner.agent(weights), int(last["steps"]))
+            result = curves.TrainingResult(run.folder, pd.DataFrame(metrics), evaluation)
             curves.write_results(result, run.config)
             after_save()
             return group.broadcast(result)
@@ -130,12 +133,12 @@ def worker_loop(group: ProcessGroup, device: str | None = None) -> Any:
         dry_run(run)
         group.barrier()
         state = group.broadcast(State())
-        _train(_restored_learner(run, state, group), state, record=lambda *_: True)
+        _train(_restored_learner(run, state, group), state, record=lambda *_: None)
         return group.broadcast(None)
 
 
-def _train(learner: Learner, state: State, record: Record) -> None:
-    """Advance the state until the budget is spent or the callback says stop."""
+def _train(learner: Learner, state: State, record: Record) -> Point | None:
+    """Advance the state until the budget is spent, or return the point at which the callback says stop."""
     config = learner.config
     group = learner.group
     needs_snapshots = PAST in (*learner.run.shares, config.active_magnet)
@@ -150,7 +153,9 @@ def _train(learner: Learner, state: State, record: Record) -> None:
             # Each worker plays and learns.
             earlier = replace(state)
             number = state.rollouts + group.rank
-            steps_left = max((config.steps - state.steps + group.rank) // group.size, 2) if config.steps else math.inf
+            steps_left = math.inf
+            if config.steps:
+                steps_left = max((config.steps - state.steps + group.rank) // group.size, 2)
             rng = np.random.default_rng([config.seed, number])
             iteration = Iteration(progress, steps_left, number * DEALS_PER_ITERATION, rng, state.snapshots)
             own_steps, statistics = learner.iterate(iteration)
@@ -171,11 +176,12 @@ def _train(learner: Learner, state: State, record: Record) -> None:
             state.metrics += [figures for figures, _ in points]
             if points and config.curve_opponent == EXACT:  # Its time would leave little of the budget.
                 started = time.perf_counter() - state.seconds
-            goes_on = record(points, any(interrupts))
+            stop = record(points, any(interrupts))
             if any(interrupts):
                 raise KeyboardInterrupt
-            if points and not group.broadcast(goes_on):
-                return
+            if len(points) > 0 and group.broadcast(stop is not None):
+                return stop
+    return None
 
 
 def _passed_marks(config: Config, earlier: State, state: State, marks: int) -> range:
@@ -229,7 +235,7 @@ def _recording(learner: Learner, state: State, after_save: Callable[[], object])
     run = learner.run
     saved_at = state.seconds
 
-    def record(points: list[Point], is_interrupted: bool) -> bool:
+    def record(points: list[Point], is_interrupted: bool) -> Point | None:
         nonlocal saved_at
         show(run.config.progress(state.steps, state.seconds), _status(run.config, state))
         for figures, _ in points:
@@ -250,8 +256,8 @@ def _recording(learner: Learner, state: State, after_save: Callable[[], object])
             for figures, weights in points:
                 answer = run.callback(figures | {"seed": run.config.seed}, learner.agent(weights))
                 if answer is False or answer is np.False_:
-                    return False
-        return True
+                    return figures, weights
+        return None
 
     if run.progress:
         print(f"Training in {escaped(str(run.folder))}; after Ctrl-C, continue with --resume", file=sys.stderr)
