@@ -123,3 +123,25 @@ def test_the_command_prints_a_summary_and_writes_the_rows(tmp_path, capsys, rng)
         assert main(["review", str(path), "--out", str(target), *flags]) == 2
         assert reason in capsys.readouterr().err
     assert out.read_bytes() == written
+
+
+def test_unfinished_games_do_not_lower_the_points_lost_in_a_game():
+    records = records_of(["greedy", "random"], 6)
+    begun = [record.replay(12).record(record.agents) for record in records]
+    whole, mixed, none = (summarise_review(review(each, Counter())) for each in (records, records + begun, begun))
+    figures = ["games", "points_lost", "points_lost_low", "points_lost_high"]
+    pd.testing.assert_frame_equal(mixed.agents[figures], whole.agents[figures])
+    assert mixed.agents["unfinished"].tolist() == [6, 6]
+    assert "leaves out: 6" in str(mixed)
+    assert "random has no finished game" in str(none)
+    assert [agent["points_lost"] for agent in none.to_dict()["agents"]] == [None, None]
+
+
+def test_a_summary_counts_the_mistakes(rng):
+    rows = review(advance(Games(Rules(2), 3, seed=0), rng, 200, mistakes=0.4).records(), Counter(), seats=0)
+    summary = summarise_review(rows)
+    assert summary.agents["mistakes"].tolist() == [rows["mistakes"].sum()] != [0]
+    assert str(summary).startswith("(no name) loses")
+    assert f"fiasco card comes on top: {rows['mistakes'].sum()}." in str(summary)
+    with pytest.raises(FatFishError, match="the rows that review"):
+        summarise_review(records_of("greedy", 1))

@@ -1,6 +1,7 @@
 """`review`: what each turn of some recorded games lost against the best one, and a summary for each agent."""
 
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fatfish_agents.analysis.estimates import columns
 from fatfish_agents.analysis.tables import watch_turns
 from fatfish_agents.arena.display import as_csv
 from fatfish_agents.arena.statistics import mean_interval
@@ -19,7 +19,7 @@ from fatfish_agents.search.beliefs import PastTurns
 from fatfish_agents.search.guides import DEFAULT_AGENT, Guide, actions_for, find_turns, make_guide
 from fatfish_env import Games, Record, Rules, View
 from fatfish_env.cards import cards_of
-from fatfish_env.errors import AgentError, escaped
+from fatfish_env.errors import AgentError, ArgumentError, error_context, escaped, shown
 from fatfish_env.formats.reading import FilePath
 from fatfish_env.formats.records import RecordBatch, batches, records_in
 from fatfish_env.players.agent import agent_name
@@ -38,11 +38,11 @@ _NO_ROWS = pd.DataFrame(
     dict.fromkeys(["game", "number", "seat"], pd.Series(dtype=int))
     | dict.fromkeys(["agent", "turn", "best"], pd.Series(dtype=str))
     | dict.fromkeys(["loss", "loss_error", "win_loss", "win", "margin"], pd.Series(dtype=float))
-    | {"mistakes": pd.Series(dtype=int)}
+    | {"mistakes": pd.Series(dtype=int), "finished": pd.Series(dtype=bool)}
 )
 _TOO_HIGH = (
     "Points lost rank agents well, but run too high: the judge's own errors count as losses,\n"
-    "so even a player who is as strong as the judge loses a few points a game."
+    "so an equal of the judge loses a few points a game. Only one that plays just like it loses none."
 )
 
 
@@ -51,7 +51,7 @@ def review(
     judge: AgentLike = DEFAULT_AGENT,
     *,
     playouts: int = 0,
-    seats: Collection[int] | None = None,
+    seats: int | Collection[int] | None = None,
     seed: int = 0,
     workers: int = 1,
 ) -> pd.DataFrame:
@@ -59,8 +59,8 @@ def review(
 
     The columns are ``game`` (its place in the source), ``number`` (of the turn in its game), ``seat``, ``agent``,
     ``turn``, ``best``, ``loss`` (the points of margin that `best` would have gained) with its standard error
-    ``loss_error``, ``win_loss`` (the same in win chance), ``win`` and ``margin`` (to expect after the turn played) and
-    ``mistakes``. A turn with mistakes is judged by the cards that stayed.
+    ``loss_error``, ``win_loss`` (the same in win chance), ``win`` and ``margin`` (to expect after the turn played),
+    ``mistakes`` and ``finished`` (whether its game is). A turn with mistakes is judged by the cards that stayed.
 
     Args:
         source: Records, or the path of a file of them.
@@ -79,7 +79,7 @@ def review_turns(
     judge: AgentLike = DEFAULT_AGENT,
     *,
     playouts: int = 0,
-    seats: Collection[int] | None = None,
+    seats: int | Collection[int] | None = None,
     seed: int = 0,
     workers: int = 1,
 ) -> Iterator[pd.DataFrame]:
@@ -87,8 +87,9 @@ def review_turns(
 
     With playouts each piece is one turn, and otherwise some hundred games. Workers finish games in any order.
     """
-    judged = range(MAX_PLAYERS) if seats is None else [whole_number("seat", seat, 0, MAX_PLAYERS - 1) for seat in seats]
-    reviewer = _Reviewer(make_guide(judge), playouts, list(judged), whole_number("seed", seed, 0))
+    listed = range(MAX_PLAYERS) if seats is None else seats if isinstance(seats, Collection) else [seats]
+    judged = [whole_number("seat", seat, 0, MAX_PLAYERS - 1) for seat in listed]
+    reviewer = _Reviewer(make_guide(judge), playouts, judged, whole_number("seed", seed, 0))
     analyse(Games(Rules(), 1, seed=0).view(where=[]), reviewer.judge, playouts=playouts)  # only to check the arguments
     tasks = batches(records_in(source), 1 if playouts else _GAMES_AT_ONCE)
     if whole_number("workers", workers, 1) == 1:
@@ -98,7 +99,9 @@ def review_turns(
 
 def written_to(path: Path, pieces: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     """Yield the pieces of a review, and write them as CSV. The file appears once it is whole."""
-    with replacing(path) as stream:
+    with ExitStack() as stack:
+        with error_context(f"cannot write {path}"):
+            stream = stack.enter_context(replacing(path))
         stream.write(",".join(_NO_ROWS.columns).encode() + b"\n")
         for piece in pieces:
             stream.write(as_csv(piece.set_index("game")).partition(b"\n")[2])
@@ -140,6 +143,7 @@ class _Reviewer:
                 "turn": [str(Turn(row, cards_of(laid[laid >= 0]))) for row, laid in zip(rows, cards, strict=True)],
                 **self._verdicts(view, actions_for(view.hand, rows, cards), int(numbers[0])),
                 "mistakes": mistakes[games, numbers].astype(int),
+                "finished": batch.games.done[games],
             }
             yield pd.DataFrame(part)
 
@@ -174,8 +178,9 @@ class ReviewSummary:
     """What each agent lost in a review. It prints as text.
 
     Attributes:
-        agents: A row for each agent, the best first: its ``games``, its ``turns``, and ``points_lost`` in a game
-            with a 95% interval in ``_low`` and ``_high``. Several seats of one game count as their mean.
+        agents: A row for each agent, the best first: its finished ``games``, its ``unfinished`` ones, its ``turns``
+            and ``mistakes`` in both, and ``points_lost`` in a finished game, with a 95% interval in ``_low`` and
+            ``_high``. Several seats of one game count as their mean. The fiasco card is no part of the points lost.
         worst: The rows of each agent's worst turns.
     """
 
@@ -191,40 +196,56 @@ class ReviewSummary:
 
     def __repr__(self) -> str:
         if self.agents.empty:
-            return "There is no turn to review."
+            return "There is no turn to review: these games have no whole turn, or none of the chosen seats."
         lines = []
         for name, agent in self.agents.to_dict("index").items():
-            interval = f" ({agent['points_lost_low']:.1f} to {agent['points_lost_high']:.1f})"
-            lines.append(
-                f"{escaped(str(name))} loses {agent['points_lost']:.1f}{interval if agent['games'] > 1 else ''} "
-                f"points a game. Games: {agent['games']:,}; turns: {agent['turns']:,}."
-            )
+            lines.append(f"{escaped(str(name)) or '(no name)'} {_told(agent)}")
             for turn in self.worst[self.worst["agent"] == name].to_dict("records"):
                 place = f"game {turn['game']}, turn {turn['number'] + 1}, seat {turn['seat']}"
                 lines.append(f"  {turn['loss']:5.1f}  {place}: {turn['turn']}, where {turn['best']} is best")
         return "\n".join([*lines, "", "Intervals are 95%. Games and seats count from 0, and turns from 1.", _TOO_HIGH])
 
 
+def _told(agent: dict[Any, Any]) -> str:
+    """Return an agent's row of a summary in words."""
+    interval = f" ({agent['points_lost_low']:.1f} to {agent['points_lost_high']:.1f})" if agent["games"] > 1 else ""
+    lost = f"loses {agent['points_lost']:.1f}{interval} points a game" if agent["games"] else "has no finished game"
+    counts = [f"Games: {agent['games']:,}", f"turns: {agent['turns']:,}"]
+    if agent["unfinished"]:
+        counts.append(f"unfinished games, which that figure leaves out: {agent['unfinished']:,}")
+    if agent["mistakes"]:
+        counts.append(f"mistakes, whose fiasco card comes on top: {agent['mistakes']:,}")
+    return f"{lost}. {'; '.join(counts)}."
+
+
 def summarise_review(rows: pd.DataFrame | Iterable[pd.DataFrame], worst: int = 3) -> ReviewSummary:
     """Return each agent's points lost in a game, and its `worst` turns, from what `review` or `review_turns` gives."""
     worst = whole_number("worst", worst, 0)
-    sums = pd.DataFrame(columns=["games", "turns", "total", "squares"], dtype=float)
+    counts = ["games", "unfinished", "turns", "mistakes"]
+    sums = pd.DataFrame(columns=[*counts, "total", "squares"], dtype=float)
     worst_rows = _NO_ROWS
-    pieces = (piece for piece in ([rows] if isinstance(rows, pd.DataFrame) else rows) if len(piece))
-    for _, same_games in groupby(pieces, lambda piece: piece["game"].iloc[0]):
+    for _, same_games in groupby(_filled_pieces(rows), lambda piece: piece["game"].iloc[0]):
         part = pd.concat(same_games)
         by_game = part.groupby(["agent", "game"])
-        lost = by_game["loss"].sum() / by_game["seat"].nunique()
-        per_game = pd.DataFrame({"games": 1, "turns": by_game.size(), "total": lost, "squares": lost**2})
+        finished = by_game["finished"].all()
+        lost = finished * by_game["loss"].sum() / by_game["seat"].nunique()
+        per_game = pd.DataFrame({"games": finished, "unfinished": ~finished, "total": lost, "squares": lost**2})
+        per_game = per_game.assign(turns=by_game.size(), mistakes=by_game["mistakes"].sum())
         sums = sums.add(per_game.groupby("agent").sum(), fill_value=0)
         ranked = pd.concat([worst_rows, part[part["loss"] > 0]]).sort_values(["game", "number"])
         worst_rows = ranked.sort_values("loss", ascending=False, kind="stable").groupby("agent").head(worst)
 
-    agents = {
-        name: {"games": int(games), "turns": int(turns)}
-        | columns("points_lost", total / games, mean_interval(games, total, squares))
-        for name, games, turns, total, squares in sums[["games", "turns", "total", "squares"]].itertuples()
-    }
-    names = ["games", "turns", *columns("points_lost", 0, (0, 0))]
-    table = pd.DataFrame.from_dict(agents, orient="index", columns=names).rename_axis("agent")
-    return ReviewSummary(table.sort_values("points_lost"), worst_rows.reset_index(drop=True))
+    agents = sums[counts].astype(int).rename_axis("agent")
+    moments = sums[["games", "total", "squares"]].itertuples(index=False)
+    intervals = np.reshape([mean_interval(*each) for each in moments], (-1, 2))
+    agents["points_lost"] = sums["total"] / sums["games"]
+    agents[["points_lost_low", "points_lost_high"]] = intervals
+    return ReviewSummary(agents.sort_values("points_lost"), worst_rows.reset_index(drop=True))
+
+
+def _filled_pieces(rows: pd.DataFrame | Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    for piece in rows if isinstance(rows, Iterable) and not isinstance(rows, pd.DataFrame) else [rows]:
+        if not isinstance(piece, pd.DataFrame):
+            raise ArgumentError(f"a summary needs the rows that review(records) returns, not {shown(piece)}")
+        if len(piece):
+            yield piece
