@@ -1,6 +1,7 @@
 """The JAX game is the NumPy engine's game, in Pgx's shape. Compiling is the cost here, so few rules cover it all."""
 
 import json
+import pickle
 import runpy
 import sys
 from itertools import permutations
@@ -222,10 +223,13 @@ def test_a_policy_is_an_agent(rng):
     shares = np.bincount(agent.act(view[[0] * 4000], rng), minlength=13) / 4000
     np.testing.assert_allclose(shares, odds[0] / odds[0].sum(), atol=0.03)
     assert (agent.act(Games(env.rules, 2, seed=0, engine="numpy").view([1, 0]), rng) == 12).tolist() == [True, False]
-    assert len(shapes) == 1
+    assert len(set(shapes)) == 1
 
     best = cloudpickle.loads(cloudpickle.dumps(env.agent(policy, deterministic=True)))
     assert best.act(view, rng).tolist() == best.probabilities(view).argmax(1).tolist() == odds.argmax(1).tolist()
+    weights = -weights  # An agent that had compiled the function would play on with the old ones.
+    assert agent.probabilities(view).argmax(1).tolist() == np.where(odds > 0, odds, np.inf).argmin(1).tolist()
+    assert pickle.loads(pickle.dumps(env.agent(np.add))).policy is np.add
     for wrong, message in [(lambda _, masks: masks.argmax(1), "shape"), (lambda _, masks: masks * np.nan, "NaN")]:
         with pytest.raises(AgentError, match=message):
             env.agent(wrong).act(view, rng)

@@ -136,18 +136,20 @@ class JaxEnv:
     def agent(self, policy: Callable[..., Array], *, deterministic: bool = False, name: str = "jax") -> "JaxAgent":
         """Return an agent for `policy`, a function from observations (games, size) and masks (games, 13) to logits.
 
-        It samples a legal action, or if `deterministic` takes the one with the highest logit.
+        It samples a legal action, or if `deterministic` takes the one with the highest logit. The function is called as
+        it is, so it plays with the weights that it reads at that moment.
         """
-        return JaxAgent(jax.jit(policy), self.licence_block, flag("deterministic", deterministic, False), name)
+        return JaxAgent(policy, self.licence_block, flag("deterministic", deterministic, False), name)
 
     def _places(self, licences: Any) -> Array:
         """Return where a deal's licences are in the pool, given their names or those places."""
         number = self.rules.licence_count
         if isinstance(licences, Tracer):
             return _integers("a deal's licences", licences, (number,), RulesError)
-        if isinstance(licences, Array | np.ndarray) and licences.dtype.kind in "iu":
+        if isinstance(licences, Array | np.ndarray | list | tuple) and np.asarray(licences).dtype.kind in "iu":
             pool = self.rules.licence_pool
-            licences = [pool[whole_number("a licence", place, 0, len(pool) - 1)] for place in licences.tolist()]
+            places = np.asarray(licences).tolist()
+            licences = [pool[whole_number("a licence", place, 0, len(pool) - 1)] for place in places]
         return jnp.array(licence_places(self.rules, licences, 1)[0, :number], jnp.int32)
 
     def _rewards(self, before: Game, after: Game, kind: Reward) -> Array:
@@ -181,7 +183,7 @@ class JaxEnv:
 
 @dataclasses.dataclass(eq=False)
 class JaxAgent:
-    """A batched JAX policy as an agent. The policy always gets batches of one size, so it is compiled once."""
+    """A batched JAX policy as an agent. The policy always gets batches of one size, so that it can be compiled once."""
 
     policy: Callable[..., Array]
     licence_block: bool
@@ -205,7 +207,7 @@ class JaxAgent:
         logits = np.empty(masks.shape)
         for first in range(0, len(view), _AGENT_BATCH):
             games = np.arange(first, first + _AGENT_BATCH) % len(view)  # The last batch is filled up with repeats.
-            answer = self.policy(observations[games], masks[games])
+            answer = self.policy(jnp.asarray(observations[games]), jnp.asarray(masks[games]))
             if not isinstance(answer, Array) or answer.shape != (_AGENT_BATCH, ACTIONS):
                 raise AgentError(f"a policy must return logits of shape (games, {ACTIONS}), not {shown(answer)}")
             logits[games] = answer
