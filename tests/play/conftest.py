@@ -7,7 +7,7 @@ import pytest
 
 from fatfish_agents.play.adviser import Adviser
 from fatfish_agents.play.controller import Player, Roster
-from fatfish_agents.play.hosted import HostedFile
+from fatfish_agents.play.listing import HostedFile
 from fatfish_agents.play.server import Lobby, listen
 from fatfish_env import write_records
 

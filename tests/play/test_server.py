@@ -15,7 +15,7 @@ from flask.testing import FlaskClient
 from fatfish_agents import review
 from fatfish_agents.analysis.story import play_turns
 from fatfish_agents.play.controller import SavedGames
-from fatfish_agents.play.hosted import PAGE_SIZE
+from fatfish_agents.play.listing import PAGE_SIZE
 from fatfish_agents.play.server import MAX_REQUEST_BYTES, listen, make_app
 from fatfish_env import FatFishError, FormatError, Game, Games, Rules, read_records
 from fatfish_env.formats.turns import legal_turns, parse_turn
@@ -268,7 +268,7 @@ def test_a_list_is_there_before_its_file_is_read_and_keeps_the_games_before_a_ba
 
     record = Game(Rules(2), seed=0).record()
     goes_on = threading.Event()
-    monkeypatch.setattr("fatfish_agents.play.hosted.read_records", read_slowly)
+    monkeypatch.setattr("fatfish_agents.play.listing.read_records", read_slowly)
     client = client_of(make_lobby(Rules(2), records=[record]))
     assert client.get(f"/games/{PAGE_SIZE - 1}").status_code == 200
     assert [client.get("/file").json[key] for key in ("count", "is_read")] == [PAGE_SIZE, False]

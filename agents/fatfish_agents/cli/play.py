@@ -115,7 +115,7 @@ def replay_command(records: Path, game: int | None, seat: int | None, judge: str
     from fatfish_agents.analysis.sources import insist_on_rules, nth_record
     from fatfish_agents.play.adviser import Adviser
     from fatfish_agents.play.controller import Roster, read_players
-    from fatfish_agents.play.hosted import HostedFile
+    from fatfish_agents.play.listing import HostedFile
     from fatfish_agents.play.page import replay
     from fatfish_agents.play.server import Lobby, serve
     from fatfish_agents.play.terminal import tell_game

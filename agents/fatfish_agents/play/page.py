@@ -145,7 +145,7 @@ def game_data(
         told.append(_played(turn, verdicts.get(number)) | place)
         step += len(turn.actions)
     return {
-        "rules": rules_data(game.rules),
+        "rules": rule_sizes(game.rules),
         "names": [escaped(name) for name in names],
         "viewer": viewer,
         "licences": [licence_data(licence) for licence in game.licences],
@@ -155,7 +155,7 @@ def game_data(
     }
 
 
-def rules_data(rules: Rules) -> Data:
+def rule_sizes(rules: Rules) -> Data:
     """Return the sizes that the page needs to draw the table and to explain the rules."""
     sizes = {name: getattr(rules, name) for name in ("copies", "cards_each", "hand_size", "rows", "catch_size")}
     return {**sizes, "colours": COLOURS[: rules.colours], "fiasco_points": FIASCO_POINTS}

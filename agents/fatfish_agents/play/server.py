@@ -18,8 +18,9 @@ from werkzeug.serving import BaseWSGIServer, make_server
 
 from fatfish_agents.play.adviser import Adviser
 from fatfish_agents.play.controller import PERSON, Controller, Player, SavedGames, fill_seats, new_seed
-from fatfish_agents.play.hosted import HostedFile, HostedGame
-from fatfish_agents.play.page import Data, licence_data, page_html, rules_data
+from fatfish_agents.play.hosted import HostedGame
+from fatfish_agents.play.listing import HostedFile
+from fatfish_agents.play.page import Data, licence_data, page_html, rule_sizes
 from fatfish_env import ArgumentError, FatFishError, Game, Rules, RulesError
 from fatfish_env.errors import shown
 from fatfish_env.formats.records import record_line
@@ -84,7 +85,7 @@ class Lobby:
             with suppress(RulesError):  # A small box, or a small game's sizes, may not do for every table.
                 sizes.append(resolve_rules(rules, players=size).players)
         return {
-            "rules": rules_data(rules),
+            "rules": rule_sizes(rules),
             "sizes": sizes,
             "players": rules.players,
             "seats": [vars(player) for player in fill_seats(self.players, max(sizes))],
