@@ -105,6 +105,11 @@ def has_memory(agent: object) -> bool:
     return isinstance(agent, Spawning | Ending)
 
 
+def is_batched(agent: object) -> bool:
+    """Return whether an agent says, by ``batched``, that it should get as many games at once as possible."""
+    return bool(getattr(agent, "batched", False))
+
+
 def is_repeatable(agent: object) -> bool:
     """Return whether the same view and generator give the same actions. An agent denies it by ``repeatable``."""
     return bool(getattr(agent, "repeatable", True))

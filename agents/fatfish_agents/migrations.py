@@ -12,6 +12,8 @@ import re
 import sys
 import warnings
 from abc import ABC
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -57,7 +59,7 @@ If the old module still exists, it must import the class or set ``__getattr__ = 
 """
 UNSTORED_WORLDS = 512
 """The default of `worlds` in the release whose bounds did not store it."""
-EDITIONS = {"ChampionAgent": 2, "LocalBestResponse": 2}
+EDITIONS = {"ChampionAgent": 2, "LocalBestResponse": 2, "ThumbPlayer": 2}
 """The classes of the agents that may improve. A release in which one plays otherwise raises its number."""
 
 
@@ -87,12 +89,12 @@ class StoredAttributes:
 
 
 class PpoChampion:
-    """A pickled `champion` that was built on `ppo`. It becomes today's, with its budget and any network it stored."""
+    """A pickled `champion` that was built on `ppo`. It becomes today's, with its budget and its network."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         from fatfish_agents.search.agents import ChampionAgent
 
-        network = state["guide"].agent if "guide" in state else None
+        network = state["guide"].agent if "guide" in state else "ppo"
         champion = ChampionAgent(network=network, win_weight=state.get("win_weight"))
         vars(self).update(vars(champion), playouts=state["playouts"], seconds=state["seconds"])
         self.__class__ = ChampionAgent  # type: ignore[assignment]
@@ -138,36 +140,42 @@ def upgrade_figures(state: dict[str, Any]) -> dict[str, Any]:
     return {"reported_counts": {}} | state
 
 
-def upgrade_contest(folder: Any, agents: list[dict[str, Any]], recorder: Any) -> bool:
-    """Keep a resumed contest from mixing two `EDITIONS` of an agent, and return whether it is to go on.
+@contextmanager
+def upgrading_contest(folder: Any, agents: list[dict[str, Any]], recorder: Any) -> Iterator[bool]:
+    """Keep a resumed contest from mixing two `EDITIONS` of an agent, and yield whether it is to go on.
 
     A finished one stays as it is. An unfinished one sets aside the games of the earlier edition, and plays them again.
+    No file changes until the block, which checks the other agents, has ended without an error.
     """
-    from fatfish_env.errors import escaped
+    from fatfish_env.errors import FormatError, escaped
     from fatfish_env.utils.files import write_atomically
 
     saved = folder.settings["agents"]
     pairs = zip(saved, agents, strict=True)
     outdated = {new["name"]: new for old, new in pairs if old.get("edition") != new.get("edition")}
     if not outdated:
-        return True
+        yield True
+        return
     problem = escaped(f"{folder.path} has the games of an earlier {' and '.join(outdated)}, which played otherwise")
     if (folder.path / "result.json").exists():
         warnings.warn(f"{problem}. This is its result as it was saved; for today's, use another folder", stacklevel=1)
-        return False
+        yield False
+        return
 
     contest = folder.contest
     places = {place for place, entrant in enumerate(contest.entrants) if entrant.name in outdated}
-    lines = folder.lines.items()
-    kept = {block: line for block, line in lines if places.isdisjoint(contest.matchups[block.matchup].agents)}
-    if recorder and recorder.path.is_file():
+    lines = folder.lines
+    kept = {block: lines[block] for block in lines if places.isdisjoint(contest.matchups[block.matchup].agents)}
+    folder.lines = kept
+    yield True
+    if recorder and recorder.has_own_games(contest, sorted(lines)):
         _set_aside(recorder.path, problem)
+    elif recorder and recorder.path.exists() and not recorder.overwrite:
+        raise FormatError(f"{recorder.path} is not this match's record: choose another name, or give --overwrite")
     if len(kept) < len(lines):
         _set_aside(folder.blocks_file, problem)
         write_atomically(folder.blocks_file, b"".join(kept.values()))
-    folder.lines = kept
     folder.write_settings(folder.settings | {"agents": [outdated.get(agent["name"], agent) for agent in saved]})
-    return True
 
 
 def _set_aside(path: Path, problem: str) -> None:

@@ -30,7 +30,7 @@ from fatfish_env.games import Games, Record
 from fatfish_env.licences import BUILT_IN
 from fatfish_env.rules import Rules, rules_from_table, rules_to_table
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import whole_number
+from fatfish_env.utils.checks import flag, whole_number
 from fatfish_env.utils.files import replacing, sole_writer
 
 VERSION = 1
@@ -279,7 +279,7 @@ class RecordWriter:
         self._is_stream = _is_stream(self.path)
         self._has_begun = keep > 0
         with error_context(f"cannot write {self.path}"), ExitStack() as stack:
-            _claim(stack, self.path, may_hold_data=overwrite or keep > 0)
+            _claim(stack, self.path, may_hold_data=flag("overwrite", overwrite, False) or keep > 0)
             if keep:
                 with replacing(self.path) as draft:
                     found = _write_all(draft, self.path, islice(read_records(self.path), keep))
@@ -338,7 +338,7 @@ def write_records(path: FilePath, records: Iterable[Record] | Record, *, overwri
     path = file_path(path)
     with ExitStack() as stack:
         with error_context(f"cannot write {path}"):
-            _claim(stack, path, may_hold_data=overwrite)
+            _claim(stack, path, may_hold_data=flag("overwrite", overwrite, False))
             stream = stack.enter_context(path.open("ab") if _is_stream(path) else replacing(path))
         count = _write_all(stream, path, records)  # An error that comes from `records` passes as it is.
         with error_context(f"cannot write {path}"):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fatfish_env.actions import END_TURN
-from fatfish_env.contracts import Agent, Counting, Ending, Spawning, is_repeatable
+from fatfish_env.contracts import Agent, Counting, Ending, Spawning, is_batched, is_repeatable
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.games import View
 from fatfish_env.players.agent import agent_name, ask, call
@@ -64,7 +64,7 @@ class Mixture:
     @property
     def batched(self) -> bool:
         """Whether a member wants to be asked about as many games at once as possible."""
-        return any(getattr(member, "batched", False) for member in self.members)
+        return any(map(is_batched, self.members))
 
     @property
     def reported_counts(self) -> dict[str, int]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fatfish_env.actions import NO_ACTION
 from fatfish_env.batch import ONE_NUMBER, ONLY_GAME
-from fatfish_env.contracts import Agent, Ending, Spawning, has_memory
+from fatfish_env.contracts import Agent, Ending, Spawning, has_memory, is_batched
 from fatfish_env.errors import ArgumentError
 from fatfish_env.games import Games
 from fatfish_env.players.agent import ask, call
@@ -38,7 +38,7 @@ class Seating:
     @cached_property
     def batched(self) -> list[int]:
         """The indices of the agents that want to be asked about as many games at once as possible."""
-        return [index for index, agent in enumerate(self.agents) if getattr(agent, "batched", False) is True]
+        return [index for index, agent in enumerate(self.agents) if is_batched(agent)]
 
     def with_more(self, agents: Iterable[Agent]) -> "Seating":
         """Return a seating with further agents after these. Those with memory keep it."""

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from fatfish_agents import compare, exploit, exploitability, features, match, read_result, tournament, train
-from fatfish_env import Game, make_agent
+from fatfish_env import FatFishError, Game, make_agent
 from helpers import DATA
 from release_fixtures import RUN_STEPS, SOLVED, figures, games_and_envs, pickle_bytes, play_on, seeded_actions, step_env
 
@@ -46,7 +46,7 @@ def test_a_pickle_goes_on_as_it_would_have(release, name):
     if name.startswith("against_champion"):  # Its choices may change from one release to the next.
         assert any(step_env(thing)[1] for _ in range(20))
     elif name == "champion":
-        assert play_on(thing) == play_on(make_agent("champion", playouts=thing.playouts))
+        assert play_on(thing) == play_on(make_agent("champion", playouts=thing.playouts, network="ppo"))
     else:
         assert_as_pinned(play_on(thing), pinned(release, "pickles")[name])
 
@@ -131,6 +131,26 @@ def test_the_recorded_games_of_the_earlier_champion_are_kept(tmp_path):
     with pytest.warns(UserWarning, match="kept as earlier-"):
         assert match(resume=True, **options) == first
     assert (tmp_path / "earlier-games.jsonl").read_bytes() == games == record.read_bytes()
+
+
+def test_a_refused_resume_with_the_earlier_champion_changes_no_file(tmp_path):
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("[!.]*") if path.is_file()}
+
+    options = {"players": 2, "deals": 2, "block_size": 1, "progress": False}
+    match("greedy", "random", record=tmp_path / "other.jsonl", **options)
+    match("random", "random", out=tmp_path / "match", **options)
+    as_the_release_left_it(tmp_path / "match", "match", "champion?playouts=2")
+    agents = {"a": "random", "mine": lambda _, mask: mask.argmax()}
+    tournament(agents, out=tmp_path / "tournament", **options)
+    as_the_release_left_it(tmp_path / "tournament", "tournament", "champion?playouts=2")
+    before = files()
+    with pytest.raises(FatFishError, match="not this match's record"):
+        match(out=tmp_path / "match", resume=True, record=tmp_path / "other.jsonl", progress=False)
+    agents = {"champion?playouts=2": "champion?playouts=2", "mine": lambda _, mask: 12 - mask[::-1].argmax()}
+    with pytest.raises(FatFishError, match="agent mine have changed"):
+        tournament(agents, out=tmp_path / "tournament", resume=True, progress=False)
+    assert files() == before
 
 
 def test_an_unfinished_bound_is_played_again_and_then_keeps_its_worlds(tmp_path):

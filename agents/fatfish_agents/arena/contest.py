@@ -14,6 +14,7 @@ from fatfish_agents.arena.entrants import Entrant
 from fatfish_agents.arena.referee import COUNTS, FIGURES, GROUPS, MOMENTS, WIN_RATE, Referee, Tally
 from fatfish_agents.arena.statistics import Interval, difference_interval, is_precise, rate_interval, reach
 from fatfish_env import Games, Rules
+from fatfish_env.contracts import is_batched
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import mix, stream_key
 
@@ -152,7 +153,7 @@ def usual_block_size(entrants: Sequence[Entrant], players: int, deals: int, matc
     """Return a size that never depends on the workers: large for scripted agents, else small enough to share out."""
     if all(entrant.is_scripted for entrant in entrants):
         return min(deals, _SCRIPTED_GAMES // players)
-    if any(getattr(entrant.agent, "batched", False) for entrant in entrants):
+    if any(is_batched(entrant.agent) for entrant in entrants):
         return min(deals, _BATCHED_GAMES // players)
     blocks = max(_FEWEST_BLOCKS / matchups, _FEWEST_BLOCKS_PER_MATCHUP)
     return min(math.ceil(deals / blocks), _OTHER_GAMES // players)

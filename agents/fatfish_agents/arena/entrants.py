@@ -19,6 +19,7 @@ from fatfish_env.envs.openspiel_adapter import openspiel_adapter
 from fatfish_env.errors import AgentError, ArgumentError, escaped, shown
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import AgentLike, registered, split_options, takes_trust
+from fatfish_env.utils.checks import flag
 
 Seeds = AgentLike | Sequence[AgentLike]
 """An agent, or several that were trained alike: a folder with ``seed-0``, ``seed-1`` and so on, or a list."""
@@ -77,7 +78,7 @@ def enter(agents: Iterable[AgentLike] | Mapping[str, AgentLike], trust: bool = F
         if not isinstance(name, str):
             raise ArgumentError(f"an agent's name must be text, not {shown(name)}")
         source = source_of(agent)
-        if trust and source is not None and takes_trust(source):
+        if flag("trust", trust, False) and source is not None and takes_trust(source):
             options = split_options(source)[1]
             if "trust" not in options:
                 source += "&trust=true" if options else "?trust=true"

@@ -26,7 +26,7 @@ from fatfish_env.formats.reading import FilePath, file_path
 from fatfish_env.players.agent import AgentFailure
 from fatfish_env.players.registry import runs_code
 from fatfish_env.rules import LicenceNames, RulesLike, resolve_rules, rules_from_table
-from fatfish_env.utils.checks import real_number, whole_number
+from fatfish_env.utils.checks import flag, real_number, whole_number
 
 Summary = TypeVar("Summary", bound=Result)
 
@@ -56,15 +56,21 @@ class Host:
     progress: bool = True
 
     @classmethod
+    def options(cls) -> list[str]:
+        """Return the names of the options that all kinds share."""
+        return [field.name for field in fields(cls) if field.name != "kind"]
+
+    @classmethod
     def from_options(cls, kind: str, options: dict[str, Any], own: Iterable[str]) -> Self:
         """Return the host for a function's ``**options``. A misspelt one may have meant one of its `own` keywords."""
-        shared = [field.name for field in fields(cls) if field.name != "kind"]
         for name in options:
-            if name not in shared:
-                raise TypeError(unknown(f"{kind} keyword", name, [*own, *shared]))
+            if name not in cls.options():
+                raise TypeError(unknown(f"{kind} keyword", name, [*own, *cls.options()]))
         return cls(kind, **options)
 
     def __post_init__(self) -> None:
+        self.resume = flag("resume", self.resume, False)
+        self.trust = flag("trust", self.trust, False)
         if self.resume and self.out is None:
             raise ArgumentError(f"to resume, name the {self.kind}'s folder with --out")
         if self.gpus is not None:
@@ -137,10 +143,12 @@ class Host:
             saved = []
             if folder:
                 stack.enter_context(folder.held(contest, settings))
-                if self.saved and not migrations.upgrade_contest(folder, settings["agents"], recorder):
-                    return cast(Summary, read_result(folder.path))
+            if folder and self.saved:
+                with migrations.upgrading_contest(folder, settings["agents"], recorder) as goes_on:
+                    if not goes_on:
+                        return cast(Summary, read_result(folder.path))
+                    self._check_agents(folder, set(range(len(contest.entrants))).difference(pinned))
                 saved = sorted(folder.lines)
-                self._check_agents(folder, set(range(len(contest.entrants))).difference(pinned))
             if not saved and (trials := contest.trial_blocks()):
                 list(self._run(contest.play, trials))
             if recorder:

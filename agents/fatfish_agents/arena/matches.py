@@ -25,7 +25,7 @@ from fatfish_env import ArgumentError
 from fatfish_env.formats.reading import FilePath, file_path
 from fatfish_env.rules import LicenceNames, RulesLike
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.checks import real_number
+from fatfish_env.utils.checks import flag, real_number
 
 USUAL_DEALS = 2000
 
@@ -78,8 +78,8 @@ def match(
     Raises:
         AgentFailure: An agent misbehaved. Its `partial` is the result of the deals finished by then.
     """
-    running = (workers, ray, gpus, move_timeout, out, resume, trust, progress)
-    host = Host("match", players, licences, rules, deals, seed, block_size, *running)
+    arguments = locals()
+    host = Host("match", **{name: arguments[name] for name in Host.options()})
     recorder = _recorder(host, record, overwrite)
     sides = _sides(host, [agent, opponent])
     contest, settings = _plan(host, sides, until_precision)
@@ -129,7 +129,7 @@ def _recorder(host: Host, record: FilePath | None, overwrite: bool) -> MatchReco
         own_files = (folder.settings_file.name, folder.blocks_file.name, RESULT_FILE, "table.csv")
         if path.resolve().name.lower() in own_files:
             raise ArgumentError(f"the match saves its own {path.name} in {host.out}: give the record another name")
-    return MatchRecorder(path, overwrite)
+    return MatchRecorder(path, flag("overwrite", overwrite, False))
 
 
 @dataclass(frozen=True)

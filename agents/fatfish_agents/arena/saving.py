@@ -169,6 +169,10 @@ class MatchRecorder:
                 warnings.warn(f"{self.path} lacks {lacking:,} of the saved deals, which are played again", stacklevel=1)
             yield kept
 
+    def has_own_games(self, contest: Contest, saved: Sequence[Block]) -> bool:
+        """Return whether the file exists, and holds only games of this match."""
+        return self.path.is_file() and _is_own(np.fromiter(self._deals_in_file(contest), np.int64), contest, saved)
+
     def write(self, played: PlayedBlock) -> None:
         """Add a block's games, unless it was saved by an earlier run."""
         if played.games is None:

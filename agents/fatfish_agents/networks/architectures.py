@@ -20,6 +20,7 @@ from fatfish_agents.runs.processes import pack
 from fatfish_env.errors import AgentError, ArgumentError, error_context, shown, unknown
 from fatfish_env.players.agent import agent_name, guard
 from fatfish_env.players.registry import import_reference, is_code_reference, split_options
+from fatfish_env.utils.checks import flag
 
 PICKLED = "policy.pickle"
 PICKLED_MARK = " (pickled)"
@@ -97,7 +98,7 @@ def named_architecture(policy: object) -> Architecture:
 
 def stored_architecture(name: str, folder: Path, trust: bool) -> Architecture:
     """Return the architecture that a file in `folder` names. All but our own run code, and so need trust."""
-    if not trust and split_options(name)[0] not in _OUR_CLASSES:
+    if not flag("trust", trust, False) and split_options(name)[0] not in _OUR_CLASSES:
         raise AgentError(
             f"{folder} names the policy {name}, which runs code: allow it with --trust, or as {folder}?trust=true"
         )

@@ -27,7 +27,7 @@ from fatfish_env.formats.reading import keyed
 from fatfish_env.formats.rules_file import read_toml
 from fatfish_env.players.agent import agent_name
 from fatfish_env.players.registry import is_code_reference, registered, runs_code, split_options
-from fatfish_env.utils.checks import one_of
+from fatfish_env.utils.checks import flag, one_of
 
 TABLES = ("rules", "players", "licences")
 """The arguments that together make `Config.rules`."""
@@ -39,6 +39,8 @@ _EXCLUSIVE = ({"minutes", "steps"}, {"seed", "seeds"})
 
 def prepare(folder: Path, arguments: dict[str, Any], config_file: Path | None, resume: bool, trust: bool) -> Run:
     """Return a new or resumed run, or say why there can be none. Nothing is written."""
+    resume = flag("resume", resume, False)
+    trust = flag("trust", trust, False)
     given = {one_of("setting", name, [*TABLES, *SETTINGS]): value for name, value in arguments.items()}
     given = {name: value for name, value in given.items() if value is not None}
     chosen = _overridden(_read_config_file(config_file), given) if config_file else dict(given)
