@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from fatfish_env.envs.sb3 import sb3_env
     from fatfish_env.envs.selfplay import SelfPlayEnv
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 __all__ = [
     "END_TURN",
     "NO_CARD",

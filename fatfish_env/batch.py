@@ -100,7 +100,7 @@ class Batch(PublicState):
     def _from_states(cls, like: PublicState, states: Array) -> Self:
         """Return games that go on from `states`, with no log of how they got there."""
         games = cls.__new__(cls)
-        games._adopt(like.rules, like.engine, like.licence_block, states)
+        games._adopt_from(like, states)
         games._begin_bookkeeping(0, "sample", "margin")
         games._logged_from = (states["played"] > 0) | (states["fiasco"] != NOBODY)
         return games

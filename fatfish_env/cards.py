@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fatfish_env.errors import CardError, shown
+from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.checks import whole_number
 
 COLOURS = "RYGBP"
@@ -84,6 +85,13 @@ def parse_cards(cards: Cards) -> list[Card]:
 def cards_of(codes: Iterable[int]) -> tuple[Card, ...]:
     """Return the cards in an array of codes, without its empty places."""
     return tuple([_BY_CODE[code] for code in codes if code != NO_CARD])
+
+
+def count_copies(cards: Array, weights: Array | None = None) -> Array:
+    """Return (sets, 30): how often each card occurs in each set of codes (sets, ...), or the sum of its `weights`."""
+    cells = cards + (NO_CARD + 1) * np.arange(len(cards)).reshape(-1, *[1] * (cards.ndim - 1))
+    counts = np.bincount(cells.ravel(), None if weights is None else weights.ravel(), len(cards) * (NO_CARD + 1))
+    return counts.reshape(len(cards), NO_CARD + 1)[:, :CARDS]
 
 
 def card_text(codes: Iterable[int]) -> str:

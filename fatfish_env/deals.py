@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fatfish_env.cards import CARDS, NO_CARD, Card, Cards, parse_cards
+from fatfish_env.cards import CARDS, NO_CARD, Card, Cards, count_copies, parse_cards
 from fatfish_env.engine.state import DECK, NO_LICENCE
 from fatfish_env.errors import CardError, RulesError, shown
 from fatfish_env.licences import Licence, LicenceNames, find_licences
@@ -34,7 +34,7 @@ def deck_codes(rules: Rules, decks: Iterable[Cards]) -> Array:
         raise CardError("decks must hold at least one deck")
     codes = np.full((len(listed), DECK), NO_CARD, np.int8)
     codes[:, : rules.deal_size] = listed
-    counts = _copies(codes[:, : rules.deal_size], np.arange(len(codes))[:, None], len(codes))
+    counts = count_copies(codes[:, : rules.deal_size])
     if len(too_many := np.argwhere(counts > rules.card_copies)):
         deck, code = too_many[0]
         in_box = rules.card_copies[code]
@@ -88,7 +88,7 @@ def place_hands(states: Array, rules: Rules, hands: ArrayLike, viewers: Array, s
         raise CardError(f"hands gives seat {seat} of game {game} more than its {sizes[game, seat]} cards")
     given = np.nonzero(cards != NO_CARD)
     games, seats, slots = given
-    copies = _copies(cards[given], games, len(states))
+    copies = count_copies(cards)
     if len(too_many := np.argwhere(copies > unseen)):
         game, card = too_many[0]
         raise CardError(f"hands has more copies of {Card(card)} in game {game} than are unseen")
@@ -101,8 +101,3 @@ def _are_codes(decks: object, size: int) -> bool:
     if not isinstance(decks, np.ndarray) or decks.dtype.kind not in "iu" or decks.shape[1:] != (size,):
         return False
     return bool(((decks >= 0) & (decks < CARDS)).all())
-
-
-def _copies(cards: Array, games: Array, count: int) -> Array:
-    """Return (count, 30): how often each card occurs in each game, given the game of each of `cards`."""
-    return np.bincount((games * CARDS + cards).ravel(), minlength=count * CARDS).reshape(count, CARDS)

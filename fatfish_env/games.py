@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from fatfish_env.actions import ACTIONS, END_TURN, NO_ACTION
 from fatfish_env.batch import ONE_NUMBER, ONLY_GAME, Batch, checked_rules
 from fatfish_env.batch import Reward as Reward
-from fatfish_env.cards import CARDS, NO_CARD, Card, Cards, cards_of
+from fatfish_env.cards import NO_CARD, Card, Cards, cards_of, count_copies
 from fatfish_env.deals import deck_cards, licence_names, place_hands
 from fatfish_env.engine.state import MASKS, SCORE, take
 from fatfish_env.errors import ActionError, ArgumentError, CardError, shown
@@ -91,12 +91,7 @@ class View(PublicState):
     """
 
     def __init__(self, games: PublicState, known: Array, seats: Array, game_ids: Array, episodes: Array) -> None:
-        self.rules = games.rules
-        self.engine = games.engine
-        self.licence_block = games.licence_block
-        self._packed_rules = games._packed_rules
-        self._kernels = games._kernels
-        self._states = known
+        self._adopt_from(games, known)
         self._seats = seats
         self._game_ids = game_ids
         self._episodes = episodes
@@ -130,7 +125,7 @@ class View(PublicState):
     @property
     def unseen(self) -> Array:
         """(games, 30): the copies of each card that are in other hands, any pile, the reserve or the box."""
-        return np.asarray(self._states["face_down"] - (self.hand[..., None] == np.arange(CARDS)).sum(1))
+        return np.asarray(self._states["face_down"] - count_copies(self.hand))
 
     @property
     def hand_sizes(self) -> Array:

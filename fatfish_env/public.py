@@ -64,6 +64,15 @@ class PublicState:
         self._packed_rules = pack_rules(rules)
         self._kernels = load_engine(engine)
 
+    def _adopt_from(self, other: "PublicState", states: Array) -> None:
+        """Take the rules and the engine of `other`, which is quicker than looking them up."""
+        self.rules = other.rules
+        self.engine = other.engine
+        self.licence_block = other.licence_block
+        self._states = states
+        self._packed_rules = other._packed_rules
+        self._kernels = other._kernels
+
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in ("_packed_rules", "_kernels")}
 

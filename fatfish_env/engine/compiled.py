@@ -2,10 +2,11 @@
 
 A kernel works on the two arrays that `engine_arrays` hands out. ``game = states[index]`` and
 ``rules = packed_rules[0]`` have the fields of `STATE` and `PACKED_RULES` (in `state.py`) as attributes. Compile it with
-a `Compiler` of its own sources, and call the engine's functions below in it. Nothing here checks its input, and the
+a `Compiler` of all its sources, and call the engine's functions below in it. Nothing here checks its input, and the
 arrays' layout may change between releases.
 """
 
+# ruff: noqa: F401
 from fatfish_env.engine.compiler import Compiler, Shortcut, int64, uint8
 from fatfish_env.engine.numba_engine.bits import lowest
 from fatfish_env.engine.numba_engine.catches import Catch, catch_of, figure_of, split, wins_licence, worth_change
@@ -15,7 +16,7 @@ from fatfish_env.engine.numba_engine.following import ends_with, following_slots
 from fatfish_env.engine.numba_engine.history import history_entry
 from fatfish_env.engine.numba_engine.play import act, end_turn, lay, margin, win_share
 from fatfish_env.engine.numba_engine.secrets import deal_unseen
-from fatfish_env.engine.numba_engine.table import clear_row, extend_row, seat_after
+from fatfish_env.engine.numba_engine.table import clear_row, count_unseen, extend_row, is_on_turn, seat_after
 from fatfish_env.engine.numba_engine.vectors import add_weighted_rows, positive_bits
 from fatfish_env.engine.numba_engine.whole_turns import highest_in, list_turns
 from fatfish_env.engine.state import (
@@ -40,59 +41,6 @@ from fatfish_env.engine.threads import run_split
 from fatfish_env.games import Games
 from fatfish_env.public import PublicState
 from fatfish_env.utils.arrays import Array
-
-__all__ = [
-    "COLOUR_COUNT",
-    "COUNT",
-    "FINAL",
-    "INSTANT",
-    "LAID",
-    "MAX_BOX",
-    "MAX_TURNS",
-    "POINTS_PER_REWARD",
-    "ROAMING",
-    "STATE",
-    "TOTAL",
-    "TURN",
-    "WORTH",
-    "Catch",
-    "Compiler",
-    "Shortcut",
-    "Struct",
-    "act",
-    "add_weighted_rows",
-    "catch_of",
-    "choose",
-    "clear_row",
-    "deal_unseen",
-    "end_turn",
-    "ends_with",
-    "engine_arrays",
-    "extend_row",
-    "figure_of",
-    "following_slots",
-    "games_from_states",
-    "highest_in",
-    "history_entry",
-    "int64",
-    "lay",
-    "list_turns",
-    "lowest",
-    "margin",
-    "may_follow",
-    "mix",
-    "new_states",
-    "positive_bits",
-    "run_split",
-    "seat_after",
-    "split",
-    "start",
-    "take",
-    "uint8",
-    "win_share",
-    "wins_licence",
-    "worth_change",
-]
 
 
 def engine_arrays(batch: PublicState) -> tuple[Array, Array]:

@@ -64,6 +64,12 @@ def choose(allowed: Array, keys: Array, counters: Array | int = 0) -> Array:
     return np.asarray(passed * (so_far[-1] > 0), np.int64)
 
 
+def draw_from(probabilities: Array, rng: np.random.Generator) -> Array:
+    """Return one place for each row of `probabilities`."""
+    with np.errstate(divide="ignore"):
+        return draw_actions(np.log(probabilities), rng)
+
+
 def draw_actions(logits: Array, rng: np.random.Generator) -> Array:
     """Return one place from the softmax of each row of `logits`, drawn by adding Gumbel noise."""
     bits = mix(draw_keys(rng, len(logits))[:, None], np.arange(logits.shape[1])) >> np.uint64(12)

@@ -1,9 +1,13 @@
-"""Heavy libraries load only when they are needed."""
+"""Heavy libraries load only when they are needed, and compiled code is cached under all that it imports."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from fatfish_agents import compiler
 
 PLAY = """
 import gymnasium, fatfish_env
@@ -33,3 +37,16 @@ def test_nothing_heavy_is_loaded(program, unwanted):
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()[-1].split()
     assert "sys" in loaded
     assert not unwanted.intersection(loaded)
+
+
+def test_the_cache_of_the_agents_kernels_is_named_by_every_file_that_they_import():
+    package = Path(compiler.__file__).parent
+    imported = {
+        file: re.findall(r"^from fatfish_agents\.(\S+) import", file.read_text("utf-8"), re.MULTILINE)
+        for file in package.rglob("*.py")
+    }
+    with_kernels = [file for file, modules in imported.items() if "compiler" in modules]
+    modules = {module for file in with_kernels for module in imported[file]} - {"compiler"}
+    reached = {package / f"{module.replace('.', '/')}.py" for module in modules}
+    assert len(with_kernels) > 10
+    assert reached.union(with_kernels) <= set(compiler.SOURCES)

@@ -42,12 +42,12 @@ class PlayedTurn:
 
     @property
     def seat(self) -> int:
-        """Who played it."""
+        """The seat that played the turn."""
         return self.before.current_player
 
     @property
     def turn(self) -> Turn:
-        """Its row and cards."""
+        """The row and the cards that were laid."""
         return Turn(self.row, self.cards)
 
     def told(self, colour: bool = False) -> str:
@@ -157,8 +157,8 @@ def _verdict(row: dict[Any, Any], playouts: int) -> Verdict:
     """Return the verdict for a row of `review`. Its points are rounded here, so that every place shows the same."""
     if row["loss"] == row["win_loss"] == 0 and not row["loss_error"] > 0:  # also the same cards in another order
         return Verdict(row["margin"], row["win"], None, 0.0, 0.0, 0.0)
-    ends = interval_around(row["loss"], row["loss_error"], playouts) if playouts else [row["loss"]] * 2
-    low, high = (round(float(end), 1) for end in ends)
+    bounds = interval_around(row["loss"], row["loss_error"], playouts) if playouts else [row["loss"]] * 2
+    low, high = (round(float(bound), 1) for bound in bounds)
     cards, _, place = row["best"].partition(" on row ")
     better = Turn(int(place), tuple(parse_cards(cards))) if low > 0 else None
     return Verdict(row["margin"], row["win"], row["best"], round(row["loss"], 1), low, high, better)

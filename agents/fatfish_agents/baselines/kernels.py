@@ -1,11 +1,11 @@
 """The scripted agents' inner loops, compiled. Tests hold each to its NumPy definition."""
 
 from itertools import combinations, product
-from pathlib import Path
 
 import numpy as np
 
 from fatfish_agents.baselines.weights import CARD, FINAL_LICENCE, GROWTH, LICENCE, PIP, POINT, REACH
+from fatfish_agents.compiler import inner, kernel
 from fatfish_env import View
 from fatfish_env.actions import END_TURN
 from fatfish_env.cards import COLOUR_OF, VALUE_OF
@@ -13,25 +13,20 @@ from fatfish_env.engine.compiled import (
     FINAL,
     MAX_TURNS,
     TURN,
-    Compiler,
     Shortcut,
     Struct,
     choose,
     engine_arrays,
     following_slots,
     int64,
+    is_on_turn,
     list_turns,
     lowest,
     split,
     uint8,
 )
-from fatfish_env.rules import CATCH, NOBODY, ROWS, SLOTS
+from fatfish_env.rules import CATCH, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
-
-SOURCES = (Path(__file__), Path(__file__).with_name("weights.py"))
-_compiler = Compiler(*SOURCES)
-inner = _compiler.inner
-kernel = _compiler.kernel
 
 _NO_CATCH = -128
 
@@ -48,12 +43,6 @@ def _fillings() -> tuple[Array, Array]:
 
 
 _WAYS, _FILLINGS = _fillings()
-
-
-@inner
-def is_on_turn(game: Struct) -> bool:
-    """Return whether the seat whose view this is has to act."""
-    return bool(game.seat != NOBODY and game.legal != 0)
 
 
 def random_actions(view: View, keys: Array) -> Array:
@@ -152,7 +141,7 @@ def _heuristic_actions(states: Array, packed_rules: Array, licences: bool, actio
 @inner
 def heuristic_turn(game: Struct, rules: Struct, licences: bool, turns: Array) -> int:
     """List the turns, and return the place of the one that `heuristic` plays."""
-    first, stop = list_turns(game, rules, turns)
+    first, stop = list_turns(game, rules, turns, np.bool_(True))  # Its values do not depend on the order.
     best = first
     best_value = -(2**31)
     for place in range(first, stop):

@@ -17,7 +17,7 @@ from fatfish_env.errors import error_context
 from fatfish_env.formats.reading import FilePath, file_path
 from fatfish_env.rules import rules_from_table
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.chance import draw_actions
+from fatfish_env.utils.chance import draw_from
 from fatfish_env.utils.checks import check_version
 from fatfish_env.utils.files import write_atomically
 
@@ -69,8 +69,7 @@ class EquilibriumAgent:
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
         """Draw one action for each game of the view."""
-        with np.errstate(divide="ignore"):
-            return draw_actions(np.log(self.probabilities(view)), rng)
+        return draw_from(self.probabilities(view), rng)
 
     def save(self, path: FilePath) -> None:
         """Write the agent to a file whose name ends in ``.equilibrium``. `make_agent` takes that path."""

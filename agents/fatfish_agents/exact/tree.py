@@ -15,7 +15,7 @@ import numpy as np
 
 from fatfish_env import AgentError, ArgumentError, Game, Games, Rules, View
 from fatfish_env.actions import ACTIONS
-from fatfish_env.cards import CARDS
+from fatfish_env.cards import CARDS, count_copies
 from fatfish_env.rules import NOBODY, resolve_rules
 from fatfish_env.utils.arrays import Array
 from fatfish_env.utils.chance import mix
@@ -113,8 +113,7 @@ def _licence_draws(rules: Rules) -> int:
 def _deal_on(rules: Rules, dealt: Array, is_sorted: list[bool]) -> Array:
     """Extend partial deals in every way by one card for each flag. A true flag keeps it from being below the last."""
     for keeps_order in is_sorted:
-        cells = dealt + CARDS * np.arange(len(dealt))[:, None]
-        fits = np.bincount(cells.ravel(), minlength=CARDS * len(dealt)).reshape(-1, CARDS) < rules.card_copies
+        fits = count_copies(dealt) < rules.card_copies
         if keeps_order:
             fits &= np.arange(CARDS) >= dealt[:, -1:]
         deals, cards = fits.nonzero()

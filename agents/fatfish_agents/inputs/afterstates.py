@@ -7,11 +7,10 @@ and worth, and it *lacks* the cards that a catch still needs. Trained weights de
 
 from itertools import combinations_with_replacement
 from math import comb, prod
-from pathlib import Path
 
 import numpy as np
 
-from fatfish_agents.inputs import next_hand
+from fatfish_agents.compiler import inner
 from fatfish_agents.inputs.next_hand import bucket
 from fatfish_env.cards import CATCH, COLOUR_OF, NO_CARD, NO_COLOUR, OWN_CARDS, ROWS, SLOTS, VALUE_OF, VALUES
 from fatfish_env.engine.compiled import (
@@ -22,7 +21,6 @@ from fatfish_env.engine.compiled import (
     LAID,
     TOTAL,
     WORTH,
-    Compiler,
     Struct,
     int64,
     seat_after,
@@ -33,8 +31,6 @@ from fatfish_env.licences import CATCH_MEASURES, MAX_BOUND, TALLIES
 from fatfish_env.rules import MAX_PLAYERS, NOBODY
 from fatfish_env.utils.arrays import Array
 
-SOURCES = (Path(__file__), Path(next_hand.__file__))
-inner = Compiler(*SOURCES).inner
 _sizes: list[int] = []
 
 
@@ -82,7 +78,8 @@ _SECOND_LEAD = _block(21)  # over the second rival
 FIRST_LICENCE_INPUT = sum(_sizes)
 # Licences are weighted by their points. A *goal* is a measure, with a lower bound, an upper bound or both.
 _GOALS = 3 * len(CATCH_MEASURES)
-_LICENCE = _block(_GOALS, 5, _STAGES)  # goal; instant, or roaming and held by nobody, this seat, the next or another
+_INSTANT, _UNHELD, _OWN, _NEXT, _ANOTHER = _HOLDERS = range(5)  # All but the first are for a roaming licence.
+_LICENCE = _block(_GOALS, len(_HOLDERS), _STAGES)
 _LICENCE_IN_ROW = _block(_GOALS, 2, _LACKS, 16)  # goal, whether this seat holds it, state, the row's gap to the bound
 _LICENCE_CARDS = _block(_GOALS, SLOTS + 1)  # how many own cards it counts
 _FINAL_LEAD = _block(len(TALLIES), 2, 13, _STAGES)  # tally, most or fewest, the lead in it over the best other seat
@@ -330,10 +327,13 @@ def _encode_licence(game: Struct, rules: Struct, outlook: Struct, inputs: Struct
     if holders and rules.direction[place] < 0:
         high = min(high, game.figure[licence] - 1)
     has_low = low > -MAX_BOUND
-    goal = 3 * measure + (0 if not has_low else 1 if high >= _HIGHEST_FIGURE[measure] else 2)
+    has_both = has_low and high < _HIGHEST_FIGURE[measure]
+    goal = 3 * measure + has_low + has_both
     is_own = holders >> game.seat & 1
     is_next = outlook.seat != NOBODY and holders >> outlook.seat & 1
-    holder = 0 if rules.kind[place] == INSTANT else 1 if not holders else 2 if is_own else 3 if is_next else 4
+    holder = _OWN if is_own else _NEXT if is_next else _ANOTHER
+    if not holders:
+        holder = _INSTANT if rules.kind[place] == INSTANT else _UNHELD
     weight = rules.points[place] / 10
     _add(inputs, _LICENCE[goal, holder, stage], weight)
     for row in range(ROWS):

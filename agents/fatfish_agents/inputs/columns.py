@@ -23,7 +23,7 @@ class Inputs(NamedTuple):
     masks: Array
 
 
-def first_lines(masks: Array) -> Array:
+def first_entries(masks: Array) -> Array:
     """Return where each game's entries start in `Inputs.actions`, and last their number."""
     starts = np.zeros(len(masks) + 1, np.int64)
     np.cumsum(np.einsum("ij->i", masks.view(np.uint8)), out=starts[1:])  # `sum` is slow along so short an axis

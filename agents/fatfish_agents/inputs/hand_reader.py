@@ -4,17 +4,16 @@ A turn is described once for each colour, by what a card of that colour could ha
 judges these clues treats all colours alike.
 """
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from fatfish_agents.compiler import inner, kernel
 from fatfish_agents.inputs.columns import NUMBER, group
 from fatfish_env import View
 from fatfish_env.cards import NO_COLOUR
 from fatfish_env.engine.compiled import (
     STATE,
-    Compiler,
     Struct,
     clear_row,
     ends_with,
@@ -29,10 +28,6 @@ from fatfish_env.engine.compiled import (
 from fatfish_env.layout import TOKEN_COLUMNS
 from fatfish_env.rules import CATCH, NO_ROW, NOBODY, ROWS
 from fatfish_env.utils.arrays import Array
-
-_compiler = Compiler(Path(__file__), Path(__file__).with_name("columns.py"))
-inner = _compiler.inner
-kernel = _compiler.kernel
 
 TURNS_READ = 4
 """Older turns say little of the hand that a seat holds now."""

@@ -3,17 +3,14 @@
 Each loop over the hands is free of branches, so that it compiles to vector instructions.
 """
 
-from pathlib import Path
-
 import numpy as np
 
+from fatfish_agents.compiler import inner
 from fatfish_agents.inputs.columns import group
 from fatfish_env.cards import CARDS, COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF, VALUES
-from fatfish_env.engine.compiled import Compiler, Struct, int64, worth_change
+from fatfish_env.engine.compiled import Struct, int64, worth_change
 from fatfish_env.rules import ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
-
-inner = Compiler(Path(__file__), Path(__file__).with_name("columns.py")).inner
 
 HAND_COUNT = 64
 HANDS = np.dtype(

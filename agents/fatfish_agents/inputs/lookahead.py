@@ -7,12 +7,12 @@ The `RACE` says who is due to make each catch: the seat that would lay the catch
 card a turn from now on.
 """
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fatfish_agents.inputs.columns import NUMBER, first_lines, group
+from fatfish_agents.compiler import inner, kernel
+from fatfish_agents.inputs.columns import NUMBER, first_entries, group
 from fatfish_agents.inputs.hand_reader import Clues, played_row_first
 from fatfish_agents.inputs.likely_hands import (
     HAND_COUNT,
@@ -33,14 +33,15 @@ from fatfish_env.actions import ACTIONS, decode_action
 from fatfish_env.cards import CARDS, COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF, VALUES
 from fatfish_env.engine.compiled import (
     STATE,
-    Compiler,
     Struct,
     catch_of,
     clear_row,
+    count_unseen,
     ends_with,
     engine_arrays,
     extend_row,
     int64,
+    is_on_turn,
     may_follow,
     run_split,
     seat_after,
@@ -50,11 +51,6 @@ from fatfish_env.engine.compiled import (
 )
 from fatfish_env.rules import NO_ROW, NOBODY, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
-
-_SOURCES = ("lookahead", "likely_hands", "hand_reader", "columns", "standing")
-_compiler = Compiler(*(Path(__file__).with_name(f"{name}.py") for name in _SOURCES))
-inner = _compiler.inner
-kernel = _compiler.kernel
 
 _MAX_HELD = SLOTS - 1
 """The most cards that a hand has after an action. They are listed by value, the highest first."""
@@ -127,7 +123,7 @@ def look_ahead(view: View, clues: Clues, odds: Array) -> Array:
         clues: Their clues, which name the next seat.
         odds: float32 (games, 30): how much likelier than another a copy of each card is among those that it kept.
     """
-    starts = first_lines(view.action_mask())
+    starts = first_entries(view.action_mask())
     states, packed_rules = engine_arrays(view)
     found = np.zeros((starts[-1], AHEAD["numbers"].shape[0]), np.float32)
     batched = states, clues.seat, clues.kept, odds, starts[:-1]
@@ -147,7 +143,7 @@ def _look_ahead(
         notes = scratch[0]
         entry = starts[index]
         noted_slot = -1
-        if game.seat == NOBODY or game.legal == 0:
+        if not is_on_turn(game):
             continue
         their_cards = 0 if next_seats[index] == NOBODY else min(game.left[next_seats[index]], rules.hand_size)
         _note_their_hands(notes, game, odds[index], kept[index], their_cards)
@@ -168,10 +164,7 @@ def _look_ahead(
 
 @inner
 def _note_their_hands(notes: Struct, game: Struct, odds: Array, kept: int, cards: int) -> None:
-    for card in range(CARDS):
-        notes.unseen[card] = game.face_down[card]
-    for slot in range(SLOTS):
-        notes.unseen[game.hands[game.seat, slot]] -= 1
+    count_unseen(game, notes.unseen)
     for card in range(CARDS):
         notes.likely[card] = notes.unseen[card] * odds[card]
     all_unseen = spread(notes.drawn, notes.unseen)

@@ -5,15 +5,14 @@ the unseen cards. A turn multiplies them by how well the card fits that turn: a 
 probably held no card that could catch it. The cards drawn afterwards pull the odds back towards 1.
 """
 
-from pathlib import Path
-
 import numpy as np
 
-from fatfish_env.cards import CARDS, CATCH, COLOUR_OF, NO_COLOUR, ROWS, SLOTS, VALUE_OF, VALUES
+from fatfish_agents.compiler import inner
+from fatfish_env.cards import CARDS, CATCH, COLOUR_OF, NO_COLOUR, ROWS, VALUE_OF, VALUES
 from fatfish_env.engine.compiled import (
-    Compiler,
     Struct,
     clear_row,
+    count_unseen,
     ends_with,
     extend_row,
     history_entry,
@@ -24,8 +23,6 @@ from fatfish_env.engine.compiled import (
 )
 from fatfish_env.rules import NO_ROW, NOBODY
 from fatfish_env.utils.arrays import Array
-
-inner = Compiler(Path(__file__)).inner
 
 TURNS_READ = 3
 """How many of the next seat's latest turns the filter uses."""
@@ -81,10 +78,7 @@ def read_next_hand(game: Struct, rules: Struct, log_likelihoods: Array, reading:
 
 @inner
 def _share_unseen(game: Struct, reading: Struct) -> None:
-    for card in range(CARDS):
-        reading.unseen[card] = game.face_down[card]
-    for slot in range(SLOTS):
-        reading.unseen[game.hands[game.seat, slot]] -= 1
+    count_unseen(game, reading.unseen)
     total = np.float32(0)
     for card in range(CARDS):
         total += reading.unseen[card]

@@ -1,10 +1,9 @@
 """Computes the scorer's features, which `columns` names. Only what the seat on turn may know is read."""
 
-from pathlib import Path
-
 import numpy as np
 
-from fatfish_agents.inputs.columns import ACTION, ACTION_FEATURES, TABLE, TABLE_FEATURES, Inputs, first_lines
+from fatfish_agents.compiler import inner, kernel
+from fatfish_agents.inputs.columns import ACTION, ACTION_FEATURES, TABLE, TABLE_FEATURES, Inputs, first_entries
 from fatfish_agents.inputs.standing import licence_effects, licence_points, write_licences, write_seats
 from fatfish_env import View
 from fatfish_env.actions import ACTIONS, END_TURN, NO_ACTION, decode_action
@@ -12,13 +11,14 @@ from fatfish_env.cards import CARDS, COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF, VA
 from fatfish_env.engine.compiled import (
     MAX_TURNS,
     TURN,
-    Compiler,
     Struct,
     catch_of,
+    count_unseen,
     ends_with,
     engine_arrays,
     highest_in,
     int64,
+    is_on_turn,
     list_turns,
     may_follow,
     run_split,
@@ -26,13 +26,8 @@ from fatfish_env.engine.compiled import (
     uint8,
     worth_change,
 )
-from fatfish_env.rules import CATCH, NO_ROW, NOBODY, ROWS, SLOTS
+from fatfish_env.rules import CATCH, NO_ROW, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
-
-_SOURCES = ("scorer", "columns", "standing")
-_compiler = Compiler(*(Path(__file__).with_name(f"{name}.py") for name in _SOURCES))
-inner = _compiler.inner
-kernel = _compiler.kernel
 
 PROFILE = np.dtype(
     [
@@ -79,7 +74,7 @@ def compute_features(view: View) -> Inputs:
     """Return the features of the table and of each legal action; zeros where the view's seat is not on turn."""
     masks = view.action_mask()
     states, packed_rules = engine_arrays(view)
-    starts = first_lines(masks)
+    starts = first_entries(masks)
     table = np.empty((len(view), TABLE_FEATURES), np.float32)
     actions = np.empty((starts[-1], ACTION_FEATURES), np.float32)
     run_split(_features, 64, (states, table.view(TABLE)[:, 0], starts[:-1]), actions.view(ACTION)[:, 0], packed_rules)
@@ -99,7 +94,7 @@ def _features(states: Array, tables: Array, starts: Array, actions: Array, packe
                 _clear(actions[entry])
                 notes[0].entries[action] = entry
                 entry += 1
-        if game.seat != NOBODY and game.legal != 0:
+        if is_on_turn(game):
             _write_features(tables[index], actions, game, packed_rules[0], turns, notes[0])
 
 
@@ -128,10 +123,7 @@ def _write_features(table: Struct, actions: Array, game: Struct, rules: Struct, 
 
 @inner
 def _take_notes(game: Struct, rules: Struct, notes: Struct) -> None:
-    for card in range(CARDS):
-        notes.unseen[card] = game.face_down[card]
-    for slot in range(SLOTS):
-        notes.unseen[game.hands[game.seat, slot]] -= 1
+    count_unseen(game, notes.unseen)
     total = 0
     for colour in range(NO_COLOUR):
         notes.by_colour[colour] = 0

@@ -1,7 +1,6 @@
 """Kernels for the scorer's features of the seats and the licences: who leads, and what is still to be won."""
 
-from pathlib import Path
-
+from fatfish_agents.compiler import inner
 from fatfish_env.engine.compiled import (
     COLOUR_COUNT,
     FINAL,
@@ -11,7 +10,6 @@ from fatfish_env.engine.compiled import (
     TOTAL,
     WORTH,
     Catch,
-    Compiler,
     Struct,
     figure_of,
     int64,
@@ -20,8 +18,6 @@ from fatfish_env.engine.compiled import (
     uint8,
     wins_licence,
 )
-
-inner = Compiler(Path(__file__)).inner
 
 _POINTS_PER_CARD = 2
 """About what a seat will score with each card that it has left. The rival is the seat that leads by this count."""

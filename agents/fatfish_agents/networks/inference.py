@@ -3,26 +3,21 @@
 Sums run in a fixed order without BLAS, so a game's result is the same in any batch, thread or machine.
 """
 
-from pathlib import Path
-
 import numpy as np
 
-from fatfish_agents.inputs.columns import first_lines
+from fatfish_agents.compiler import inner, kernel
+from fatfish_agents.inputs.columns import first_entries
 from fatfish_agents.inputs.features import scorer_inputs
 from fatfish_env import View
-from fatfish_env.engine.compiled import Compiler, run_split
+from fatfish_env.engine.compiled import run_split
 from fatfish_env.utils.arrays import Array
-
-_compiler = Compiler(Path(__file__))
-inner = _compiler.inner
-kernel = _compiler.kernel
 
 Layers = tuple[Array, ...]
 """The layers in the order of `_LAYERS`, each (inputs + 1, outputs) with the bias last."""
 _LAYERS = ("trunk_in", "trunk_hidden", "context", "value", "head_in", "head_hidden", "head_out")
 
 
-def pack(weights: dict[str, Array]) -> Layers:
+def stack_layers(weights: dict[str, Array]) -> Layers:
     """Return a scorer's weights as the kernels read them."""
     return tuple(np.vstack([weights[f"{name}.weight"].T, weights[f"{name}.bias"]]).copy() for name in _LAYERS)
 
@@ -30,7 +25,7 @@ def pack(weights: dict[str, Array]) -> Layers:
 def score(layers: Layers, view: View) -> tuple[Array, Array]:
     """Return the logits (games, 13), minus infinity for illegal actions, and the values, for the seats on turn."""
     table, actions, masks = scorer_inputs(view)
-    starts = first_lines(masks)
+    starts = first_entries(masks)
     scores = np.empty((len(actions), 2), np.float32)
     values = np.empty(len(table), np.float32)
     run_split(_forward, 32, (table, starts[:-1], starts[1:], values), actions, scores, layers)

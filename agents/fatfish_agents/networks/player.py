@@ -116,9 +116,9 @@ class NetworkAgent(PolicyAgent):
         self.network = network
         if network.policy == "scorer":
             require_numba(f"agent {name}")
-            from fatfish_agents.networks.inference import pack
+            from fatfish_agents.networks.inference import stack_layers
 
-            self.layers = pack(network.weights)
+            self.layers = stack_layers(network.weights)
 
     @staticmethod
     def weight_shapes(network: Network) -> Shapes:

@@ -12,7 +12,7 @@ from fatfish_env.actions import ACTIONS, END_TURN, NO_ACTION
 from fatfish_env.cards import CARDS, SLOTS
 from fatfish_env.errors import ActionError, AgentError, ArgumentError, shown
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.chance import draw_actions
+from fatfish_env.utils.chance import draw_from
 from fatfish_env.utils.checks import real_number
 from fatfish_env.utils.machine import require_numba
 
@@ -66,8 +66,7 @@ class TDAgent:
         """Return one action for each game of the view."""
         if not self.temperature:
             return self._best_actions(view)
-        with np.errstate(divide="ignore"):
-            return draw_actions(np.log(self.probabilities(view)), rng)
+        return draw_from(self.probabilities(view), rng)
 
     def probabilities(self, view: View) -> Array:
         """Return (games, 13): the probability with which `act` takes each action."""

@@ -3,12 +3,12 @@
 A game's values are the same in any batch and thread. Only self-play reads a hidden card, as a label to learn from.
 """
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from fatfish_agents.inputs.afterstates import INPUT_COUNT, INPUTS, OUTLOOK, SOURCES, encode, summarise
+from fatfish_agents.compiler import inner, kernel, lean_kernel
+from fatfish_agents.inputs.afterstates import INPUT_COUNT, INPUTS, OUTLOOK, encode, summarise
 from fatfish_agents.inputs.next_hand import CLUES_SHAPE, READING, add_reading_gradient, read_next_hand
 from fatfish_agents.networks.player import MAX_WIDTH
 from fatfish_env.actions import END_TURN, NO_ACTION
@@ -18,13 +18,13 @@ from fatfish_env.engine.compiled import (
     POINTS_PER_REWARD,
     STATE,
     TURN,
-    Compiler,
     Struct,
     act,
     add_weighted_rows,
     end_turn,
     engine_arrays,
     int64,
+    is_on_turn,
     lay,
     list_turns,
     lowest,
@@ -37,11 +37,6 @@ from fatfish_env.engine.compiled import (
 from fatfish_env.public import PublicState
 from fatfish_env.rules import MAX_PLAYERS, NOBODY
 from fatfish_env.utils.arrays import Array
-
-_compiler = Compiler(Path(__file__), *SOURCES)
-inner = _compiler.inner
-kernel = _compiler.kernel
-lean_kernel = _compiler.lean_kernel
 
 WIDTH_STEP = 64
 """The first layer is summed so many units at a time, and its width is a multiple of this."""
@@ -128,8 +123,8 @@ def _forward(layers: Layers, inputs: Struct, room: Struct) -> tuple[float, float
 
 
 @inner
-def _actions(line: Array) -> Actions:
-    return line[0], line[1], line[2], line[3]
+def _actions(array: Array) -> Actions:
+    return array[0], array[1], array[2], array[3]
 
 
 @lean_kernel
@@ -174,7 +169,7 @@ def _list_candidates(game: Struct, rules: Struct, room: Struct, prunes: bool | n
     for slot in range(SLOTS):
         for other in range(SLOTS):
             twins += (hand[other] < hand[slot]) << 2 * slot
-    first, stop = list_turns(game, rules, turns)
+    first, stop = list_turns(game, rules, turns, prunes)  # The order of a catch's cards makes no difference.
     count = 0
     for index in range(first, stop):
         turn = turns[np.uint64(index)]
@@ -214,14 +209,9 @@ def _rate_candidates(game: Struct, rules: Struct, layers: Layers, room: Struct, 
 
 
 @inner
-def _is_on_turn(game: Struct) -> bool:
-    return bool(game.seat != NOBODY and game.legal != 0)
-
-
-@inner
 def _is_legal_turn(game: Struct, rules: Struct, actions: Actions, room: Struct) -> bool:
     """Return whether the seat on turn may lay these cards and stop. Nothing else may be handed to `_value`."""
-    if not _is_on_turn(game):
+    if not is_on_turn(game):
         return False
     room.states[0] = game
     after = room.states[0]
@@ -252,7 +242,7 @@ def _choose(
     for index in range(len(states)):
         game = states[index]
         room = rooms[0]
-        if _is_on_turn(game):
+        if is_on_turn(game):
             count = _list_candidates(game, rules, room, np.bool_(True))
             best = 0
             if count > 1 or needs_values:
@@ -294,7 +284,7 @@ def _read_hands(states: Array, packed_rules: Array, copies: Array, layers: Layer
     rooms = np.empty(1, _ROOM)
     for index in range(len(states)):
         room = rooms[0]
-        if _is_on_turn(states[index]):
+        if is_on_turn(states[index]):
             _read_next_seat(states[index], packed_rules[0], layers, room)
             for card in range(CARDS):
                 copies[index, card] = room.reading.held * room.reading.chance[card]

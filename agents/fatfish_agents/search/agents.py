@@ -169,7 +169,7 @@ class ChampionAgent(SearchingAgent):
 
     @property
     def weights(self) -> dict[str, Array] | None:
-        """Those of its network, whose hash a result names."""
+        """The weights of its network, whose hash a result names."""
         return getattr(self.network, "weights", None)
 
     def act(self, view: View, rng: np.random.Generator) -> Array:

@@ -53,7 +53,8 @@ It may play the games on. A third array, if it returns one, is maximised in plac
 
 USUAL_CANDIDATES = 8
 MAX_PLAYOUTS = 10**9
-_GAP_CARDS, _MAX_GAPS = (9, 12, 16), (0.5, 0.25, 0.1)
+_GAP_CARDS = (9, 12, 16)
+_MAX_GAPS = (0.5, 0.25, 0.1)
 """With so many cards to come, a turn that the agent rates this much utility below its favourite is no candidate.
 
 A network errs most near the end, where playouts are exact.
@@ -62,7 +63,9 @@ _PRIOR_PLAYOUTS = 16
 """In the choice between candidates, the agent's own opinion counts as much as so many playouts."""
 _POLICY_TEMPERATURE = 0.03
 _FEWEST_PARTICLES, _MOST_PARTICLES = 64, 4096
-_WORLDS_AT_ONCE, _PLAYOUTS_AT_ONCE, _GAMES_AT_ONCE = 1024, 2**14, 256
+_GAMES_AT_ONCE = 256
+_WORLDS_AT_ONCE = 1024
+_PLAYOUTS_AT_ONCE = 2**14
 _PLAYOUTS_BETWEEN_CLOCKS = 64
 
 
@@ -78,7 +81,7 @@ class Budget:
         ms: Choose for so many milliseconds instead. The result then depends on the machine.
     """
 
-    choosing: int
+    choosing: int = 0
     rating: int = 0
     limit: int = MAX_PLAYOUTS
     ms: float | None = None
@@ -137,7 +140,7 @@ class Analysis:
     def entry(self, game: int, actions: Sequence[int] | Array) -> int:
         """Return where any legal turn is listed, given its game's place in the view and its actions."""
         game = whole_number("game", game, 0, len(self.view) - 1)
-        taken = [whole_number("each action", action, NO_ACTION, END_TURN) for action in actions]
+        taken = [whole_number("each action", action, NO_ACTION, END_TURN) for action in np.ravel(actions)]
         if 0 < len(taken) <= SLOTS:
             entries = np.flatnonzero(self.turns.game == game)
             its_turns = replace(self.turns[entries], game=np.zeros(len(entries), np.int64))
@@ -205,6 +208,8 @@ def analyse(
         raise ArgumentError(f"{agent_name(guide.agent)} has neither rate_turns nor evaluate, so it needs playouts")
     if evaluator is not None and not callable(evaluator):
         raise ArgumentError(f"evaluator must be a function of games, seats and rng, not {shown(evaluator)}")
+    if evaluator is not None and not (budget.chooses or budget.rating):
+        raise ArgumentError("an evaluator needs playouts: with none, the result is the agent's own opinion")
     if not callable(candidates):
         candidates = partial(favourites, count=whole_number("candidates", candidates, 1))
     belief = _checked_belief(guide if belief is None else belief, view, budget)
@@ -264,7 +269,7 @@ class _Search:
         self.head_start, self.prior_weight = self._head_starts()
         ranked = np.lexsort((-self.head_start, self.game))
         self.candidates = ranked[np.isfinite(self.head_start[ranked])]
-        if len(np.unique(self.game[self.candidates])) < len(np.unique(self.game)):
+        if set(self.game[self.candidates].tolist()) != set(self.game.tolist()):
             raise ArgumentError("candidates must leave at least one turn in each game")
 
     def run(self) -> Analysis:
@@ -327,9 +332,8 @@ class _Search:
         # Until playouts say more, the candidates stand as the head starts rank them, and trail as the agent thinks.
         racing = self.candidates
         leaders = self._leaders(racing)
-        opinion = np.nan_to_num(self.opinion)
         best[self.game[racing]] = leaders
-        gaps[racing] = np.maximum(opinion[leaders] - opinion[racing], 0)
+        gaps[racing] = np.fmax(self.opinion[leaders] - self.opinion[racing], 0)
         number = 0
         while self.budget.chooses and len(racing := self._undecided(racing)):
             number += 1
@@ -345,14 +349,14 @@ class _Search:
             leaders = self._leaders(racing)
             best[games] = leaders
             gaps[racing] = (scores[leaders] - scores[racing]) / (1 + self.prior_weight)
-            ranks = np.arange(len(racing)) - np.searchsorted(games, games)
+            ranks = np.arange(len(racing)) - games.searchsorted(games)
             racing = racing[ranks < (counts[games] + 1) // 2]
         return best, gaps
 
     def _leaders(self, entries: Array) -> Array:
         """Return for each of some entries the first among them of its game."""
         games = self.game[entries]
-        return np.asarray(entries[np.searchsorted(games, games)])
+        return np.asarray(entries[games.searchsorted(games)])
 
     def _undecided(self, racing: Array) -> Array:
         """Return the entries of those games in which there is still something to choose."""
@@ -412,13 +416,16 @@ class _Search:
         """
         entries = entries[worlds[self.game[entries]] > 0]
         games = self.game[entries]
-        before = np.cumsum(worlds[games]) - worlds[games]
-        groups = before[np.searchsorted(games, games)] // _PLAYOUTS_AT_ONCE
-        for some in np.split(entries, np.flatnonzero(np.diff(groups)) + 1):
-            owners, places = np.unique(self.game[some], return_inverse=True)
-            sampled, particles = self._sample(owners.repeat(worlds[owners]))
-            repeats = worlds[self.game[some]]
-            first_worlds = (worlds[owners].cumsum() - worlds[owners])[places]
+        before = worlds[games].cumsum() - worlds[games]
+        groups = before[games.searchsorted(games)] // _PLAYOUTS_AT_ONCE
+        for group in dict.fromkeys(groups.tolist()):
+            some = entries[groups == group]
+            its_games = self.game[some]
+            owners = np.bincount(its_games).nonzero()[0]
+            owners = owners.repeat(worlds[owners])  # the game of each world
+            sampled, particles = self._sample(owners)
+            repeats = worlds[its_games]
+            first_worlds = owners.searchsorted(its_games)
             tried = some.repeat(repeats)
             its_world = np.arange(len(tried)) + (first_worlds - repeats.cumsum() + repeats).repeat(repeats)
             after = sampled[its_world]
@@ -432,9 +439,12 @@ class _Search:
         if isinstance(self.belief, Inference):
             inferred, its_games = self._posterior
             return inferred.sample_with_particles(self.rng, np.searchsorted(its_games, games))
-        worlds = self.belief(self.view[games], self.rng)
+        view = self.view[games]
+        worlds = self.belief(view, self.rng)
         if not isinstance(worlds, Games) or len(worlds) != len(games):
             raise ArgumentError(f"belief must return {len(games)} games, one for each in its view, not {shown(worlds)}")
+        if self.belief is not View.sample and not _agrees(worlds, view):
+            raise ArgumentError("belief must return games with the rules, rows and own hand of its view")
         return worlds, np.empty((len(games), 0), np.int64)
 
     @cached_property
@@ -450,13 +460,23 @@ class _Search:
         shapes = [np.shape(each) for each in answer] if isinstance(answer, tuple | list) else []
         if len(shapes) not in (2, 3) or set(shapes) != {seats.shape} or not np.isfinite(answer).all():
             raise ArgumentError(f"evaluator must return win and margin for {len(seats)} games, not {shown(answer)}")
+        if not 0 <= np.min(answer[0]) <= np.max(answer[0]) <= 1:
+            raise ArgumentError(f"evaluator must return win chances from 0 to 1 first, not {shown(answer[0])}")
         return np.array(answer if len(answer) == 3 else [*answer, self._utility(*map(np.asarray, answer))], float)
+
+
+def _agrees(worlds: Games, view: View) -> bool:
+    """Return whether the turns of a view can be played in these worlds."""
+    if worlds.rules != view.rules:
+        return False
+    seen = worlds.view(view.seat)
+    return all(np.array_equal(getattr(seen, name), getattr(view, name)) for name in ("rows", "hand", "current_player"))
 
 
 def _batches(worlds: Array) -> Iterator[Array]:
     """Cut each game's number of worlds into parts that fit in memory."""
     for done in range(0, worlds.max(), _WORLDS_AT_ONCE):
-        yield np.clip(worlds - done, 0, _WORLDS_AT_ONCE)
+        yield np.minimum(np.maximum(worlds - done, 0), _WORLDS_AT_ONCE)
 
 
 def _shared_products(figures: Array, particles: Array) -> Array:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from fatfish_agents.search.guides import DEFAULT_AGENT, Guide, actions_for, make_guide, take_turns
 from fatfish_env import Games, View
 from fatfish_env.actions import END_TURN, NO_ACTION
-from fatfish_env.cards import CARDS, NO_CARD
+from fatfish_env.cards import CARDS, NO_CARD, count_copies
 from fatfish_env.errors import ArgumentError, shown
 from fatfish_env.players.registry import AgentLike
 from fatfish_env.public import PublicState
@@ -102,7 +102,7 @@ class Belief:
         for _ in range(_TRIES):
             draws = below(draw_keys(rng, len(waiting))[:, None], seats, self._kept.shape[1])
             drawn = self._kept[owners[waiting, None], draws, seats]
-            fits = (_copies(drawn.reshape(len(waiting), len(seats) * SLOTS)) <= unseen[waiting]).all(1)
+            fits = (count_copies(drawn) <= unseen[waiting]).all(1)
             hands[waiting[fits]] = drawn[fits]
             particles[waiting[fits]] = self._particles[owners[waiting, None], draws, seats][fits]
             if not len(waiting := waiting[~fits]):
@@ -237,22 +237,15 @@ def _ways_to_lay(hands: Array, cards: Array) -> Array:
     return np.asarray(np.maximum(held - laid_before, 1).prod(1))
 
 
-def _copies(cards: Array, weights: Array | None = None) -> Array:
-    """Return (lines, 30): how often each line of codes holds each card, or the sum of its `weights`."""
-    cells = np.arange(len(cards))[:, None] * (NO_CARD + 1) + cards
-    counts = np.bincount(cells.ravel(), None if weights is None else weights.ravel(), len(cards) * (NO_CARD + 1))
-    return counts.reshape(len(cards), NO_CARD + 1)[:, :CARDS]
-
-
 def _expected_hands(view: View, cards: Array, weights: Array) -> Array:
     """Add to the kept cards those that were drawn afterwards, which are a blind draw from the rest."""
-    lines = len(view) * view.rules.players
-    slot_weights = weights.swapaxes(1, 2).repeat(SLOTS, axis=2)
-    kept = _copies(cards.swapaxes(1, 2).reshape(lines, -1), slot_weights).reshape(len(view), -1, CARDS)
+    by_seat = cards.swapaxes(1, 2).reshape(len(view) * view.rules.players, -1)
+    slot_weights = weights.swapaxes(1, 2).repeat(SLOTS, axis=2).reshape(by_seat.shape)
+    kept = count_copies(by_seat, slot_weights).reshape(len(view), -1, CARDS)
     rest = np.maximum(view.unseen - kept.sum(1), 0)
     shares = rest / np.maximum(rest.sum(1, keepdims=True), 1)
     hands = kept + np.rint(view.hand_sizes - kept.sum(2))[..., None] * shares[:, None]
-    hands[np.arange(len(view)), view.seat] = _copies(view.hand)
+    hands[np.arange(len(view)), view.seat] = count_copies(view.hand)
     return np.asarray(hands)
 
 

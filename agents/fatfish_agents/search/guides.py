@@ -53,15 +53,14 @@ def has_opinion(agent: Agent) -> bool:
 def take_turns(games: Games, actions: Array) -> None:
     """Take each game's actions (games, 4) in order. Those that are NO_ACTION or not legal are skipped."""
     every = np.arange(len(games))
-    for column in actions.T:
-        if (acts := column != NO_ACTION).any():
-            games.step(column, where=acts & games.action_mask()[every, column])
+    for column in actions.T[(actions != NO_ACTION).any(0)]:
+        games.step(column, where=(column != NO_ACTION) & games.action_mask()[every, column])
 
 
 def actions_for(hands: Array, rows: Array, cards: Array) -> Array:
     """Return the actions (games, 4) that lay `cards` from `hands` on `rows`, and then end the turn.
 
-    Both `cards` and `hands` are (games, 4). `cards` is padded with -1, and a line without a card gives no action.
+    Both `cards` and `hands` are (games, 4). `cards` is padded with -1, and a game without a card gives no action.
     """
     every = np.arange(len(hands))
     unused = hands.copy()
@@ -81,7 +80,7 @@ def find_turns(view: View, turns: Turns, games: Array, actions: Array) -> Array:
     Args:
         view: The games.
         turns: Its distinct turns.
-        games: The place in the view of the game that each line of `actions` is for.
+        games: The place in the view of the game that each turn in `actions` is for.
         actions: Whole turns, padded with NO_ACTION. A closing action 12 makes no difference.
     """
     legal = view.turns()

@@ -1,13 +1,10 @@
 """The compiled parts of `search`: the opinion of `heuristic`, playouts with it in every seat, and an endgame solver."""
 
-from pathlib import Path
-
 import numpy as np
 
-from fatfish_agents.baselines import kernels as scripted
 from fatfish_agents.baselines.kernels import heuristic_turn, heuristic_value
 from fatfish_agents.baselines.weights import CARD, POINT
-from fatfish_agents.networks import player
+from fatfish_agents.compiler import inner, kernel
 from fatfish_agents.networks.player import WIN_SCALE, WIN_WEIGHT
 from fatfish_env import Games, View
 from fatfish_env.actions import NO_ACTION
@@ -17,7 +14,6 @@ from fatfish_env.engine.compiled import (
     POINTS_PER_REWARD,
     STATE,
     TURN,
-    Compiler,
     Struct,
     act,
     engine_arrays,
@@ -30,9 +26,6 @@ from fatfish_env.engine.compiled import (
 from fatfish_env.rules import MAX_PLAYERS, NOBODY, SLOTS
 from fatfish_env.turns import Turns
 from fatfish_env.utils.arrays import Array
-
-_compiler = Compiler(Path(__file__), Path(player.__file__), *scripted.SOURCES)
-inner, kernel = _compiler.inner, _compiler.kernel
 
 _GAMES_PER_THREAD = 128
 _WIN, _MARGIN, _UTILITY = range(3)

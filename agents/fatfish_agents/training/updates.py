@@ -18,7 +18,7 @@ from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
 from stable_baselines3.common.logger import Logger
 from torch import Tensor, nn
 
-from fatfish_agents.inputs.columns import first_lines
+from fatfish_agents.inputs.columns import first_entries
 from fatfish_agents.networks.module_agent import as_tensors, run_module
 from fatfish_agents.training.config import Config, scheduled
 from fatfish_env.actions import ACTIONS
@@ -39,7 +39,7 @@ class Decisions(NamedTuple):
 
     def minibatches(self, selections: list[Array]) -> Iterator["Decisions"]:
         """Yield the decisions of each array of indices."""
-        starts = first_lines(self.columns["mask"])
+        starts = first_entries(self.columns["mask"])
         for chosen in selections:
             actions = _action_rows(chosen, starts) if self.per_legal_action else chosen
             inputs = {

@@ -1,12 +1,13 @@
-"""Moving cards on and off the rows, and counting round the table."""
+"""Moving cards on and off the rows, counting them, and counting round the table."""
 
 import numpy as np
 
-from fatfish_env.cards import COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
+from fatfish_env.cards import CARDS, COLOUR_OF, NO_CARD, NO_COLOUR, VALUE_OF
 from fatfish_env.engine.compiler import inner, int64, uint8
 from fatfish_env.engine.numba_engine.catches import worth_change
 from fatfish_env.engine.state import Struct
-from fatfish_env.rules import CATCH, MAX_PLAYERS
+from fatfish_env.rules import CATCH, MAX_PLAYERS, NOBODY, SLOTS
+from fatfish_env.utils.arrays import Array
 
 _SEATS_TWICE_ROUND = (np.arange(2 * MAX_PLAYERS) % np.maximum(np.arange(MAX_PLAYERS + 1), 1)[:, None]).astype(np.uint8)
 """By the number of players: the seats, twice round the table."""
@@ -16,6 +17,21 @@ _SEATS_TWICE_ROUND = (np.arange(2 * MAX_PLAYERS) % np.maximum(np.arange(MAX_PLAY
 def seat_after(rules: Struct, seat: int, places: int) -> int:
     """Return the seat that sits some places, at most once round the table, after this one."""
     return int64(_SEATS_TWICE_ROUND[uint8(rules.players), np.uint64(seat + places)])
+
+
+@inner
+def is_on_turn(game: Struct) -> bool:
+    """Return whether somebody has to act, and in a view whether that is its seat."""
+    return bool(game.seat != NOBODY and game.legal != 0)
+
+
+@inner
+def count_unseen(game: Struct, copies: Array) -> None:
+    """Write how many copies of each card the seat on turn cannot see. `copies` needs a spare place for NO_CARD."""
+    for card in range(CARDS):
+        copies[card] = game.face_down[card]
+    for slot in range(SLOTS):
+        copies[game.hands[game.seat, slot]] -= 1
 
 
 @inner

@@ -8,8 +8,9 @@ from fatfish_env.engine.compiler import inner, lean_kernel, uint8
 from fatfish_env.engine.numba_engine.bits import lowest
 from fatfish_env.engine.numba_engine.catches import catch_of, licence_gain, split, worth_change
 from fatfish_env.engine.numba_engine.following import following_slots
+from fatfish_env.engine.numba_engine.table import is_on_turn
 from fatfish_env.engine.state import MAX_TURNS, TURN, Struct
-from fatfish_env.rules import CATCH, NO_ROW, NOBODY, ROWS, SLOTS
+from fatfish_env.rules import CATCH, NO_ROW, ROWS, SLOTS
 from fatfish_env.utils.arrays import Array
 
 _VALUE_IN = VALUE_OF * np.equal.outer(np.arange(NO_COLOUR + 1), COLOUR_OF)
@@ -32,7 +33,7 @@ def _turns(states: Array, packed_rules: Array, index: int, out: Array, found: Ar
     """List the turns of the games from `index` on while `out` has room. Return the next game and the count."""
     count = 0
     while index < len(states) and count + MAX_TURNS <= len(out):
-        if states[index].seat != NOBODY and states[index].legal != 0:
+        if is_on_turn(states[index]):
             first, stop = list_turns(states[index], packed_rules[0], found)
             for place in range(first, stop):
                 out[count] = found[place]
@@ -43,9 +44,12 @@ def _turns(states: Array, packed_rules: Array, index: int, out: Array, found: Ar
 
 
 @inner
-def list_turns(game: Struct, rules: Struct, turns: Array) -> tuple[int, int]:
-    """Write the turns of the seat on turn into `turns` (MAX_TURNS), and return the range that they take up."""
-    stop = 0
+def list_turns(game: Struct, rules: Struct, turns: Array, one_order: bool | np.bool_ = False) -> tuple[int, int]:
+    """Write the turns of the seat on turn into `turns` (MAX_TURNS), and return the range that they take up.
+
+    With `one_order`, only the first is listed of those that lay the same slots on the same row, which is much quicker.
+    """
+    stop = listed = 0
     for row in range(ROWS):
         if game.length[row] > 0 and (game.row == NO_ROW or game.row == row):
             turn = turns[stop]
@@ -58,14 +62,17 @@ def list_turns(game: Struct, rules: Struct, turns: Array) -> tuple[int, int]:
     first, parent = 0 if game.laid else stop, 0
     while parent < stop:
         if turns[np.uint64(parent)].length < rules.catch_size:
-            stop = _one_card_more(game, rules, turns, parent, stop)
+            stop, listed = _one_card_more(game, rules, turns, parent, stop, listed if one_order else 0)
         parent += 1
     return first, stop
 
 
 @inner
-def _one_card_more(game: Struct, rules: Struct, turns: Array, parent: int, stop: int) -> int:
-    """Append the turns that add a card to `parent`, which must then be ended by an action. Return the new stop."""
+def _one_card_more(game: Struct, rules: Struct, turns: Array, parent: int, stop: int, listed: int) -> tuple[int, int]:
+    """Append the turns that add a card to `parent`, which must then be ended by an action.
+
+    `listed` has a bit for each row and set of slots that is to be skipped. Return the new stop, and those bits.
+    """
     shorter = turns[np.uint64(parent)]
     row, length, count = shorter.row, uint8(shorter.length), uint8(shorter.count)
     waiting = following_slots(game, row, COLOUR_OF[uint8(shorter.cards[uint8(length - 1)])]) & ~shorter.slots
@@ -73,6 +80,10 @@ def _one_card_more(game: Struct, rules: Struct, turns: Array, parent: int, stop:
     while waiting:
         slot = lowest(waiting)
         waiting &= waiting - 1
+        bit = 1 << (row << SLOTS | shorter.slots | 1 << slot)
+        if listed & bit:
+            continue
+        listed |= bit
         card = game.hands[uint8(game.seat), slot]
         turns[np.uint64(stop)] = shorter
         turn = turns[np.uint64(stop)]
@@ -88,7 +99,7 @@ def _one_card_more(game: Struct, rules: Struct, turns: Array, parent: int, stop:
             highest = highest_in(shorter.cards, COLOUR_OF[uint8(card)])
             turn.worth = shorter.worth + worth_change(highest, VALUE_OF[uint8(card)])
     shorter.actions[count] = last_action
-    return stop
+    return stop, listed
 
 
 @inner

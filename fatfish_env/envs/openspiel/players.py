@@ -23,7 +23,7 @@ from fatfish_env.players.agent import agent_name, ask, call
 from fatfish_env.players.registry import AgentLike, make_agent
 from fatfish_env.rules import MAX_PLAYERS, Rules, resolve_rules
 from fatfish_env.utils.arrays import Array
-from fatfish_env.utils.chance import draw_actions
+from fatfish_env.utils.chance import draw_from
 
 _game_of = lru_cache(maxsize=16)(FatFishGame.with_rules)
 _TRIES = 3
@@ -96,10 +96,10 @@ class PolicyPlayer:
         return self.rules is None or self.rules.cards_each > self.rules.hand_size or max(self.rules.copies) > 1
 
     def choose(self, state: FatFishState, rng: np.random.Generator) -> int:
-        return int(_drawn(self._probabilities(state)[None], rng)[0])
+        return int(draw_from(self._probabilities(state)[None], rng)[0])
 
     def act(self, view: View, rng: np.random.Generator) -> Array:
-        return _drawn(self.probabilities(view), rng)
+        return draw_from(self.probabilities(view), rng)
 
     def probabilities(self, view: View) -> Array:
         probabilities: Array = np.eye(ACTIONS)[np.full(len(view), END_TURN)]
@@ -118,11 +118,6 @@ class PolicyPlayer:
         if not probabilities.sum() > 0:
             raise AgentError(f"{self.name} gives no action for {state.information_state_string()!r}")
         return np.asarray(probabilities)
-
-
-def _drawn(probabilities: Array, rng: np.random.Generator) -> Array:
-    with np.errstate(divide="ignore"):
-        return draw_actions(np.log(probabilities), rng)
 
 
 class BotPlayer:
