@@ -215,7 +215,7 @@ def main() -> None:
     early, late = max(memory[: len(memory) // 2 + 1]), max(memory[len(memory) // 2 :])
     print("| What | Figure |\n|---|--:|")
     print(f"| Steps | {totals.steps:,} |\n| Of them, compared between the engines | {totals.compared:,} |")
-    print(f"| Mistakes among them | {totals.mistakes:,} |\n| Games finished | {totals.games:,} |")
+    print(f"| Mistakes in all steps | {totals.mistakes:,} |\n| Games finished | {totals.games:,} |")
     print(f"| Further steps, compared between JAX and NumPy | {jax_steps:,} |\n| Faults | 0 |")
     print(f"| Most memory held, first and second half | {early >> 20} and {late >> 20} MiB |")
     print(f"| Processor time | {time.process_time() - start:.0f} s |")
