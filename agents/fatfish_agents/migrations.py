@@ -148,6 +148,7 @@ def upgrading_contest(folder: Any, agents: list[dict[str, Any]], recorder: Any) 
     No file changes until the block, which checks the other agents, has ended without an error.
     """
     from fatfish_env.errors import FormatError, escaped
+    from fatfish_env.formats.records import holds_anything
     from fatfish_env.utils.files import write_atomically
 
     saved = folder.settings["agents"]
@@ -168,24 +169,26 @@ def upgrading_contest(folder: Any, agents: list[dict[str, Any]], recorder: Any) 
     kept = {block: lines[block] for block in lines if places.isdisjoint(contest.matchups[block.matchup].agents)}
     folder.lines = kept
     yield True
+    earlier = [folder.blocks_file] if len(kept) < len(lines) else []
     if recorder and recorder.has_own_games(contest, sorted(lines)):
-        _set_aside(recorder.path, problem)
-    elif recorder and recorder.path.exists() and not recorder.overwrite:
+        earlier.append(recorder.path)
+    elif recorder and not recorder.overwrite and recorder.path.is_file() and holds_anything(recorder.path):
         raise FormatError(f"{recorder.path} is not this match's record: choose another name, or give --overwrite")
+    _set_aside(earlier, problem)
     if len(kept) < len(lines):
-        _set_aside(folder.blocks_file, problem)
         write_atomically(folder.blocks_file, b"".join(kept.values()))
     folder.write_settings(folder.settings | {"agents": [outdated.get(agent["name"], agent) for agent in saved]})
 
 
-def _set_aside(path: Path, problem: str) -> None:
+def _set_aside(paths: list[Path], problem: str) -> None:
     from fatfish_env.errors import FormatError
 
-    aside = path.with_name(f"earlier-{path.name}")
-    if aside.exists():
-        raise FormatError(f"{problem}. To keep those, move {aside} away")
-    path.rename(aside)
-    warnings.warn(f"{problem}. They are played again, and {path.name} is kept as {aside.name}", stacklevel=1)
+    asides = {path: path.with_name(f"earlier-{path.name}") for path in paths}
+    if taken := [aside for aside in asides.values() if aside.exists()]:
+        raise FormatError(f"{problem}. To keep those, move {taken[0]} away")
+    for path, aside in asides.items():
+        path.rename(aside)
+        warnings.warn(f"{problem}. They are played again, and {path.name} is kept as {aside.name}", stacklevel=1)
 
 
 def upgrade_fingerprints(folder: Path, fingerprints: dict[str, str | None]) -> dict[str, str | None]:

@@ -355,11 +355,11 @@ def _claim(stack: ExitStack, path: Path, may_hold_data: bool) -> None:
     """Keep other writers out until `stack` is closed, and refuse a file whose content would be lost."""
     if not _is_stream(path):
         stack.enter_context(sole_writer(path))
-    if not may_hold_data and path.is_file() and _holds_anything(path):
+    if not may_hold_data and path.is_file() and holds_anything(path):
         raise ArgumentError("it exists already: choose another name, or give --overwrite or overwrite=True")
 
 
-def _holds_anything(path: Path) -> bool:
+def holds_anything(path: Path) -> bool:
     """Return whether a file has more than the start of a first record, which is all that an early crash leaves."""
     try:
         return any(number > 1 or not _is_cut_off(line) for number, line in _filled_lines(path))

@@ -128,6 +128,11 @@ def test_the_recorded_games_of_the_earlier_champion_are_kept(tmp_path):
     first = match("champion?playouts=2", "random", **options)
     as_the_release_left_it(tmp_path / "match", "match")
     games = record.read_bytes()
+    (taken := tmp_path / "earlier-games.jsonl").touch()
+    with pytest.raises(FatFishError, match=r"move .* away"):
+        match(resume=True, **options)
+    assert not (tmp_path / "match" / "earlier-blocks.jsonl").exists()
+    taken.unlink()
     with pytest.warns(UserWarning, match="kept as earlier-"):
         assert match(resume=True, **options) == first
     assert (tmp_path / "earlier-games.jsonl").read_bytes() == games == record.read_bytes()

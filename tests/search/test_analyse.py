@@ -236,3 +236,14 @@ def test_a_budget_limits_the_playouts():
     view = Games(Rules(2), 1, seed=0).view()
     analyse(view, "greedy", budget=Budget(choosing=100, limit=600), evaluator=counting)
     assert 200 < sum(counts) <= 600
+
+
+def test_win_chances_may_overshoot_by_rounding_or_in_an_agents_own_opinion():
+    class Linear(Counter):
+        def rate_turns(self, view):
+            turns, _, margin = super().rate_turns(view)
+            return turns, 2 + margin / 1000, margin
+
+    view = Games(Rules(2), 1, seed=0).view()
+    assert analyse(view, Linear(), playouts=2).win.max() == 1
+    assert analyse(view, Counter(), playouts=2, evaluator=lambda _, seats, __: (seats + 1 + 1e-9, seats)).win.max() == 1

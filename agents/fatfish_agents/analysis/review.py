@@ -244,8 +244,8 @@ def summarise_review(rows: pd.DataFrame | Iterable[pd.DataFrame], worst: int = 3
 
 
 def _filled_pieces(rows: pd.DataFrame | Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    for piece in rows if isinstance(rows, Iterable) and not isinstance(rows, pd.DataFrame) else [rows]:
-        if not isinstance(piece, pd.DataFrame):
+    for piece in rows if isinstance(rows, Iterable) and not isinstance(rows, pd.DataFrame | str) else [rows]:
+        if not isinstance(piece, pd.DataFrame) or not set(_NO_ROWS) <= set(piece):
             raise ArgumentError(f"a summary needs the rows that review(records) returns, not {shown(piece)}")
         if len(piece):
             yield piece

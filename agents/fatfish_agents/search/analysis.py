@@ -67,6 +67,7 @@ _GAMES_AT_ONCE = 256
 _WORLDS_AT_ONCE = 1024
 _PLAYOUTS_AT_ONCE = 2**14
 _PLAYOUTS_BETWEEN_CLOCKS = 64
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -460,7 +461,7 @@ class _Search:
         shapes = [np.shape(each) for each in answer] if isinstance(answer, tuple | list) else []
         if len(shapes) not in (2, 3) or set(shapes) != {seats.shape} or not np.isfinite(answer).all():
             raise ArgumentError(f"evaluator must return win and margin for {len(seats)} games, not {shown(answer)}")
-        if not 0 <= np.min(answer[0]) <= np.max(answer[0]) <= 1:
+        if not -_ROUNDING <= np.min(answer[0]) <= np.max(answer[0]) <= 1 + _ROUNDING:
             raise ArgumentError(f"evaluator must return win chances from 0 to 1 first, not {shown(answer[0])}")
         return np.array(answer if len(answer) == 3 else [*answer, self._utility(*map(np.asarray, answer))], float)
 

@@ -56,7 +56,7 @@ class Playouts:
             _play_seated(seating, games, line_up, rng)
         seating.end(games, line_up, games.done)
 
-        win = np.where(is_valued, win, games.win_shares[every, seats])
+        win = np.where(is_valued, win.clip(0, 1), games.win_shares[every, seats])
         margin = np.where(is_valued, margin, games.margins[every, seats])
         return win, margin
 

@@ -72,7 +72,7 @@ def train(
         ray: The address of a Ray cluster that shares the `seeds` instead, or ``"local"``.
         progress: Show a progress bar on standard error.
         callback: Called as ``callback(metrics, agent)`` at each point of the learning curve, once the run is saved.
-            If it returns False, the run stops. What it raises passes through.
+            If it returns False, the run stops with that agent as its checkpoint. What it raises passes through.
         **settings: Those that ``fatfish train --help`` and the page on training list, such as ``algorithm``, the
             budget (``minutes`` or ``steps``), ``seed``, ``policy`` and ``opponents``.
     """
