@@ -318,3 +318,18 @@ def test_a_faulty_module_is_refused_by_name_before_anything_is_written(tmp_path,
 def test_a_module_has_no_width(tmp_path):
     with pytest.raises(FatFishError, match="width is for the scorer and the mlp"):
         train(policy=Net, width=8, out=tmp_path, **TINY)
+
+
+def test_denormals_are_flushed_in_updates_and_nowhere_else(tmp_path):
+    if not torch.set_flush_denormal(False):
+        pytest.skip("this processor cannot flush denormals")
+    seen = set()
+
+    class Watching(Net):
+        def forward(self, observation):
+            seen.add((torch.is_grad_enabled(), bool(torch.tensor(1e-30) * 1e-10 == 0)))
+            return super().forward(observation)
+
+    train(policy=Watching, out=tmp_path, **TINY | {"steps": 50})
+    assert {(True, True), (False, False)} <= seen
+    assert torch.tensor(1e-30) * 1e-10 > 0

@@ -4,6 +4,9 @@ Muon evens out the singular values of a matrix's momentum before it takes the st
 bfloat16, which most CPUs only emulate, and takes no biases.
 """
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -48,6 +51,21 @@ def make_optimiser(text: str, module: nn.Module, learning_rate: float) -> Optimi
         raise ArgumentError(unknown("optimiser", name, ["muon", *_TORCH_OPTIMISERS]))
     kind: type[Optimizer] = _TORCH_OPTIMISERS.get(name) or import_reference(name)
     return kind(trained_parameters(module), **options, lr=learning_rate)  # type: ignore[call-arg]
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Round the tiniest floats to zero in this thread.
+
+    The momentum of a weight that gets no gradient decays into them, and on Intel's processors they make an update
+    several times slower.
+    """
+    was_flushing = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
 
 
 def trained_parameters(module: nn.Module) -> list[nn.Parameter]:

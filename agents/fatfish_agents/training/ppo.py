@@ -21,7 +21,7 @@ from fatfish_agents.networks.player import POLICIES, WIN_SCALE, Network, Network
 from fatfish_agents.training.config import ACTIONS_PER_CARD, PAST, SELF, scheduled
 from fatfish_agents.training.group import ProcessGroup
 from fatfish_agents.training.loop import Iteration, Learner
-from fatfish_agents.training.optimiser import make_optimiser, optimiser_arrays, trained_parameters
+from fatfish_agents.training.optimiser import flushing_denormals, make_optimiser, optimiser_arrays, trained_parameters
 from fatfish_agents.training.run import Run
 from fatfish_agents.training.updates import ArrayLog, Arrays, Decisions, Heads, Policy, rows, update
 from fatfish_env import Agent, Rollout, View, collect
@@ -204,7 +204,7 @@ class PPO(Learner):
         self, decisions: Decisions, minibatches: list[Array], progress: float, ratio_error: float
     ) -> dict[str, float]:
         policy = Policy(self._shared_heads, self.optimiser, scheduled(self.config.kl, progress), ratio_error)
-        with guard(self.config.policy, "update"):
+        with guard(self.config.policy, "update"), flushing_denormals():
             statistics = update(self.config, progress, policy, decisions, minibatches)
             self.heads.update_running_statistics(next(decisions.minibatches(minibatches)))
         if self.group.size > 1 and self.module.state_dict().keys() - dict(self.module.named_parameters()).keys():
