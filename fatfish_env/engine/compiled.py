@@ -11,11 +11,9 @@ from fatfish_env.engine.compiler import Compiler, Shortcut, int64, uint8
 from fatfish_env.engine.numba_engine.bits import lowest
 from fatfish_env.engine.numba_engine.catches import Catch, catch_of, figure_of, split, wins_licence, worth_change
 from fatfish_env.engine.numba_engine.chance import choose, mix
-from fatfish_env.engine.numba_engine.dealing import start
 from fatfish_env.engine.numba_engine.following import ends_with, following_slots, may_follow
 from fatfish_env.engine.numba_engine.history import history_entry
 from fatfish_env.engine.numba_engine.play import act, end_turn, lay, margin, win_share
-from fatfish_env.engine.numba_engine.secrets import deal_unseen
 from fatfish_env.engine.numba_engine.table import clear_row, count_unseen, extend_row, is_on_turn, seat_after
 from fatfish_env.engine.numba_engine.vectors import add_weighted_rows, positive_bits
 from fatfish_env.engine.numba_engine.whole_turns import highest_in, list_turns
@@ -25,7 +23,6 @@ from fatfish_env.engine.state import (
     FINAL,
     INSTANT,
     LAID,
-    MAX_BOX,
     MAX_TURNS,
     POINTS_PER_REWARD,
     ROAMING,
@@ -34,11 +31,8 @@ from fatfish_env.engine.state import (
     TURN,
     WORTH,
     Struct,
-    new_states,
-    take,
 )
 from fatfish_env.engine.threads import run_split
-from fatfish_env.games import Games
 from fatfish_env.public import PublicState
 from fatfish_env.utils.arrays import Array
 
@@ -46,8 +40,3 @@ from fatfish_env.utils.arrays import Array
 def engine_arrays(batch: PublicState) -> tuple[Array, Array]:
     """Return the live states and the packed rules of a `Games` or a `View`. A view's states hold no hidden card."""
     return batch._states, batch._packed_rules
-
-
-def games_from_states(like: PublicState, states: Array) -> Games:
-    """Return games with the rules and engine of `like` that go on from complete `states`, which are not copied."""
-    return Games._from_states(like, states)

@@ -56,16 +56,12 @@ class Host:
     progress: bool = True
 
     @classmethod
-    def options(cls) -> list[str]:
-        """Return the names of the options that all kinds share."""
-        return [field.name for field in fields(cls) if field.name != "kind"]
-
-    @classmethod
     def from_options(cls, kind: str, options: dict[str, Any], own: Iterable[str]) -> Self:
         """Return the host for a function's ``**options``. A misspelt one may have meant one of its `own` keywords."""
+        shared = [field.name for field in fields(cls) if field.name != "kind"]
         for name in options:
-            if name not in cls.options():
-                raise TypeError(unknown(f"{kind} keyword", name, [*own, *cls.options()]))
+            if name not in shared:
+                raise TypeError(unknown(f"{kind} keyword", name, [*own, *shared]))
         return cls(kind, **options)
 
     def __post_init__(self) -> None:

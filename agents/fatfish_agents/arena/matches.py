@@ -78,8 +78,23 @@ def match(
     Raises:
         AgentFailure: An agent misbehaved. Its `partial` is the result of the deals finished by then.
     """
-    arguments = locals()
-    host = Host("match", **{name: arguments[name] for name in Host.options()})
+    host = Host(
+        "match",
+        players=players,
+        licences=licences,
+        rules=rules,
+        deals=deals,
+        seed=seed,
+        block_size=block_size,
+        workers=workers,
+        ray=ray,
+        gpus=gpus,
+        move_timeout=move_timeout,
+        out=out,
+        resume=resume,
+        trust=trust,
+        progress=progress,
+    )
     recorder = _recorder(host, record, overwrite)
     sides = _sides(host, [agent, opponent])
     contest, settings = _plan(host, sides, until_precision)

@@ -68,6 +68,7 @@ _WORLDS_AT_ONCE = 1024
 _PLAYOUTS_AT_ONCE = 2**14
 _PLAYOUTS_BETWEEN_CLOCKS = 64
 _ROUNDING = 1e-3
+"""How far an evaluator's win chances may lie outside 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -422,8 +423,8 @@ class _Search:
         for group in dict.fromkeys(groups.tolist()):
             some = entries[groups == group]
             its_games = self.game[some]
-            owners = np.bincount(its_games).nonzero()[0]
-            owners = owners.repeat(worlds[owners])  # the game of each world
+            distinct_games = np.bincount(its_games).nonzero()[0]
+            owners = distinct_games.repeat(worlds[distinct_games])  # the game of each world
             sampled, particles = self._sample(owners)
             repeats = worlds[its_games]
             first_worlds = owners.searchsorted(its_games)
